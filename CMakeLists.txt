@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(omnigraph VERSION 1.0.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+option(OMNIGRAPH_TESTS "Build the C++ tests" ON)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Module.cmake)
+
+# Each module depends only on those before it.
+foreach(module base lang storage log table query graph api server cli)
+  add_subdirectory(src/${module})
+endforeach()
+
+if(OMNIGRAPH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(OpenSSL REQUIRED)
+
+# Agents start the CLI once per operation and every shared library adds to that, so small libraries
+# are linked from their static archives. Defines the target `archive::<name>`.
+function(find_archive name)
+  find_library(${name}_ARCHIVE NAMES lib${name}.a ${name} REQUIRED)
+  add_library(archive::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(archive::${name} PROPERTIES IMPORTED_LOCATION ${${name}_ARCHIVE})
+endfunction()
+
+foreach(name crypto lz4 pugixml re2 stemmer utf8proc xxhash yaml-cpp z zstd)
+  find_archive(${name})
+endforeach()

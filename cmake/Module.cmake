@@ -1,0 +1,15 @@
+# Builds every source under the current directory, except programs' main.cpp, as the library
+# `omnigraph_<name>`, linked to the remaining arguments.
+function(add_module name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(sources)
+    add_library(omnigraph_${name} STATIC ${sources})
+    target_include_directories(omnigraph_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(omnigraph_${name} PUBLIC ${ARGN})
+  else()
+    add_library(omnigraph_${name} INTERFACE)
+    target_include_directories(omnigraph_${name} INTERFACE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(omnigraph_${name} INTERFACE ${ARGN})
+  endif()
+endfunction()

@@ -1,0 +1,1 @@
+add_module(api omnigraph_graph archive::yaml-cpp)

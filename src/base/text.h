@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace omnigraph {
+
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view text);
+std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
+
+bool is_utf8(std::string_view bytes);
+std::string ascii_lower(std::string_view text);
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+// Without the ASCII white space at either end.
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// `text` in single quotes for a message: cut short if long, with control characters escaped.
+std::string in_quotes(std::string_view text);
+
+// "; did you mean 'x'?" for the known name nearest to a misspelt one, or "" if none is near.
+std::string did_you_mean(std::string_view misspelt, std::span<const std::string> known);
+std::optional<std::string> nearest_name(std::string_view misspelt,
+                                        std::span<const std::string> known);
+
+}  // namespace omnigraph

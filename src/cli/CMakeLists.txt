@@ -1,0 +1,1 @@
+add_module(cli omnigraph_api)

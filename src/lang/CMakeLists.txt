@@ -1,0 +1,1 @@
+add_module(lang omnigraph_base archive::re2)

@@ -1,0 +1,1 @@
+add_module(log omnigraph_storage archive::lz4)

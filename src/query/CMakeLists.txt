@@ -1,0 +1,1 @@
+add_module(query omnigraph_table archive::stemmer)

@@ -1,0 +1,1 @@
+add_module(server omnigraph_api)

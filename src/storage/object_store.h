@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/environment.h"
+#include "base/error.h"
+
+namespace omnigraph {
+
+struct ByteRange {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
+struct ReadRequest {
+  std::string key;
+  std::optional<ByteRange> range;  // cut short at the object's end; the whole object if absent
+  bool immutable = false;          // the key never has other bytes, so they may come from a cache
+};
+
+struct ObjectInfo {
+  std::string key;
+  uint64_t size = 0;
+  Microseconds modified{0};
+};
+
+enum class CreateOutcome : uint8_t {
+  kCreated,
+  kExists,   // this request stored nothing, though an earlier one with the same bytes may have
+  kUnknown,  // no verdict came back; the object may exist, or appear later
+};
+
+// What a store has been asked to do. A batch of requests sent together is one round trip.
+struct StoreStats {
+  std::atomic<uint64_t> gets, puts, lists, deletes, round_trips, bytes_read, bytes_written;
+};
+
+// Builds one large object piece by piece. Dropped unfinished, it leaves no object.
+class ObjectWriter {
+ public:
+  virtual ~ObjectWriter() = default;
+  virtual Status append(std::string_view bytes) = 0;
+  // On success the object is durable and visible.
+  virtual Status finish() = 0;
+};
+
+// The objects of one graph, by '/'-separated keys relative to its root. An object appears whole or
+// not at all, and a write is durable when it returns. A missing key is kNotFound; a store that
+// stays unreachable after bounded retries is kStorageUnavailable. Safe to share between threads.
+class ObjectStore {
+ public:
+  virtual ~ObjectStore() = default;
+
+  virtual Result<std::string> read(const ReadRequest& request) = 0;
+  // All at once where requests are slow. Results are in the order of the requests.
+  virtual std::vector<Result<std::string>> read_many(std::span<const ReadRequest> requests);
+  Result<std::string> get(std::string key) { return read({.key = std::move(key)}); }
+
+  // Creates or replaces.
+  virtual Status put(const std::string& key, std::string_view bytes) = 0;
+  // One attempt to create `key` only if it is absent. An error means that nothing was stored.
+  virtual Result<CreateOutcome> create(const std::string& key, std::string_view bytes) = 0;
+  virtual Result<std::unique_ptr<ObjectWriter>> open_writer(const std::string& key) = 0;
+
+  // Visits the objects whose keys start with `prefix`, in no particular order.
+  virtual Status list(const std::string& prefix,
+                      const std::function<Status(const ObjectInfo&)>& visit) = 0;
+  // A key that is already gone is no error.
+  virtual Status remove(std::span<const std::string> keys) = 0;
+
+  // The root as users name it, for messages. Holds no secret.
+  virtual std::string location() const = 0;
+  // The root directory, if this is a local disk.
+  virtual std::optional<std::string> directory() const { return std::nullopt; }
+
+  StoreStats& stats() { return stats_; }
+
+ private:
+  StoreStats stats_;
+};
+
+// `uri` is a path, a file:// URI or an s3:// URI. Touches nothing until the first request.
+Result<std::shared_ptr<ObjectStore>> open_store(std::string_view uri,
+                                                std::shared_ptr<Environment> environment);
+
+}  // namespace omnigraph

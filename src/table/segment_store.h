@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "base/environment.h"
+#include "base/hash_map.h"
+#include "storage/object_store.h"
+#include "table/segment_ref.h"
+
+namespace omnigraph {
+
+class PageCache;
+class Segment;
+
+// One graph's segments: where they are stored, and those that are open, so that all snapshots and
+// branches share one object per segment and its cached pages. Safe to share between threads.
+class SegmentStore {
+ public:
+  // Without a cache of its own it uses the process's, bounded by OMNIGRAPH_CACHE_BYTES.
+  SegmentStore(std::shared_ptr<ObjectStore> objects, std::shared_ptr<Environment> environment,
+               std::shared_ptr<PageCache> cache = nullptr);
+
+  ObjectStore& objects() const { return *objects_; }
+  Environment& environment() const { return *environment_; }
+
+  // Reads nothing yet.
+  std::shared_ptr<const Segment> open(const SegmentRef& ref);
+
+ private:
+  std::shared_ptr<ObjectStore> objects_;
+  std::shared_ptr<Environment> environment_;
+  std::shared_ptr<PageCache> cache_;
+  std::mutex mutex_;
+  HashMap<uint64_t, std::weak_ptr<const Segment>> open_;
+  size_t sweep_at_ = 0;
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "table/segment_ref.h"
+#include "table/snapshot.h"
+
+namespace omnigraph {
+
+// The commit that changes belong to. Tables that it changes take its version and its id.
+struct CommitStamp {
+  Version version = 0;
+  Ulid id;
+};
+
+// Edits a snapshot and records the edits as the bytes that a commit stores. It checks no constraint
+// and cascades nothing. A copy is a savepoint, and costs the changes so far.
+class SnapshotEditor {
+ public:
+  SnapshotEditor(Snapshot base, CommitStamp stamp);
+
+  // With the edits so far.
+  const Snapshot& snapshot() const { return snapshot_; }
+  // Empty if there are none. They do not depend on the stamp.
+  const std::string& changes() const { return changes_; }
+
+  // The id must be absent. kResourceLimit when the table has run out of ordinals.
+  Result<Ordinal> add(TypeId type, const Row& row);
+  // The ordinal must be live, and the row keep its id and endpoints.
+  void replace(TypeId type, Ordinal ordinal, const Row& row);
+  // The ordinal must be live; only the id and the endpoints of `row` are used.
+  void erase(TypeId type, Ordinal ordinal, const Row& row);
+
+  // Types that are new get empty tables, and those that are gone lose theirs. No row is rewritten.
+  // A table's version moves when its type's definition does.
+  void set_schema(SchemaPtr schema);
+  // Removes every row. No edge may still lead to them when the commit ends.
+  void clear(TypeId type);
+  // Sets `count` ordinals aside for a segment and returns the first. Moves no version or stamp, so
+  // it may be logged outside a commit.
+  Result<Ordinal> reserve(TypeId type, uint64_t count);
+  // Stacks a finished segment on the table. Its added rows have ordinals that were reserved or lie
+  // at or past the limit; its replaced and deleted rows are live. If it has such rows, this first
+  // writes the table's tail as a segment.
+  Status add_segment(TypeId type, const SegmentRef& segment, std::optional<IdRange> ids = {});
+  // Takes over a table of another snapshot, by its segment list and a copy of its tail. Ordinals
+  // come along, so node and edge tables must be adopted together unless their stamps are equal.
+  // With `rows_changed` false the version stays.
+  void adopt(const Table& table, bool rows_changed);
+  // Gives the table this commit's version without changing it.
+  void touch(TypeId type);
+
+ private:
+  void begin_change(uint8_t kind, TypeId type);
+
+  Snapshot snapshot_;
+  CommitStamp stamp_;
+  std::string changes_;
+  std::optional<TypeId> selected_;
+};
+
+// Replays a commit's changes without reading storage. Changes that contradict the snapshot (a
+// dropped table, two states of one table) are kCorrupt, naming `object`; discard the snapshot then.
+Status apply_changes(Snapshot& snapshot, std::string_view changes, CommitStamp stamp,
+                     std::string_view object);
+
+// What a commit's changes mention, without applying them.
+struct ChangeSummary {
+  struct TableChanges {
+    TypeId type{};
+    std::vector<std::string_view> ids;  // of the rows written or erased one by one
+    bool in_bulk = false;               // cleared, adopted or given a segment: any row may differ
+  };
+  std::vector<TableChanges> tables;
+  std::vector<SegmentRef> segments;
+  bool sets_schema = false;
+};
+Result<ChangeSummary> summarize_changes(std::string_view changes, std::string_view object);
+
+}  // namespace omnigraph
