@@ -1,0 +1,70 @@
+"""Claims tasks and works on them until all are done. Run as many of these as you like."""
+
+import argparse
+import json
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+QUERIES = Path(__file__).parent / "queries" / "tasks.gq"
+EXIT_PRECONDITION_FAILED = 4
+
+
+class GuardFailed(Exception):
+    """Another worker was first."""
+
+
+class Tracker:
+    def __init__(self, omnigraph: str, store: str, actor: str) -> None:
+        self.omnigraph, self.store, self.actor = omnigraph, store, actor
+
+    def read(self, name: str) -> Any:
+        return self._call(["query", name])
+
+    def write(self, name: str, **params: object) -> Any:
+        return self._call(["mutate", name, "--params", json.dumps(params), "--as", self.actor])
+
+    def _call(self, arguments: list[str]) -> Any:
+        command = [self.omnigraph, *arguments, "--query", str(QUERIES), "--store", self.store]
+        done = subprocess.run([*command, "--json"], stdout=subprocess.PIPE, check=False)
+        reply = json.loads(done.stdout)
+        if done.returncode == EXIT_PRECONDITION_FAILED:
+            raise GuardFailed(reply["error"])
+        if done.returncode != 0:
+            raise RuntimeError(reply["error"])
+        return reply.get("rows")
+
+
+def report(tracker: Tracker, text: str) -> None:
+    print(f"  {tracker.actor:8} {text}\n", end="", flush=True)
+
+
+def work(tracker: Tracker, lease: str, seconds_per_step: float) -> None:
+    while tracker.read("unfinished")[0]["tasks"] > 0:
+        tasks = tracker.write("take_over", lease=lease) or tracker.write("claim_next", lease=lease)
+        if not tasks:
+            time.sleep(seconds_per_step)
+            continue
+        slug, attempts = tasks[0]["slug"], tasks[0]["attempts"]
+        report(tracker, f"{'claimed' if attempts == 1 else 'took over'} {slug}")
+        try:
+            for _ in range(2):
+                time.sleep(seconds_per_step)  # The real work goes here.
+                tracker.write("renew", slug=slug, attempts=attempts, lease=lease)
+            tracker.write("complete", slug=slug, attempts=attempts)
+            report(tracker, f"completed {slug}")
+        except GuardFailed:
+            report(tracker, f"lost {slug}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name")
+    parser.add_argument("--store", required=True)
+    parser.add_argument("--omnigraph", default="omnigraph", help="the program to run")
+    parser.add_argument("--lease", default="PT60S", help="an ISO 8601 duration")
+    parser.add_argument("--seconds-per-step", type=float, default=0.1)
+    options = parser.parse_args()
+    tracker = Tracker(options.omnigraph, options.store, options.name)
+    work(tracker, options.lease, options.seconds_per_step)
