@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/type.h"
+#include "base/value_json.h"
+#include "lang/schema.h"
+#include "table/column.h"
+
+namespace omnigraph {
+
+struct ResultColumn {
+  std::string name;
+  Type type;
+  ColumnPtr cells;  // for whole nodes and edges, their ids
+
+  // Of whole nodes and edges: their type's name, and the object's members after "@id".
+  std::string entity;
+  std::vector<ResultColumn> members;
+
+  // "I64?", or "Person" for a whole node.
+  std::string type_text() const;
+};
+
+// Rows, held by column. Owns or shares all its memory, so it may outlive the snapshot.
+struct QueryResult {
+  std::vector<ResultColumn> columns;
+  size_t row_count = 0;
+
+  Value value(size_t row, size_t column) const;
+
+  // Each appends JSON: an array of all rows, one row's object, or one value.
+  void write_rows(std::string& out, Encoding encoding) const;
+  void write_row(std::string& out, size_t row, Encoding encoding) const;
+  void write_cell(std::string& out, size_t row, size_t column, Encoding encoding) const;
+};
+
+}  // namespace omnigraph
