@@ -81,13 +81,26 @@ class ObjectStore {
   // The root directory, if this is a local disk.
   virtual std::optional<std::string> directory() const { return std::nullopt; }
 
-  StoreStats& stats() { return stats_; }
+  virtual StoreStats& stats() { return stats_; }
 
  private:
   StoreStats stats_;
 };
 
+// Where a local store builds its objects. What a crashed writer left there is listed and removed
+// like any other object; removing that of a live writer fails its write cleanly.
+inline constexpr std::string_view kTemporaryPrefix = "tmp/";
+
+// Refuses a key that could name something outside the root: empty, "." and ".." parts, and NULs.
+Status check_key(std::string_view key);
+// The same for a prefix, whose last part may be empty or incomplete.
+Status check_prefix(std::string_view prefix);
+
+// The kNotFound of `key` in `store`.
+Failure missing_object(const ObjectStore& store, std::string_view key);
+
 // `uri` is a path, a file:// URI or an s3:// URI. Touches nothing until the first request.
+// An S3 store lets no write through before its endpoint has passed the probe (probe.h).
 Result<std::shared_ptr<ObjectStore>> open_store(std::string_view uri,
                                                 std::shared_ptr<Environment> environment);
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "storage/object_store.h"
+
+namespace omnigraph {
+
+// "a/b" for "a/b/c", "." for "a" and "/" for "/a".
+std::string parent_directory(std::string_view path);
+
+// Makes the directory's entries durable.
+Status sync_directory(const std::string& path);
+
+// Makes `path` and its missing ancestors, each of them durably.
+Status make_directories(const std::string& path, int mode = 0777);
+
+// Visits the files under `root` whose relative paths start with `prefix`. A directory that is
+// missing, or goes missing meanwhile, holds none.
+Status walk_files(const std::string& root, const std::string& prefix,
+                  const std::function<Status(const ObjectInfo&)>& visit);
+
+}  // namespace omnigraph

@@ -1,0 +1,33 @@
+#include "storage/object_store.h"
+
+#include "base/text.h"
+
+namespace omnigraph {
+
+std::vector<Result<std::string>> ObjectStore::read_many(std::span<const ReadRequest> requests) {
+  std::vector<Result<std::string>> results;
+  results.reserve(requests.size());
+  for (const ReadRequest& request : requests) results.push_back(read(request));
+  return results;
+}
+
+Status check_key(std::string_view key) {
+  for (const std::string_view part : split(key, '/')) {
+    if (part.empty() || part == "." || part == ".." || part.contains('\0')) {
+      return fail(Reason::kInvalidInput, "{} is not a valid object key", in_quotes(key));
+    }
+  }
+  if (key.empty()) return fail(Reason::kInvalidInput, "an object key cannot be empty");
+  return {};
+}
+
+Status check_prefix(std::string_view prefix) {
+  if (check_key(std::string(prefix) + "x")) return {};
+  return fail(Reason::kInvalidInput, "{} is not a valid key prefix", in_quotes(prefix));
+}
+
+Failure missing_object(const ObjectStore& store, std::string_view key) {
+  return fail(Reason::kNotFound, "there is no object '{}' in '{}'", key, store.location());
+}
+
+}  // namespace omnigraph
