@@ -282,6 +282,7 @@ struct Parameter {
   std::string name;  // without the '$'
   Type type;
   std::optional<Value> default_value;
+  bool is_declared = true;  // Classic lets a binding's braces use one that is not
 };
 
 struct Query {

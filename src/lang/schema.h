@@ -24,7 +24,7 @@ inline constexpr ColumnId kSourceColumn{1};
 inline constexpr ColumnId kTargetColumn{2};
 inline constexpr ColumnId kFirstPropertyColumn{8};
 
-// The ids of declared types are random and at least this; smaller ones name internal tables.
+// The ids of declared types are at least this; smaller ones name internal tables.
 inline constexpr TypeId kFirstDeclaredType{uint64_t{1} << 32};
 
 struct Annotation {
@@ -113,6 +113,8 @@ struct Schema {
   std::vector<EntityTypePtr> types;  // as declared
   std::vector<Interface> interfaces;
   std::string source;  // text from which `init` makes an equivalent schema
+  // The ids of dropped types and properties, sorted, so that a migration never reuses one.
+  std::vector<uint64_t> retired_ids;
 
   const EntityType* find(TypeId id) const;
   const EntityType* find_node(std::string_view name) const;
