@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -19,6 +21,9 @@ class ByteSource {
   virtual Result<size_t> read(std::span<char> into) = 0;
   // The whole size, where it is known beforehand.
   virtual std::optional<uint64_t> size() const { return std::nullopt; }
+  // From any thread: makes a read that is waiting, and all later ones, end or fail at once. A
+  // source that can wait for long must override it.
+  virtual void abandon() {}
 };
 
 // Where streamed output goes. Waits while the receiver is behind; kCancelled once it has gone.

@@ -1,12 +1,17 @@
 #pragma once
 
-#include <memory>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "graph/constraints.h"
 #include "graph/write.h"
 
 namespace omnigraph {
@@ -22,23 +27,22 @@ struct Entity {
 };
 Result<Entity> read_entity(const Snapshot& snapshot, const EntityType& type, Ordinal ordinal);
 
-// Checks what a row must satisfy by itself: required values, enums, @range and @check. Holds the
-// compiled patterns, so make one per type. Safe to share between threads.
-class RowChecker {
- public:
-  explicit RowChecker(const EntityType& type);
-  ~RowChecker();
-  Status check(std::span<const Value> values) const;
-  // One property's value.
-  Status check(size_t property, const Value& value) const;
+// The id of a row of a keyed type; kConstraintViolation if a member of the key is null.
+Result<std::string> key_id(const EntityType& type, const Entity& entity);
 
- private:
-  struct Rules;
-  std::unique_ptr<Rules> rules_;
+struct Violation {
+  enum class Kind : uint8_t { kValue, kUnique, kCardinality, kMissingEndpoint };
+  Kind kind = Kind::kValue;
+  TypeId type{};   // for kCardinality and kMissingEndpoint, the edge type
+  std::string id;  // of the row; for those two, of the node
+  std::string message;
 };
 
 // Row writes on a draft, with the schema's rules: ids, endpoints, cascades, constraints, and the
-// moving of stream tokens. Each write sees those before it. After a failure, discard the draft.
+// moving of stream tokens. Each write sees those before it, and costs nothing that grows with the
+// table. The schema must not change meanwhile. After a failure, discard the draft.
+//
+// A `stream` argument sets the row's streaming metadata, which otherwise moves if there is any.
 class Transaction {
  public:
   struct Written {
@@ -50,27 +54,65 @@ class Transaction {
     uint64_t edges = 0;
   };
 
-  explicit Transaction(Draft& draft);
-  ~Transaction();
+  explicit Transaction(Draft& draft) : draft_(draft) {}
 
-  const Snapshot& snapshot() const;
+  const Snapshot& snapshot() const { return draft_.editor.snapshot(); }
 
-  // Adds the row or replaces the one with its id. An edge's endpoints must exist by now.
-  // `stream` sets the row's streaming metadata, which otherwise moves if there is any.
+  // Adds the row or replaces the one with its id. An edge's endpoints must exist by now, or have
+  // been promised.
   Result<Written> put(const EntityType& type, Entity entity,
                       std::optional<std::string> stream = {});
   // Replaces the values of a live row; its key members must be unchanged.
   Status update(const EntityType& type, Ordinal ordinal, std::vector<Value> values);
+  // The same for a row that the caller has read, and in which it has changed only values.
+  Status rewrite(const EntityType& type, Ordinal ordinal, Row row);
   // Erases a row, and a node's edges with it. A row that is already gone counts nothing.
   Result<Erased> erase(const EntityType& type, Ordinal ordinal,
                        std::optional<std::string> stream = {});
+  // The same for many rows, with repeats, fetching their pages together.
+  Result<Erased> erase_all(const EntityType& type, std::span<const Ordinal> ordinals);
+
+  // Lets edges lead to a node that will be put later. If it is absent, a row of nulls holds its
+  // ordinal until then, and fails validation otherwise. `end` is kSourceColumn or kTargetColumn.
+  Status promise_endpoint(const EntityType& edge, ColumnId end, const std::string& node_id);
+  bool is_promised(TypeId type, Ordinal ordinal) const;
 
   // Checks every constraint on the final state of what was written: kConstraintViolation.
   Status validate();
+  // The same, but finds up to `limit` violations.
+  Result<std::vector<Violation>> violations(size_t limit);
+
+  // Writes that stand or fall alone: each is validated at once, and kConstraintViolation leaves the
+  // draft as it was. `row` is complete and has passed a RowChecker; `existing` is the ordinal that
+  // has its id now, or kNoOrdinal.
+  Result<Ordinal> put_alone(const EntityType& type, Ordinal existing, const Row& row);
+  Status erase_alone(const EntityType& type, Ordinal ordinal, const std::string& stream);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // What validation has to look at, for one type.
+  struct Pending {
+    explicit Pending(const EntityType& type) : checker(type) {}
+
+    RowChecker checker;
+    std::map<Ordinal, Violation> invalid_rows;  // until a later write mends or erases them
+    std::vector<Ordinal> written;               // if the type has a @unique
+    std::vector<Ordinal> sources;               // of an edge type, whose @card may be broken
+  };
+
+  Pending& pending(const EntityType& type);
+  Result<Ordinal> find_endpoint(const EntityType& edge, ColumnId end, std::string_view id) const;
+  std::string generate_id();
+  Result<Ordinal> store(const EntityType& type, Ordinal existing, const Row& row);
+  void note_written(const EntityType& type, Ordinal ordinal, const Row& row);
+  void note_source(const EntityType& edge, Ordinal source, bool gained);
+  Status erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
+                   const std::optional<std::string>& stream);
+  Result<uint64_t> erase_edges_of(const EntityType& node_type, std::span<const Ordinal> nodes);
+  Status rehearse(const std::function<Status(Transaction&)>& write);
+
+  Draft& draft_;
+  std::map<TypeId, Pending> pending_;
+  std::optional<Ulid> last_generated_id_;
 };
 
 }  // namespace omnigraph

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "lang/schema.h"
+
+// The schema's rules for one row, and the wording of every violation, for all kinds of write.
+namespace omnigraph {
+
+// Checks what a row must satisfy by itself: required values, enums, @range and @check. Cheap to
+// make, since compiled patterns are cached. The type must outlive it. Safe to share between
+// threads. Failures are kConstraintViolation.
+class RowChecker {
+ public:
+  explicit RowChecker(const EntityType& type);
+
+  Status check(std::span<const Value> values) const;
+  // One property's value.
+  Status check(size_t property, const Value& value) const;
+
+ private:
+  struct Pattern;
+
+  const EntityType* type_;
+  std::vector<std::shared_ptr<const Pattern>> patterns_;  // one for each of the type's checks
+};
+
+// `members` are a @unique or the @key, in which the rows `id` and `other_id` are equal.
+Error unique_violation(const EntityType& type, const Members& members, std::string_view id,
+                       std::string_view other_id);
+bool allows_edge_count(const EntityType& edge, uint64_t count);
+Error cardinality_violation(const EntityType& edge, std::string_view source_id, uint64_t count);
+// `end` is kSourceColumn or kTargetColumn.
+Error missing_endpoint(const Schema& schema, const EntityType& edge, ColumnId end,
+                       std::string_view node_id);
+// kKeyConflict: a row with this id exists.
+Error key_conflict(const EntityType& type, std::string_view id);
+
+}  // namespace omnigraph

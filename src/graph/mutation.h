@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/value_json.h"
+#include "graph/write.h"
+#include "query/invocation.h"
+#include "query/prepared_query.h"
+
+namespace omnigraph {
+
+// A mutation checked against one schema, with its parameters and limits. Each attempt fills in the
+// invocation's time and actor.
+struct BoundMutation {
+  std::shared_ptr<const PreparedQuery> query;
+  Invocation invocation;
+};
+
+struct Mutation {
+  // Checks the text and the parameters against the schema that an attempt finds.
+  std::function<Result<BoundMutation>(const SchemaPtr& schema)> bind;
+  // What `bind` gave for the known head, if it succeeded: spares the committer's thread the work.
+  std::optional<BoundMutation> bound;
+  Encoding encoding = Encoding::kDefault;  // of the rows of `returning`
+  // The request's arrival, in wall time, for a long-lived process. Its first attempt may start from
+  // a view that was already old by then, and what it missed of that is no conflict.
+  std::optional<Microseconds> arrived_at;
+};
+
+// For one Graph::write or Graph::submit. The result has `query_name`, `affected_nodes`,
+// `affected_edges`, and with `returning` also `columns` and `rows`.
+Prepare prepare_mutation(Mutation mutation);
+
+}  // namespace omnigraph
