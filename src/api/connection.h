@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "api/operation.h"
+
+namespace omnigraph {
+
+// The bytes that go with a request, for an operation that has an input or streams its output.
+struct Streams {
+  std::function<Result<std::unique_ptr<ByteSource>>()> open_input;
+  bool input_repeats = false;  // opening it again gives the same bytes
+  ByteSink* output = nullptr;
+  std::function<void(const Progress&)> progress;
+  std::shared_ptr<const std::atomic<bool>> cancelled;
+};
+
+// A way to one graph, in this process or through a server, with the same results and errors.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+
+  // The result may be, or hold, Json::Raw.
+  virtual Result<Json> call(const Request& request, const Streams& streams) = 0;
+};
+
+// Performs each call with a copy of one context. Safe to share between threads.
+class DirectConnection final : public Connection {
+ public:
+  explicit DirectConnection(Context context) : context_(std::move(context)) {}
+  Result<Json> call(const Request& request, const Streams& streams) override;
+
+ private:
+  Context context_;
+};
+
+// Performs one call with the streams put into `context`, which keeps what the operation opened.
+Result<Json> perform_with(Context& context, const Request& request, const Streams& streams);
+
+}  // namespace omnigraph

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/io.h"
+#include "base/value_json.h"
+
+namespace omnigraph {
+
+class Graph;
+class QueryCache;
+class StoredQueries;
+struct GraphOptions;
+
+// The actions that a policy speaks of.
+enum class Action : uint8_t {
+  kRead,
+  kExport,
+  kChange,
+  kSchemaApply,
+  kBranchCreate,
+  kBranchDelete,
+  kBranchMerge,
+  kAdmin,
+  kInvokeQuery,
+  kGraphList,
+};
+
+// What an operation is about to do. Read, export and change name a `branch`; schema_apply and
+// branch_delete a `target_branch`; branch_create and branch_merge both. Empty is none.
+struct Access {
+  Action action = Action::kRead;
+  std::string_view branch;
+  std::string_view target_branch;
+};
+
+// A graph that a process has open, with what its requests share. Safe to share between threads.
+struct OpenGraph {
+  explicit OpenGraph(std::shared_ptr<Graph> opened);
+  static Result<std::shared_ptr<OpenGraph>> open(std::string_view uri, const GraphOptions& options);
+
+  std::shared_ptr<Graph> graph;
+  std::shared_ptr<QueryCache> compiled_queries;
+  std::shared_ptr<const StoredQueries> stored_queries;  // null if there are none
+};
+
+// How an HTTP reply differs from a plain 200. A handler sets it before its first output.
+struct ReplyHead {
+  int status = 200;
+  std::vector<std::pair<std::string, std::string>> headers;
+};
+
+struct Progress {
+  std::string_view stage;  // "reading"
+  uint64_t done = 0;
+  std::optional<uint64_t> total;
+  bool in_bytes = false;  // or else in rows
+};
+
+// Who is calling an operation, and on what. A front makes one for each request.
+struct Context {
+  std::shared_ptr<Environment> environment;
+  std::shared_ptr<OpenGraph> opened;  // for Scope::kGraph
+  std::string location;               // the graph's URI as this caller may see it
+
+  std::optional<std::string> actor;
+  // Refuses with kForbidden. Empty if everything is allowed.
+  std::function<Status(const Access&)> authorizer;
+  // The caller runs this very process, so it may name local files and raise limits.
+  bool owns_process = false;
+
+  Interrupt interrupt;
+  Encoding encoding = Encoding::kDefault;
+
+  ByteSource* input = nullptr;  // for an operation that declares `input`
+  ByteSink* output = nullptr;   // for an operation that declares `output_media_type`
+  ReplyHead reply;
+
+  // May be empty. Called from any thread, by one at a time.
+  std::function<void(const Progress&)> progress;
+
+  Graph& graph() const { return *opened->graph; }
+  // Ask before reading or changing anything, for every branch whose rows the answer can show.
+  Status allow(const Access& access) const { return authorizer ? authorizer(access) : Status(); }
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,96 @@
+#include "api/operation.h"
+
+#include <algorithm>
+
+#include "api/operations/all.h"
+#include "base/text.h"
+
+namespace omnigraph {
+namespace {
+
+void declare_path_fields(Operation& operation) {
+  std::vector<std::string_view> names;
+  if (operation.input) names.push_back(operation.input->path_field);
+  for (const Field& field : operation.fields) {
+    if (!field.path_field.empty()) names.push_back(field.path_field);
+  }
+  for (const std::string_view name : names) {
+    operation.fields.push_back({.name = name,
+                                .help = "The file that diagnostics name.",
+                                .incidental = true,
+                                .flag = kNoFlag});
+  }
+}
+
+std::vector<Operation> make_table() {
+  std::vector<Operation> table;
+  table.reserve(64);
+  for (const auto add : kOperationAreas) add(table);
+  for (Operation& operation : table) declare_path_fields(operation);
+  return table;
+}
+
+void adopt_encoding(Context& context, const Request& request) {
+  if (const std::string* name = request.given()["encoding"].as_string()) {
+    if (*name == "gq2") context.encoding = Encoding::kGq2;
+    if (*name == "classic") context.encoding = Encoding::kClassic;
+  }
+}
+
+}  // namespace
+
+const Field* Operation::find_field(std::string_view field_name) const {
+  for (const Field& field : fields) {
+    if (field.name == field_name || std::ranges::count(field.aliases, field_name) > 0) {
+      return &field;
+    }
+  }
+  return nullptr;
+}
+
+const std::vector<Operation>& operations() {
+  static const std::vector<Operation> table = make_table();
+  return table;
+}
+
+const Operation* find_operation(std::string_view name) {
+  const auto found = std::ranges::find(operations(), name, &Operation::name);
+  return found == operations().end() ? nullptr : &*found;
+}
+
+Result<Json> perform(Context& context, const Request& request) {
+  adopt_encoding(context, request);
+  return request.operation().run(context, request);
+}
+
+bool try_start(Context& context, const Request& request, Completion& done) {
+  if (request.operation().start == nullptr) return false;
+  adopt_encoding(context, request);
+  return request.operation().start(context, request, done);
+}
+
+std::vector<Reason> possible_reasons(const Operation& operation) {
+  using enum Reason;
+  std::vector<Reason> reasons = {kInvalidInput,      kUnauthorized, kForbidden,          kNotFound,
+                                 kResourceLimit,     kOverloaded,   kStorageUnavailable, kCorrupt,
+                                 kUnsupportedFormat, kInternal};
+  if (operation.writes) reasons.push_back(kRecoveryRequired);
+  if (operation.find_field("snapshot") != nullptr) reasons.push_back(kHistoryDropped);
+  if (operation.find_field("if_commit") != nullptr) {
+    reasons.insert(reasons.end(), {kPreconditionFailed, kIdempotencyConflict, kReadSetConflict,
+                                   kConstraintViolation});
+  }
+  reasons.insert(reasons.end(), operation.reasons.begin(), operation.reasons.end());
+  std::ranges::sort(reasons);
+  reasons.erase(std::unique(reasons.begin(), reasons.end()), reasons.end());
+  return reasons;
+}
+
+Failure unknown_field(const Operation& operation, std::string_view kind, std::string_view name) {
+  std::vector<std::string> known;
+  for (const Field& field : operation.fields) known.emplace_back(field.name);
+  return fail(Reason::kInvalidInput, "unknown {} {}{}", kind, in_quotes(name),
+              did_you_mean(name, known));
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "api/operation.h"
+
+namespace omnigraph {
+
+// Each is defined by the file of its area, in this directory.
+void add_graph_operations(std::vector<Operation>& table);
+
+void add_transfer_operations(std::vector<Operation>& table);
+
+void add_branch_operations(std::vector<Operation>& table);
+
+void add_commit_operations(std::vector<Operation>& table);
+
+// In the order in which help lists them.
+inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
+    // One a line.
+    add_graph_operations,
+    add_transfer_operations,
+    add_branch_operations,
+    add_commit_operations,
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,140 @@
+#include <string>
+#include <utility>
+
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "base/text.h"
+#include "graph/graph.h"
+
+namespace omnigraph {
+namespace {
+
+Result<BranchStatePtr> starting_state(const Context& context, const Request& request) {
+  const std::string& name = request.text("name");
+  if (!request.has("from_commit")) {
+    OG_TRY(context.allow({Action::kBranchCreate, request.text("from"), name}));
+    // The new branch shows every row of its source.
+    OG_TRY(context.allow({Action::kRead, request.text("from")}));
+    return context.graph().head(request.text("from"));
+  }
+  const Ulid id = OG_TRY(parse_commit_id(request.text("from_commit")));
+  BranchStatePtr state = OG_TRY(context.graph().state_at(id));
+  OG_TRY(context.allow({Action::kBranchCreate, state->commit.branch, name}));
+  OG_TRY(context.allow({Action::kRead, state->commit.branch}));
+  return state;
+}
+
+Result<Json> create_named_branch(Context& context, const Request& request) {
+  const BranchStatePtr from = OG_TRY(starting_state(context, request));
+  OG_TRY(context.graph().create_branch(request.text("name"), *from, context.actor));
+  return Json::object({{"uri", context.location},
+                       {"from", from->branch},
+                       {"name", request.text("name")},
+                       {"actor_id", context.actor},
+                       {"graph_commit_id", from->commit.id.text()}});
+}
+
+Result<Json> list_branch_names(Context& context, const Request&) {
+  OG_TRY(context.allow({Action::kRead}));
+  const std::vector<BranchInfo> branches = OG_TRY(context.graph().branches());
+  Json::Array names;
+  for (const BranchInfo& branch : branches) names.emplace_back(branch.name);
+  return Json::object({{"branches", std::move(names)}});
+}
+
+Result<Json> delete_named_branch(Context& context, const Request& request) {
+  const std::string& name = request.text("name");
+  OG_TRY(context.allow({.action = Action::kBranchDelete, .target_branch = name}));
+  OG_TRY(context.graph().delete_branch(name));
+  return Json::object({{"uri", context.location}, {"name", name}, {"actor_id", context.actor}});
+}
+
+std::string describe_branch_names(const Json& result) {
+  std::string lines;
+  if (const Json::Array* names = result["branches"].as_array()) {
+    for (const Json& name : *names) lines += plain(name) + '\n';
+  }
+  return lines;
+}
+
+// Every write takes -m, so that a wrapper can add it to all of them.
+Field unkept_message_field() {
+  return {.name = "message",
+          .type = FieldType::kText,
+          .help = "Accepted as on every write, but not kept: this makes no commit.",
+          .letter = 'm'};
+}
+
+}  // namespace
+
+void add_branch_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "branch_create",
+      .command = "branch create",
+      .summary = "Create a branch",
+      .details = "Copies nothing, whatever the size of the graph.",
+      .example = "omnigraph branch create review/import --from main --store tasks.omni",
+      .writes = true,
+      .tool = true,
+      .fields =
+          {{.name = "name", .help = "The new branch's name.", .required = true, .positional = true},
+           {.name = "from",
+            .help = "Start from this branch's head.",
+            .fallback = "main",
+            .value_name = "BRANCH"},
+           {.name = "from_commit",
+            .help = "Start from this commit.",
+            .excludes = {"from"},
+            .value_name = "COMMIT"},
+           unkept_message_field()},
+      .routes = {{"POST", "/branches", "createBranch", Body::kJson}},
+      .result =
+          "{uri: string, from: string, name: string, actor_id: string?, graph_commit_id: string}",
+      .reasons = {Reason::kAlreadyExists, Reason::kHistoryDropped},
+      .run = create_named_branch,
+      .describe =
+          [](const Json& result) {
+            return fmt::format("created branch {} from {}\n", plain(result["name"]),
+                               plain(result["from"]));
+          },
+  });
+  table.push_back({
+      .name = "branch_list",
+      .command = "branch list",
+      .summary = "List the branches",
+      .example = "omnigraph branch list tasks.omni",
+      .tool = true,
+      .routes = {{"GET", "/branches", "listBranches"}},
+      .result = "{branches: [string]}",
+      .run = list_branch_names,
+      .describe = describe_branch_names,
+      .listing = {.member = "branches", .columns = {"name"}, .described = true},
+  });
+  table.push_back({
+      .name = "branch_delete",
+      .command = "branch delete",
+      .summary = "Delete a branch",
+      .details = "Branches made from it, and history merged from it, are not harmed.",
+      .example = "omnigraph branch delete review/import --store tasks.omni",
+      .writes = true,
+      .tool = true,
+      .fields = {{.name = "name",
+                  .help = "The branch to delete.",
+                  .required = true,
+                  .aliases = {"branch"},
+                  .positional = true},
+                 unkept_message_field()},
+      .routes = {{"DELETE", "/branches/{branch}", "deleteBranch"}},
+      .result = "{uri: string, name: string, actor_id: string?}",
+      .run = delete_named_branch,
+      .describe =
+          [](const Json& result) {
+            return fmt::format("deleted branch {}\n", plain(result["name"]));
+          },
+      .destroys = [](const Request& request) -> std::optional<std::string> {
+        return "delete branch " + in_quotes(request.text("name"));
+      },
+  });
+}
+
+}  // namespace omnigraph

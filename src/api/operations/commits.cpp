@@ -1,0 +1,106 @@
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "graph/graph.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Json> list_commits(Context& context, const Request& request) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  const uint64_t limit = request.count("limit").value_or(std::numeric_limits<uint64_t>::max());
+  Json::Array commits;
+  const auto collect = [&](const LoggedCommit& logged) -> Result<bool> {
+    OG_TRY(context.interrupt.check());
+    // A long history is held as text, which is several times smaller than its values.
+    commits.emplace_back(Json::Raw{commit_json(logged.commit).text()});
+    return commits.size() < limit;
+  };
+  if (limit > 0) {
+    const Status walked = context.graph().walk_back(state->commit.id, collect);
+    // The list ends where cleanup has cut the history.
+    if (!walked && walked.error().reason() != Reason::kHistoryDropped) OG_TRY(walked);
+  }
+  return std::move(Json().set("commits", std::move(commits)));
+}
+
+Result<Json> show_commit(Context& context, const Request& request) {
+  const Ulid id = OG_TRY(parse_commit_id(request.text("commit_id")));
+  const LoggedCommit logged = OG_TRY(context.graph().commit(id));
+  OG_TRY(context.allow({Action::kRead, logged.commit.branch}));
+  return commit_json(logged.commit);
+}
+
+Result<Json> show_operation_status(Context& context, const Request& request) {
+  OG_TRY(context.allow({Action::kRead}));
+  const std::string& id = request.text("operation_id");
+  const OperationStatus status = OG_TRY(context.graph().settle_operation(id));
+  if (status.commit) OG_TRY(context.allow({Action::kRead, status.commit->branch}));
+  return Json::object({{"operation_id", id},
+                       {"state", status.commit ? "committed" : "aborted"},
+                       {"commit", status.commit ? commit_json(*status.commit) : Json()}});
+}
+
+std::string describe_operation_status(const Json& result) {
+  const std::string id = plain(result["operation_id"]);
+  if (result["commit"].is_null()) return fmt::format("operation {} aborted, with no effect\n", id);
+  return fmt::format("operation {} committed as {}\n", id,
+                     plain(result["commit"]["graph_commit_id"]));
+}
+
+}  // namespace
+
+void add_commit_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "commit_list",
+      .command = "commit list",
+      .summary = "List a branch's commits, newest first",
+      .example = "omnigraph commit list --limit 10 tasks.omni",
+      .tool = true,
+      .fields = join_fields(
+          {state_fields(),
+           {{.name = "limit", .type = FieldType::kCount, .help = "List at most this many."}}}),
+      .routes = {{"GET", "/commits", "listCommits"}},
+      .result = "{commits: [Commit]}",
+      .run = list_commits,
+      .listing = {"commits",
+                  {"graph_commit_id", "graph_branch", "manifest_version", "created_at", "actor_id",
+                   "message"}},
+  });
+  table.push_back({
+      .name = "commit_show",
+      .command = "commit show",
+      .summary = "Show one commit",
+      .example = "omnigraph commit show 01JF3Z8Q5M0000010000000400 --store tasks.omni",
+      .tool = true,
+      .fields =
+          {{.name = "commit_id", .help = "The commit's id.", .required = true, .positional = true}},
+      .routes = {{"GET", "/commits/{commit_id}", "getCommit"}},
+      .result = "Commit",
+      .reasons = {Reason::kHistoryDropped},
+      .run = show_commit,
+  });
+  table.push_back({
+      .name = "operation_status",
+      .command = "operation status",
+      .summary = "Settle a write whose outcome is unknown",
+      .details = "After recovery_required, says for good whether the write committed. One that is "
+                 "reported as aborted can no longer land, and is safe to send again.",
+      .example = "omnigraph operation status \"$OPERATION_ID\" --store s3://bucket/tasks.omni",
+      .tool = true,
+      .fields = {{.name = "operation_id",
+                  .help = "The id that the error reported.",
+                  .required = true,
+                  .positional = true}},
+      .routes = {{"GET", "/operations/{operation_id}", "getOperationStatus"}},
+      .result = "{operation_id: string, state: 'committed'|'aborted', commit: Commit?}",
+      .reasons = {Reason::kHistoryDropped, Reason::kRecoveryRequired},
+      .run = show_operation_status,
+      .describe = describe_operation_status,
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,224 @@
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "api/version.h"
+#include "graph/graph.h"
+#include "lang/schema.h"
+#include "storage/object_store.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Json> initialize_graph(Context& context, const Request& request) {
+  const SchemaPtr schema = OG_TRY(parse_schema(request.text("schema_source"),
+                                               request.text("schema_file"), *context.environment));
+  auto store = OG_TRY(open_store(context.location, context.environment));
+  const WriteOptions first{.actor = context.actor, .message = request.optional_text("message")};
+  context.opened = std::make_shared<OpenGraph>(
+      OG_TRY(Graph::create(std::move(store), schema, {.environment = context.environment}, first)));
+  const BranchStatePtr state = OG_TRY(context.graph().known_head("main"));
+  return Json::object({{"uri", context.location}, {"commit", commit_json(state->commit)}});
+}
+
+std::vector<const Table*> tables_by_key(const Snapshot& snapshot) {
+  std::vector<const Table*> tables;
+  for (const EntityTypePtr& type : snapshot.schema().types) {
+    tables.push_back(&snapshot.table(type->id));
+  }
+  std::ranges::sort(tables, {}, [](const Table* table) { return table->type().table_key(); });
+  return tables;
+}
+
+// `tables` is the spelling of Omnigraph 0.8, and `datasets` that of 0.10.
+Result<Json> show_snapshot(Context& context, const Request& request) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  Json tables = Json::array();
+  Json datasets = Json::array();
+  for (const Table* table : tables_by_key(state->snapshot)) {
+    const EntityType& type = table->type();
+    const std::string path = (type.is_edge() ? "edges/" : "nodes/") + type.name;
+    tables.push(Json::object({{"table_key", type.table_key()},
+                              {"table_version", table->version()},
+                              {"row_count", table->row_count()},
+                              {"table_path", path}}));
+    datasets.push(Json::object({{"entity_kind", type.is_edge() ? "edge" : "node"},
+                                {"type_name", type.name},
+                                {"published_dataset_version", table->version()},
+                                {"entity_count", table->row_count()},
+                                {"dataset_path", path}}));
+  }
+  return Json::object({{"graph_commit_id", state->commit.id.text()},
+                       {"branch", state->branch},
+                       {"graph_branch", state->branch},
+                       {"manifest_version", state->commit.version},
+                       {"graph_manifest_version", state->commit.version},
+                       {"internal_schema_version", stored_format_version()},
+                       {"tables", std::move(tables)},
+                       {"datasets", std::move(datasets)}});
+}
+
+std::string describe_snapshot(const Json& result) {
+  return fmt::format("branch: {}\ngraph_commit_id: {}\nmanifest_version: {}\n",
+                     plain(result["graph_branch"]), plain(result["graph_commit_id"]),
+                     plain(result["graph_manifest_version"]));
+}
+
+Result<Json> show_schema_source(Context& context, const Request& request) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  return Json::object({{"schema_source", state->snapshot.schema().source}});
+}
+
+std::string describe_schema_source(const Json& result) {
+  const std::string source = plain(result["schema_source"]);
+  return source.ends_with('\n') ? source : source + '\n';
+}
+
+Result<std::vector<std::string>> branches_to_optimize(Graph& graph, const Request& request) {
+  if (request.has("branch")) return std::vector{request.text("branch")};
+  std::vector<BranchInfo> branches = OG_TRY(graph.branches());
+  std::vector<std::string> names;
+  for (BranchInfo& branch : branches) names.push_back(std::move(branch.name));
+  return names;
+}
+
+Result<Json> optimize_branches(Context& context, const Request& request) {
+  OG_TRY(context.allow({Action::kAdmin}));
+  const std::vector<std::string> names = OG_TRY(branches_to_optimize(context.graph(), request));
+  Json done = Json::array();
+  for (const std::string& name : names) {
+    OG_TRY(context.interrupt.check());
+    const Status optimized = context.graph().optimize(name);
+    // A branch may be deleted after it was listed.
+    if (!optimized && optimized.error().reason() == Reason::kNotFound && !request.has("branch")) {
+      continue;
+    }
+    OG_TRY(optimized);
+    done.push(name);
+  }
+
+  const BranchStatePtr state =
+      OG_TRY(context.graph().known_head(request.optional_text("branch").value_or("main")));
+  Json tables = Json::array();
+  for (const Table* table : tables_by_key(state->snapshot)) {
+    tables.push(Json::object({{"table_key", table->type().table_key()},
+                              {"type_key", table->type().table_key()},
+                              {"row_count", table->row_count()},
+                              {"skipped", nullptr},
+                              {"pending_indexes", Json::array()}}));
+  }
+  return Json::object(
+      {{"uri", context.location}, {"branches", done}, {"tables", tables}, {"datasets", tables}});
+}
+
+std::string describe_optimized(const Json& result) {
+  std::string lines;
+  if (const Json::Array* names = result["branches"].as_array()) {
+    for (const Json& name : *names) lines += fmt::format("optimized branch {}\n", plain(name));
+  }
+  return lines;
+}
+
+Result<Json> show_version(Context&, const Request&) {
+  return Json::object(
+      {{"version", release_version()}, {"internal_schema_version", stored_format_version()}});
+}
+
+}  // namespace
+
+void add_graph_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "init",
+      .command = "init",
+      .summary = "Create a graph from a schema",
+      .details = "Makes the first commit. Refuses a place that already holds anything.",
+      .example = "omnigraph init --schema schema.pg tasks.omni\n"
+                 "omnigraph init --schema schema.pg s3://bucket/tasks.omni",
+      .scope = Scope::kLocation,
+      .writes = true,
+      .fields = {{.name = "schema_source",
+                  .type = FieldType::kText,
+                  .help = "The schema.",
+                  .required = true,
+                  .flag = kNoFlag,
+                  .file_flag = "schema",
+                  .path_field = "schema_file"},
+                 {.name = "message",
+                  .type = FieldType::kText,
+                  .help = "A message to keep with the first commit.",
+                  .letter = 'm'},
+                 {.name = "force",
+                  .type = FieldType::kBool,
+                  .help = "Accepted for Omnigraph's scripts. Nothing is ever overwritten."}},
+      .result = "{uri: string, commit: Commit}",
+      .run = initialize_graph,
+      .describe =
+          [](const Json& result) { return fmt::format("initialized {}\n", plain(result["uri"])); },
+  });
+  table.push_back({
+      .name = "snapshot",
+      .command = "snapshot",
+      .summary = "Show a branch's commit, and each table's version and size",
+      .example = "omnigraph snapshot --branch main tasks.omni",
+      .tool = true,
+      .fields = state_fields(),
+      .routes = {{"GET", "/snapshot", "getSnapshot"}},
+      .result = "{graph_commit_id: string, branch: string, graph_branch: string,"
+                " manifest_version: integer, graph_manifest_version: integer,"
+                " internal_schema_version: integer,"
+                " tables: [{table_key: string, table_version: integer, row_count: integer,"
+                "   table_path: string}],"
+                " datasets: [{entity_kind: 'node'|'edge', type_name: string, dataset_path: string,"
+                "   published_dataset_version: integer, entity_count: integer}]}",
+      .run = show_snapshot,
+      .describe = describe_snapshot,
+      .listing = {"tables", {"table_key", "table_version", "row_count"}},
+  });
+  table.push_back({
+      .name = "schema_show",
+      .command = "schema show",
+      .command_aliases = {"schema get"},
+      .summary = "Print the schema",
+      .example = "omnigraph schema show tasks.omni > schema.pg",
+      .tool = true,
+      .fields = state_fields(),
+      .routes = {{"GET", "/schema", "getSchema"}},
+      .result = "{schema_source: string}",
+      .run = show_schema_source,
+      .describe = describe_schema_source,
+  });
+  table.push_back({
+      .name = "optimize",
+      .command = "optimize",
+      .summary = "Fold recent commits into segments and build indexes now",
+      .details = "Both also happen by themselves. It is safe beside writers, and changes no "
+                 "version and no result.",
+      .example = "omnigraph optimize tasks.omni",
+      .writes = true,
+      .fields = {{.name = "branch",
+                  .help = "Only this branch, instead of all.",
+                  .value_name = "BRANCH"}},
+      .routes = {{"POST", "/optimize", "optimize", Body::kJson}},
+      .result = "{uri: string, branches: [string], tables: [object], datasets: [object]}",
+      .run = optimize_branches,
+      .describe = describe_optimized,
+  });
+  table.push_back({
+      .name = "version",
+      .command = "version",
+      .summary = "Print the release and the version of the stored format",
+      .example = "omnigraph version",
+      .scope = Scope::kNone,
+      .result = "{version: string, internal_schema_version: integer}",
+      .run = show_version,
+      .describe =
+          [](const Json& result) {
+            return fmt::format("omnigraph {}\ninternal-schema {}\n", plain(result["version"]),
+                               plain(result["internal_schema_version"]));
+          },
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,277 @@
+#include <string>
+#include <utility>
+
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "base/text.h"
+#include "graph/export/export.h"
+#include "graph/load/load.h"
+
+namespace omnigraph {
+namespace {
+
+Result<std::optional<char>> read_delimiter(const Request& request) {
+  if (!request.has("delimiter")) return std::nullopt;
+  const std::string& text = request.text("delimiter");
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() == 1) return text.front();
+  return fail(Reason::kInvalidInput, "the delimiter must be one ASCII character or 'tab', not {}",
+              in_quotes(text));
+}
+
+Result<std::optional<CsvOptions>> read_csv_options(const Request& request) {
+  if (!request.has("type")) {
+    for (const auto* field : {"delimiter", "no_header", "columns", "ignore_column"}) {
+      if (!request.has(field)) continue;
+      return fail(Reason::kInvalidInput, "--{} is for CSV, which needs --type to name its type",
+                  flag_name(*request.operation().find_field(field)));
+    }
+    return std::nullopt;
+  }
+  CsvOptions csv{.type = request.text("type"),
+                 .header = !request.flag("no_header"),
+                 .ignored_columns = request.strings("ignore_column")};
+  csv.delimiter = OG_TRY(read_delimiter(request));
+  for (const std::string& names : request.strings("columns")) {
+    for (const std::string_view name : split(names, ',')) csv.columns.emplace_back(trim(name));
+  }
+  return csv;
+}
+
+Progress progress_of(const LoadProgress& progress) {
+  const bool reading = progress.phase == LoadProgress::Phase::kReading;
+  const bool writing = progress.phase == LoadProgress::Phase::kWriting;
+  return {reading   ? "reading"
+          : writing ? "writing"
+                    : "committing",
+          progress.done, progress.total, reading};
+}
+
+Result<LoadOptions> read_load_options(const Context& context, const Request& request) {
+  LoadOptions options{.file = request.optional_text("data_file").value_or("data"),
+                      .charset = request.text("charset"),
+                      .from = request.optional_text("from"),
+                      .interrupt = context.interrupt};
+  options.mode = OG_TRY(parse_load_mode(request.text("mode")));
+  options.csv = OG_TRY(read_csv_options(request));
+  if (request.has("date_order")) {
+    options.spellings.date_order = OG_TRY(parse_date_order(request.text("date_order")));
+  }
+  if (request.has("decimal_mark")) {
+    options.spellings.decimal_mark = OG_TRY(parse_decimal_mark(request.text("decimal_mark")));
+  }
+  if (context.progress) {
+    options.on_progress = [&](const LoadProgress& now) { context.progress(progress_of(now)); };
+  }
+  return options;
+}
+
+// A caller who may not create the branch can still load into it if it exists. `from` is then
+// dropped, so that a deletion in between cannot turn this load into a creation.
+Status allow_load(const Context& context, const std::string& branch, LoadOptions& options) {
+  OG_TRY(context.allow({Action::kChange, branch}));
+  if (!options.from) return {};
+  Status may_create = context.allow({Action::kBranchCreate, *options.from, branch});
+  if (may_create) may_create = context.allow({Action::kRead, *options.from});
+  if (may_create || !context.graph().head(branch)) return may_create;
+  options.from.reset();
+  return {};
+}
+
+void add_loaded_counts(Json& result, const std::vector<LoadedTable>& loaded) {
+  Json nodes = Json::array();
+  Json edges = Json::array();
+  Json tables = Json::array();
+  uint64_t total = 0;
+  for (const LoadedTable& table : loaded) {
+    const bool is_edge = table.kind == EntityKind::kEdge;
+    (is_edge ? edges : nodes)
+        .push(Json::object({{"name", table.name}, {"entities_loaded", table.rows}}));
+    tables.push(Json::object(
+        {{"table_key", (is_edge ? "edge:" : "node:") + table.name}, {"rows_loaded", table.rows}}));
+    total += table.rows;
+  }
+  result.set("nodes", nodes).set("edges", edges).set("total_entities", total).set("tables", tables);
+}
+
+Result<Json> load_data(Context& context, const Request& request) {
+  const std::string& branch = request.text("branch");
+  LoadOptions options = OG_TRY(read_load_options(context, request));
+  WriteOptions write = OG_TRY(read_write_options(context, request, branch));
+  OG_TRY(allow_load(context, branch, options));
+  const LoadOutcome outcome =
+      OG_TRY(load(context.graph(), *context.input, options, std::move(write)));
+
+  Json result = Json::object({{"uri", context.location},
+                              {"branch", branch},
+                              {"mode", load_mode_name(options.mode)},
+                              {"base_branch", request.optional_text("from")},
+                              {"branch_created", outcome.branch_created}});
+  add_loaded_counts(result, outcome.tables);
+  if (!outcome.notices.empty()) {
+    result.set("notices", Json::Array(outcome.notices.begin(), outcome.notices.end()));
+  }
+  return with_commit(std::move(result), context,
+                     {.commit = outcome.commit, .replayed = outcome.replayed});
+}
+
+std::string describe_load(const Json& result) {
+  std::string lines;
+  if (result["branch_created"] == Json(true)) {
+    lines += fmt::format("branch {} created from {}\n", plain(result["branch"]),
+                         plain(result["base_branch"]));
+  }
+  return lines +
+         fmt::format("loaded {} on branch {} with {}: {}\n", plain(result["uri"]),
+                     plain(result["branch"]), plain(result["mode"]),
+                     counted(result["total_entities"], "row")) +
+         describe_commit(result);
+}
+
+std::optional<std::string> load_destroys(const Request& request) {
+  if (request.text("mode") != "overwrite") return std::nullopt;
+  return "replace every row of the loaded types on branch " + in_quotes(request.text("branch"));
+}
+
+std::vector<Field> csv_fields() {
+  return {{.name = "type",
+           .help = "Read CSV, whose rows are of this type: Person, node:Person or edge:Knows.",
+           .value_name = "TYPE"},
+          {.name = "delimiter",
+           .help = "CSV: one character, or 'tab'. By default it is detected.",
+           .value_name = "CHAR"},
+          {.name = "no_header",
+           .type = FieldType::kBool,
+           .help = "CSV: the first record is data. Needs the columns to be named."},
+          {.name = "columns",
+           .type = FieldType::kStrings,
+           .help = "CSV: the properties by position, with from and to for an edge's ends.",
+           .value_name = "A,B,C"},
+          {.name = "ignore_column",
+           .type = FieldType::kStrings,
+           .help = "CSV: a column to leave out.",
+           .value_name = "NAME"},
+          {.name = "charset",
+           .help = "The input's encoding, such as windows-1252, if it is not Unicode.",
+           .value_name = "NAME"},
+          {.name = "date_order",
+           .help = "How to read a date such as 03/04/2026.",
+           .choices = {"dmy", "mdy"}},
+          {.name = "decimal_mark",
+           .help = "How to read a number such as 1,234.",
+           .choices = {"point", "comma", ".", ","}}};
+}
+
+Operation load_operation() {
+  return {
+      .name = "load",
+      .command = "load",
+      .summary = "Load JSONL or CSV as one commit",
+      .details =
+          "A JSONL line is {\"type\":\"Task\",\"data\":{...}} or "
+          "{\"edge\":\"Blocks\",\"from\":ID,\"to\":ID,\"data\":{...}}. Input may be of any "
+          "size, and packed with gzip or zstd. If a row is bad, nothing is loaded.",
+      .example =
+          "omnigraph load --data seed.jsonl --mode append tasks.omni\n"
+          "omnigraph load --data tasks.csv --type Task --mode merge tasks.omni",
+      .writes = true,
+      .tool = true,
+      .fields = join_fields(
+          {{{.name = "mode",
+             .help = "For a row that exists: append (or insert) fails, merge (or replace) replaces "
+                     "it, and upsert sets the properties given. overwrite replaces whole types.",
+             .required = true,
+             .choices = {"append", "merge", "overwrite", "upsert", "insert", "replace"},
+             .value_name = "MODE"},
+            branch_field("The branch to write."),
+            {.name = "from",
+             .help = "Create the branch from this one if it is missing.",
+             .value_name = "BRANCH"}},
+           csv_fields(),
+           write_fields()}),
+      .input = Input{.help = "The rows."},
+      .routes = {{.method = "POST",
+                  .path = "/load/ndjson",
+                  .id = "loadNdjson",
+                  .body = Body::kRaw,
+                  .fallbacks = {{"mode", "merge"}}},
+                 {.method = "POST",
+                  .path = "/load",
+                  .id = "load",
+                  .body = Body::kJson,
+                  .fallbacks = {{"mode", "merge"}}}},
+      .result =
+          "{uri: string, branch: string, mode: string, base_branch: string?,"
+          " branch_created: boolean, nodes: [{name: string, entities_loaded: integer}],"
+          " edges: [{name: string, entities_loaded: integer}], total_entities: integer,"
+          " tables: [{table_key: string, rows_loaded: integer}], notices?: [string],"
+          " actor_id: string?, commit: Commit?, replayed?: boolean}",
+      .reasons = {Reason::kKeyConflict, Reason::kAlreadyExists},
+      .run = load_data,
+      .describe = describe_load,
+      .listing = {"tables"},
+      .destroys = load_destroys,
+  };
+}
+
+Operation ingest_operation() {
+  Operation ingest = load_operation();
+  ingest.name = ingest.command = "ingest";
+  ingest.summary = "The old name of load, which defaults to --from main --mode merge";
+  ingest.example = "omnigraph ingest --data seed.jsonl --branch review tasks.omni";
+  ingest.tool = false;
+  ingest.hidden = true;
+  for (Field& field : ingest.fields) {
+    if (field.name == "from") field.fallback = "main";
+    if (field.name == "mode") field.fallback = "merge";
+    field.required = false;
+  }
+  ingest.routes = {{.method = "POST",
+                    .path = "/ingest",
+                    .id = "ingest",
+                    .body = Body::kJson,
+                    .successor = "load"}};
+  return ingest;
+}
+
+Result<Json> export_data(Context& context, const Request& request) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request, Action::kExport));
+  ExportOptions options{.types = request.strings("type_names"),
+                        .encoding = context.encoding,
+                        .interrupt = context.interrupt};
+  for (std::string& key : request.strings("table_keys")) options.types.push_back(std::move(key));
+  OG_TRY(export_rows(state->snapshot, options, *context.output));
+  return Json();
+}
+
+}  // namespace
+
+void add_transfer_operations(std::vector<Operation>& table) {
+  table.push_back(load_operation());
+  table.push_back(ingest_operation());
+  table.push_back({
+      .name = "export",
+      .command = "export",
+      .summary = "Write every row as the JSONL that load reads",
+      .example = "omnigraph export tasks.omni > all.jsonl\n"
+                 "omnigraph export --type Task --branch review tasks.omni",
+      .fields = join_fields({state_fields(),
+                             {{.name = "type_names",
+                               .type = FieldType::kStrings,
+                               .help = "Only this type.",
+                               .flag = "type",
+                               .value_name = "TYPE"},
+                              {.name = "table_keys",
+                               .type = FieldType::kStrings,
+                               .help = "Only this table, such as node:Task.",
+                               .flag = "table",
+                               .value_name = "KEY"},
+                              encoding_field()}}),
+      .output_media_type = "application/x-ndjson",
+      .routes = {{"POST", "/export", "export", Body::kJson}},
+      .result = "{type?: string, edge?: string, from?: string, to?: string, data: object}",
+      .run = export_data,
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,201 @@
+#include "api/remote.h"
+
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "api/errors.h"
+#include "api/http_binding.h"
+#include "api/json_text.h"
+#include "base/text.h"
+
+namespace omnigraph {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Six more attempts, over about three seconds: enough for a balancer to find another replica.
+constexpr int kResends = 6;
+constexpr Microseconds kFirstResendPause = 50ms;
+// What a server gets, beyond a write's own timeout, before its silence counts as a lost reply.
+constexpr Microseconds kReplyGrace = 30s;
+
+class UploadSource final : public ByteSource {
+ public:
+  UploadSource(std::unique_ptr<ByteSource> source, std::function<void(const Progress&)> progress)
+      : source_(std::move(source)), progress_(std::move(progress)) {}
+
+  Result<size_t> read(std::span<char> into) override {
+    const size_t count = OG_TRY(source_->read(into));
+    sent_bytes_ += count;
+    if (progress_) progress_({"sending", sent_bytes_, size(), true});
+    return count;
+  }
+  std::optional<uint64_t> size() const override { return source_->size(); }
+
+ private:
+  std::unique_ptr<ByteSource> source_;
+  std::function<void(const Progress&)> progress_;
+  uint64_t sent_bytes_ = 0;
+};
+
+bool is_success(const HttpResponse& response) { return response.status / 100 == 2; }
+
+// A gateway's failure says nothing about what the server behind it did.
+bool is_gateway_failure(const HttpResponse& response) {
+  return response.status >= 500 && json_member(json_members(response.body), "error").empty();
+}
+
+Error reply_error(const HttpResponse& response) {
+  if (const auto location = response.header("Location"); location && response.status / 100 == 3) {
+    return make_error(Reason::kInvalidInput, "the server points to {}, which is not followed",
+                      in_quotes(*location));
+  }
+  Error error = error_from_reply(response.status, response.body);
+  // A gateway may mean a crash by any of its statuses.
+  return is_gateway_failure(response) ? Error(Reason::kStorageUnavailable, error.message()) : error;
+}
+
+// Streams a successful body to `output`, and gathers any other in `refusal`.
+void stream_reply(HttpRequest& http, ByteSink& output, std::string& refusal) {
+  http.on_body = [&](const HttpResponse& head, std::string_view bytes) {
+    if (is_success(head)) return output.write(bytes);
+    if (refusal.size() < kMaxLineBytes) refusal += bytes;
+    return Status();
+  };
+}
+
+bool is_small_write(const Operation& operation) {
+  return operation.writes && !operation.input && operation.find_field("params") != nullptr;
+}
+
+Failure unknown_outcome(const Error& cause, const Json& key) {
+  const std::string advice =
+      key.is_null()
+          ? "look at the graph before sending it again"
+          : fmt::format("it is safe to send it again with --idempotency-key {}", *key.as_string());
+  Json detail = Json::object({{"operation_id", nullptr}});
+  if (!key.is_null()) detail.set("idempotency_key", key);
+  return Failure(make_error(Reason::kRecoveryRequired,
+                            "no answer came, so the write may or may not have happened ({}); {}",
+                            cause.message(), advice)
+                     .with("recovery_required", std::move(detail)));
+}
+
+// Such an answer to a resend leaves open what became of the earlier attempt.
+bool settles_nothing(const Result<Json>& result) {
+  return !result && (result.error().reason() == Reason::kStorageUnavailable ||
+                     result.error().reason() == Reason::kOverloaded ||
+                     result.error().reason() == Reason::kCancelled);
+}
+
+}  // namespace
+
+RemoteConnection::RemoteConnection(ServerAddress address, std::shared_ptr<Environment> environment)
+    : address_(std::move(address)),
+      environment_(std::move(environment)),
+      client_({.ca_file = address_.ca_file}) {}
+
+Result<Json> RemoteConnection::call(const Request& request, const Streams& streams) {
+  const Operation& operation = request.operation();
+  if (operation.routes.empty()) {
+    return fail(Reason::kUsage, "'{}' needs direct access to the graph: use --store",
+                operation.command);
+  }
+  std::string graph;
+  if (operation.scope != Scope::kServer) graph = OG_TRY(graph_id());
+  if (operation.writes) return write(request, graph, streams);
+  return attempt(operation, graph, request.given(), streams).result;
+}
+
+Result<std::string> RemoteConnection::graph_id() {
+  const std::lock_guard lock(graph_id_mutex_);
+  if (!address_.graph_id.empty()) return address_.graph_id;
+
+  const Result<Json> listed =
+      attempt(*find_operation("graphs_list"), "", Json::object(), {}).result;
+  if (!listed) {
+    if (settles_nothing(listed)) return Failure(listed.error());
+    // Listing is a right of its own, which a caller need not have.
+    return address_.graph_id = kOnlyGraph;
+  }
+  std::vector<std::string> ids;
+  for (const auto graph : json_items(json_member(json_members(listed->as_raw()->text), "graphs"))) {
+    ids.push_back(json_plain(json_member(json_members(graph), "graph_id")));
+  }
+  if (ids.size() == 1) return address_.graph_id = ids.front();
+  return fail(Reason::kUsage, "the server has {} graphs; choose one with --graph: {}", ids.size(),
+              fmt::join(ids, ", "));
+}
+
+Result<HttpRequest> RemoteConnection::http_request(const Operation& operation,
+                                                   const Streams& streams) {
+  const Route& route = operation.routes.front();
+  HttpRequest http{.method = std::string(route.method)};
+  if (!address_.token.empty())
+    http.headers.push_back({"Authorization", "Bearer " + address_.token});
+  if (route.body == Body::kJson) http.headers.push_back({"Content-Type", "application/json"});
+  if (route.body == Body::kRaw) {
+    http.headers.push_back({"Content-Type", std::string(operation.input->media_type)});
+    std::unique_ptr<ByteSource> input = OG_TRY(streams.open_input());
+    http.body_source = std::make_shared<UploadSource>(std::move(input), streams.progress);
+  }
+  return http;
+}
+
+RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
+                                                    const std::string& graph, const Json& fields,
+                                                    const Streams& streams) {
+  Result<HttpRequest> http = http_request(operation, streams);
+  if (!http) return {Failure(http.error())};
+  OutgoingRequest outgoing = unbind_request(operation, operation.routes.front(), graph, fields);
+  http->url = address_.url + outgoing.target;
+  http->body = outgoing.body;
+  for (auto& [name, value] : outgoing.headers) http->headers.push_back({name, value});
+  const bool streamed = !operation.output_media_type.empty();
+  http->repeatable = !operation.writes && !operation.input;
+  if (is_small_write(operation)) {
+    http->idle_timeout = std::chrono::ceil<std::chrono::milliseconds>(
+        read_duration_value(fields["timeout"]).value_or(30s) + kReplyGrace);
+  }
+  std::string refusal;
+  if (streamed) stream_reply(*http, *streams.output, refusal);
+
+  ++requests_sent_;
+  HttpResult response = client_.send(*http);
+  if (!response) return {Failure(response.error().error), response.error().may_have_been_sent};
+  if (streamed) response->body = std::move(refusal);
+  if (!is_success(*response))
+    return {Failure(reply_error(*response)), is_gateway_failure(*response)};
+  if (streamed) return {Json()};
+  if (!trim(response->body).starts_with('{')) {
+    return {fail(Reason::kStorageUnavailable, "the answer is not an Omnigraph server's: {}",
+                 in_quotes(response->body)),
+            true};
+  }
+  return {Json(Json::Raw{std::move(response->body)})};
+}
+
+Result<Json> RemoteConnection::write(const Request& request, const std::string& graph,
+                                     const Streams& streams) {
+  const Operation& operation = request.operation();
+  Json fields = request.given();
+  const bool keyed = operation.find_field("idempotency_key") != nullptr;
+  if (keyed && !request.has("idempotency_key")) {
+    fields.set("idempotency_key", environment_->new_ulid().text());
+  }
+  const Attempt first = attempt(operation, graph, fields, streams);
+  if (!first.undecided) return first.result;
+
+  const bool repeatable = keyed && (!operation.input || streams.input_repeats);
+  for (int resend = 0; repeatable && resend < kResends; ++resend) {
+    environment_->sleep(kFirstResendPause * (1 << resend));
+    const Attempt next = attempt(operation, graph, fields, streams);
+    if (!next.undecided && !settles_nothing(next.result)) return next.result;
+  }
+  return unknown_outcome(first.result.error(), fields["idempotency_key"]);
+}
+
+}  // namespace omnigraph
