@@ -6,6 +6,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside libstdc++'s own string, vector and variant code once it inlines it.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                       -Wno-stringop-overflow -Wno-stringop-overread -Wno-free-nonheap-object)
+else()
+  # Clang 19 reports libstdc++ 12's own use of get_temporary_buffer in std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 find_program(CCACHE_PROGRAM ccache)

@@ -18,7 +18,7 @@ inline constexpr Ordinal kNoOrdinal = std::numeric_limits<Ordinal>::max();
 // Hidden columns, beside those in lang/schema.h.
 inline constexpr ColumnId kStreamColumn{3};  // Row::stream
 inline constexpr ColumnId kStateColumn{4};   // a RowState, in segments
-inline constexpr ColumnId kOriginColumn{5};  // names the segment that first held this row version
+inline constexpr ColumnId kOriginColumn{5};  // names the segment that first held this version
 
 // What a layer of a table (a segment or the tail) says about an ordinal. Stored.
 enum class RowState : uint8_t {

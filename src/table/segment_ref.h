@@ -12,12 +12,14 @@ namespace omnigraph {
 struct SegmentRef {
   Ulid id;
   uint64_t size_bytes = 0;
-  uint32_t footer_bytes = 0;
-  uint32_t row_count = 0;  // in any RowState
+  uint32_t footer_bytes = 0;  // how much of its end to fetch when opening it
+  uint32_t row_count = 0;     // in any RowState
   uint32_t replaced_count = 0;
   uint32_t deleted_count = 0;
   Ordinal first_ordinal = 0;
   Ordinal last_ordinal = 0;
+  Ordinal first_added_ordinal = kNoOrdinal;
+  uint32_t index_set = 0;  // a hash of which indexes it holds
 
   std::string key() const { return "segments/" + id.text(); }
   // Whether it hides any row of an older segment.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "table/change_kind.h"
 #include "table/segment_ref.h"
 #include "table/snapshot.h"
 
@@ -39,14 +40,16 @@ class SnapshotEditor {
   // Types that are new get empty tables, and those that are gone lose theirs. No row is rewritten.
   // A table's version moves when its type's definition does.
   void set_schema(SchemaPtr schema);
-  // Removes every row. No edge may still lead to them when the commit ends.
+  // Removes every row and starts the ordinals afresh. No edge may still lead to them when the
+  // commit ends.
   void clear(TypeId type);
   // Sets `count` ordinals aside for a segment and returns the first. Moves no version or stamp, so
   // it may be logged outside a commit.
   Result<Ordinal> reserve(TypeId type, uint64_t count);
   // Stacks a finished segment on the table. Its added rows have ordinals that were reserved or lie
   // at or past the limit; its replaced and deleted rows are live. If it has such rows, this first
-  // writes the table's tail as a segment.
+  // writes the table's tail as a segment. kReadSetConflict if other rows have taken those ordinals,
+  // which only a fast-forward or a cleared table can bring about.
   Status add_segment(TypeId type, const SegmentRef& segment, std::optional<IdRange> ids = {});
   // Takes over a table of another snapshot, by its segment list and a copy of its tail. Ordinals
   // come along, so node and edge tables must be adopted together unless their stamps are equal.
@@ -56,12 +59,14 @@ class SnapshotEditor {
   void touch(TypeId type);
 
  private:
-  void begin_change(uint8_t kind, TypeId type);
+  ByteWriter begin_change(ChangeKind kind, TypeId type);
+  void write_row(TypeId type, Ordinal ordinal, RowState change, const Row& row);
 
   Snapshot snapshot_;
   CommitStamp stamp_;
   std::string changes_;
   std::optional<TypeId> selected_;
+  std::string row_bytes_;
 };
 
 // Replays a commit's changes without reading storage. Changes that contradict the snapshot (a

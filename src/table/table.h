@@ -17,6 +17,7 @@
 namespace omnigraph {
 
 class SegmentStack;
+class TableLayout;
 
 // The live rows among at most kBlockRows neighbouring rows of one layer.
 struct ScanBlock {
@@ -73,18 +74,20 @@ class Table {
   Result<ScanBlock> block(size_t index) const;
   // Cells in the order of block.ordinals; the cached page itself when all its rows are live.
   Result<ColumnPtr> read(const ScanBlock& block, ColumnId column) const;
-  // Bounds on the block's words that are not null, as signed integers, without reading them.
+  // Bounds on the block's words that are not null, as signed integers, without reading them;
+  // none where they are not known.
   Result<std::optional<WordRange>> word_range(size_t block_index, ColumnId column) const;
 
   // The layers, for code that works on them directly: adjacency, folds, diffs, search indexes.
   const SegmentStack& segments() const { return *segments_; }
   const Tail& tail() const { return tail_; }
-  std::span<const IdRange> id_ranges() const;
+  const TableLayout& storage_layout() const { return *layout_; }
 
  private:
   friend class TableEditor;
 
   EntityTypePtr type_;
+  std::shared_ptr<const TableLayout> layout_;
   std::shared_ptr<const SegmentStack> segments_;
   Tail tail_;
   Version version_ = 0;

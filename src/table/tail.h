@@ -1,17 +1,18 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "lang/schema.h"
 #include "table/row.h"
 #include "table/shared_map.h"
 
 namespace omnigraph {
+
+class TableLayout;
 
 struct TailRow {
   std::shared_ptr<const std::string> bytes;  // see row_codec.h; null if added and erased again
@@ -37,23 +38,30 @@ class Tail {
 
   // By ordinal.
   const SharedMap<TailRow>& rows() const { return rows_; }
+  const TailRow* find(Ordinal ordinal) const {
+    const bool maybe = (filter_[ordinal / 64 % kFilterWords] >> (ordinal % 64) & 1) != 0;
+    return maybe ? rows_.find(ordinal) : nullptr;
+  }
   // By node << 32 | edge, forward at 0 and backward at 1.
   const SharedMap<TailLink>& links(size_t direction) const { return links_[direction]; }
-  // Adds the ordinals of rows that have, or once had, `key` in the index on `members`.
-  void find_candidates(const Members& members, std::string_view key,
-                       std::vector<Ordinal>& ordinals) const;
+  // Adds the ordinals of rows that have, or once had, a key with this hash in some index.
+  void find_candidates(uint32_t hash, std::vector<Ordinal>& ordinals) const;
 
   // Records a change to a row; `change` is relative to the whole table. `bytes` are well-formed.
-  void record(const EntityType& type, Ordinal ordinal, RowState change, std::string_view bytes);
+  void record(const TableLayout& layout, Ordinal ordinal, RowState change, std::string_view bytes);
   // Indexes the rows again, after the type's indexes have changed.
-  void reindex(const EntityType& type);
+  void reindex(const TableLayout& layout);
 
  private:
-  void index(const EntityType& type, Ordinal ordinal, std::string_view bytes);
+  static constexpr size_t kFilterWords = 128;
+
+  void index(const TableLayout& layout, Ordinal ordinal, std::string_view bytes);
+  void link(Ordinal edge, std::string_view bytes, TailLink::Kind kind);
 
   SharedMap<TailRow> rows_;
   SharedMap<bool> postings_;  // by hash << 32 | ordinal, for all indexes together
-  SharedMap<TailLink> links_[2];
+  std::array<SharedMap<TailLink>, 2> links_;
+  std::array<uint64_t, kFilterWords> filter_{};  // spares most rows of a large read the search
   uint64_t size_bytes_ = 0;
   bool shadows_ = false;
 };

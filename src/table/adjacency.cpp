@@ -1,0 +1,155 @@
+#include "table/adjacency.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "table/segment/cursors.h"
+#include "table/segment_stack.h"
+
+namespace omnigraph {
+
+// Each layer lists the edges that it adds and the older edges that it deletes, both by node. An
+// edge's endpoints never change, so the live edges of a node are all the first less all the second.
+struct AdjacencyReader::Layers {
+  struct Stored {
+    PostingsCursor neighbors;
+    PostingsCursor edges;
+  };
+
+  const Table& table;
+  size_t direction;
+  bool with_edges;
+  bool is_open = false;
+  bool is_plain = false;  // one layer, and nothing deleted
+  std::vector<Stored> stored;
+  std::vector<PostingsCursor> deletions;
+
+  std::vector<Ordinal> removed;
+  std::vector<uint64_t> links;  // neighbor << 32 | edge
+  std::vector<uint64_t> merged;
+  std::vector<Ordinal> nodes;
+  std::vector<Ordinal> edges;
+
+  const SharedMap<TailLink>& tail() const { return table.tail().links(direction); }
+
+  Status open() {
+    OG_TRY(table.segments().open_all());
+    stored.clear();
+    deletions.clear();
+    for (const SegmentPtr& segment : table.segments().all()) {
+      if (const Section* added = OG_TRY(segment->postings(SectionKind::kNeighbors, direction))) {
+        const Section* ordinals = OG_TRY(segment->postings(SectionKind::kEdges, direction));
+        stored.push_back({PostingsCursor(added), PostingsCursor(ordinals)});
+      }
+      if (const Section* gone = OG_TRY(segment->postings(SectionKind::kRemovedEdges, direction))) {
+        deletions.emplace_back(gone);
+      }
+    }
+    is_plain = stored.size() == 1 && deletions.empty() && tail().empty();
+    is_open = true;
+    return {};
+  }
+
+  Result<Neighbors> read(Stored& layer, Ordinal node, bool needs_edges) const {
+    Neighbors found;
+    found.nodes = OG_TRY(layer.neighbors.find(node));
+    if (!needs_edges || found.nodes.empty()) return found;
+    found.edges = OG_TRY(layer.edges.find(node));
+    if (found.edges.size() == found.nodes.size()) return found;
+    return corrupt(table.type().table_key(), "a segment's adjacency lists disagree");
+  }
+
+  // Fills `removed`, and `links` with what the tail adds.
+  Status read_overlay(Ordinal node) {
+    removed.clear();
+    links.clear();
+    const uint64_t first = uint64_t{node} << 32;
+    tail().visit(first, first | kNoOrdinal, [&](uint64_t key, const TailLink& link) {
+      const auto edge = static_cast<Ordinal>(key);
+      if (link.kind == TailLink::Kind::kAdded)
+        links.push_back(uint64_t{link.neighbor} << 32 | edge);
+      if (link.kind == TailLink::Kind::kRemoved) removed.push_back(edge);
+      return true;
+    });
+    for (PostingsCursor& cursor : deletions) {
+      const std::span<const Ordinal> gone = OG_TRY(cursor.find(node));
+      removed.insert(removed.end(), gone.begin(), gone.end());
+    }
+    if (links.size() > 1) std::ranges::sort(links);
+    if (removed.size() > 1) std::ranges::sort(removed);
+    return {};
+  }
+
+  void merge_in(const Neighbors& part) {
+    merged.clear();
+    auto other = links.begin();
+    for (size_t i = 0; i < part.nodes.size(); ++i) {
+      const Ordinal edge = part.edges.empty() ? 0 : part.edges[i];
+      if (std::ranges::binary_search(removed, edge)) continue;
+      const uint64_t link = uint64_t{part.nodes[i]} << 32 | edge;
+      while (other != links.end() && *other < link) merged.push_back(*other++);
+      merged.push_back(link);
+    }
+    merged.insert(merged.end(), other, links.end());
+    links.swap(merged);
+  }
+
+  Result<Neighbors> combine(Ordinal node) {
+    OG_TRY(read_overlay(node));
+    // The oldest layer is the largest, and is used where it lies if no other has anything to say.
+    Neighbors oldest;
+    for (Stored& layer : stored) {
+      const Neighbors part = OG_TRY(read(layer, node, with_edges || !removed.empty()));
+      if (oldest.nodes.empty()) {
+        oldest = part;
+      } else if (!part.nodes.empty()) {
+        merge_in(part);
+      }
+    }
+    if (links.empty() && removed.empty()) return oldest;
+
+    merge_in(oldest);
+    nodes.resize(links.size());
+    edges.resize(with_edges ? links.size() : 0);
+    for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = static_cast<Ordinal>(links[i] >> 32);
+    for (size_t i = 0; i < edges.size(); ++i) edges[i] = static_cast<Ordinal>(links[i]);
+    return Neighbors{nodes, edges};
+  }
+};
+
+AdjacencyReader::AdjacencyReader(const Table& edges, Direction direction, bool with_edges)
+    : layers_(new Layers{edges, static_cast<size_t>(direction), with_edges}) {}
+AdjacencyReader::AdjacencyReader(AdjacencyReader&& other) noexcept = default;
+AdjacencyReader& AdjacencyReader::operator=(AdjacencyReader&& other) noexcept = default;
+AdjacencyReader::~AdjacencyReader() = default;
+
+Result<Neighbors> AdjacencyReader::of(Ordinal node) {
+  Layers& layers = *layers_;
+  if (!layers.is_open) {
+    OG_TRY(layers.open());
+    OG_TRY(prefetch({&node, 1}));
+  }
+  return layers.is_plain ? layers.read(layers.stored[0], node, layers.with_edges)
+                         : layers.combine(node);
+}
+
+Status AdjacencyReader::prefetch(std::span<const Ordinal> nodes) {
+  Layers& layers = *layers_;
+  if (!layers.table.segments().is_remote()) return {};
+  if (!layers.is_open) OG_TRY(layers.open());
+  std::vector<Ordinal> sorted(nodes.begin(), nodes.end());
+  std::ranges::sort(sorted);
+  PageFetch fetch;
+  const auto want = [&](const PostingsCursor& cursor) -> Status {
+    for (const Ordinal node : sorted) OG_TRY(cursor.want(node, fetch));
+    return {};
+  };
+  for (const Layers::Stored& layer : layers.stored) {
+    OG_TRY(want(layer.neighbors));
+    if (layers.with_edges) OG_TRY(want(layer.edges));
+  }
+  for (const PostingsCursor& cursor : layers.deletions) OG_TRY(want(cursor));
+  return fetch.run();
+}
+
+}  // namespace omnigraph

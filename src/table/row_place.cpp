@@ -1,0 +1,245 @@
+#include "table/row_place.h"
+
+#include <algorithm>
+
+#include "base/hash_map.h"
+#include "table/row_codec.h"
+#include "table/segment/cursors.h"
+#include "table/segment/page_fetch.h"
+#include "table/segment_stack.h"
+#include "table/table_layout.h"
+
+namespace omnigraph {
+namespace {
+
+// Marks a row that is settled as absent, so that older layers leave it alone.
+constexpr uint32_t kKnownDead = RowPlace::kNowhere - 1;
+
+// Returns how many rows it settled.
+Result<size_t> locate_in_segment(const Segment& segment, uint32_t layer,
+                                 std::span<const Ordinal> ordinals, std::span<RowPlace> places) {
+  const Ordinal first = segment.ref().first_ordinal;
+  const Ordinal spread = segment.ref().last_ordinal - first;
+  size_t settled = 0;
+  const auto settle = [&](const auto& position_of) {
+    for (size_t i = 0; i < ordinals.size(); ++i) {
+      if (places[i].exists() || ordinals[i] - first > spread) continue;
+      const uint32_t position = position_of(ordinals[i]);
+      if (position == kNoPosition) continue;
+      places[i] = {layer, position};
+      ++settled;
+    }
+  };
+
+  if (segment.is_dense()) {
+    settle([&](Ordinal ordinal) { return ordinal - first; });
+  } else if (const OrdinalBitmap* bitmap = OG_TRY(segment.bitmap_for(ordinals.size()))) {
+    settle([&](Ordinal ordinal) { return bitmap->position_of(ordinal); });
+  } else {
+    Status status;
+    settle([&](Ordinal ordinal) {
+      const Result<uint32_t> position = status ? segment.position_of(ordinal) : kNoPosition;
+      if (!position) status = Failure(position.error());
+      return position.value_or(kNoPosition);
+    });
+    OG_TRY(status);
+  }
+
+  if (settled == 0 || segment.ref().deleted_count == 0) return settled;
+  CellCursor states(OG_TRY(segment.column(kStateColumn, Layout::kWords)));
+  for (RowPlace& place : places) {
+    if (place.layer == layer &&
+        OG_TRY(states.at(place.position)).word == static_cast<int64_t>(RowState::kDeleted)) {
+      place.layer = kKnownDead;
+    }
+  }
+  return settled;
+}
+
+// Reads scattered cells of one column into `out`, taking each page from the cache only once.
+class PlaceReader {
+ public:
+  PlaceReader(const Table& table, ColumnId column, size_t rows, Column& out)
+      : table_(table), column_(column), rows_(rows), out_(out) {}
+
+  template <Layout kLayout>
+  Status read(std::span<const RowPlace> places) {
+    for (size_t row = 0; row < places.size(); ++row) {
+      const RowPlace place = places[row];
+      if (place.layer != window_.layer || place.position - window_.first >= window_.count) {
+        if (place.layer >= table_.segments().size()) {
+          read_outside_segments(place, row);
+          continue;
+        }
+        OG_TRY(seek(place));
+      }
+      const size_t offset = place.position - window_.first;
+      if (window_.page == nullptr || window_.page->is_null(offset)) {
+        set_null(row);
+      } else if constexpr (kLayout == Layout::kWords) {
+        out_.words[row] = window_.page->words[offset];
+      } else {
+        const std::string_view cell = window_.page->bytes[offset];
+        out_.bytes[row] = passing_page_ ? out_.store(cell) : cell;
+      }
+    }
+    return {};
+  }
+
+ private:
+  struct Window {
+    uint32_t layer = RowPlace::kNowhere;
+    uint32_t first = 0;
+    uint32_t count = 0;
+    const Column* page = nullptr;
+  };
+  struct Layer {
+    bool is_open = false;
+    const Section* section = nullptr;
+    std::vector<const Column*> pages;
+  };
+
+  void set_null(size_t row) {
+    out_.nulls.resize(rows_);
+    out_.nulls[row] = 1;
+  }
+
+  void read_outside_segments(RowPlace place, size_t row) {
+    const TailRow* stored = place.exists() ? table_.tail().find(place.position) : nullptr;
+    const Cell cell = stored != nullptr ? find_cell(*stored->bytes, column_) : Cell{};
+    if (cell.is_null) {
+      set_null(row);
+    } else if (out_.layout == Layout::kWords) {
+      out_.words[row] = cell.word;
+    } else {
+      out_.bytes[row] = out_.store(cell.bytes);
+    }
+  }
+
+  Status seek(RowPlace place) {
+    layers_.resize(table_.segments().size());
+    Layer& layer = layers_[place.layer];
+    if (!std::exchange(layer.is_open, true)) {
+      layer.section = OG_TRY(table_.segments()[place.layer].column(column_, out_.layout));
+      // Pages of large cells are not kept: a few cells would hold on to all of their memory.
+      if (layer.section != nullptr && layer.section->is_uniform() && rows_ >= 16 &&
+          layer.section->page_count() <= rows_ * 32) {
+        layer.pages.resize(layer.section->page_count());
+      }
+    }
+    passing_page_ = nullptr;
+    if (layer.section == nullptr) {
+      window_ = {place.layer, 0, kNoPosition, nullptr};
+    } else if (const size_t index = place.position / kBlockRows; index < layer.pages.size()) {
+      if (layer.pages[index] == nullptr) {
+        ColumnPtr page = OG_TRY(layer.section->column_page(index));
+        layer.pages[index] = page.get();
+        (out_.layout == Layout::kBytes ? out_ : held_).keep(std::move(page));
+      }
+      window_ = {place.layer, static_cast<uint32_t>(index * kBlockRows), kBlockRows,
+                 layer.pages[index]};
+    } else {
+      const size_t page = OG_TRY(layer.section->page_of_position(place.position));
+      const Extent& extent = *OG_TRY(layer.section->extent(page));
+      passing_page_ = OG_TRY(layer.section->column_page(page));
+      window_ = {place.layer, extent.first, extent.count, passing_page_.get()};
+    }
+    return {};
+  }
+
+  const Table& table_;
+  ColumnId column_;
+  size_t rows_;
+  Column& out_;
+  Window window_;
+  std::vector<Layer> layers_;
+  ColumnPtr passing_page_;
+  Column held_;  // only keeps pages of words alive
+};
+
+}  // namespace
+
+Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals) {
+  const SegmentStack& segments = table.segments();
+  std::vector<RowPlace> places(ordinals.size());
+  size_t unsettled = ordinals.size();
+  if (!table.tail().empty()) {
+    for (size_t i = 0; i < ordinals.size(); ++i) {
+      const TailRow* row = table.tail().find(ordinals[i]);
+      if (row == nullptr) continue;
+      places[i] = {row->is_live() ? static_cast<uint32_t>(segments.size()) : kKnownDead,
+                   ordinals[i]};
+      --unsettled;
+    }
+  }
+  if (unsettled > 0) OG_TRY(segments.open_all());
+  for (size_t layer = segments.size(); layer-- > 0 && unsettled > 0;) {
+    unsettled -= OG_TRY(locate_in_segment(segments[layer], layer, ordinals, places));
+  }
+  for (RowPlace& place : places) {
+    if (place.layer == kKnownDead) place = {};
+  }
+  return places;
+}
+
+Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places) {
+  if (places.size() > 1) OG_TRY(prefetch_places(table, {&column, 1}, places));
+  Column out(table.layout(column));
+  PlaceReader reader(table, table.storage_layout().stored_column(column), places.size(), out);
+  if (out.layout == Layout::kWords) {
+    out.words.resize(places.size());
+    OG_TRY(reader.read<Layout::kWords>(places));
+  } else {
+    out.bytes.resize(places.size());
+    OG_TRY(reader.read<Layout::kBytes>(places));
+  }
+  return out;
+}
+
+void spell_generated_ids(const Table& table, std::span<const Ordinal> ordinals, Column& ids) {
+  for (size_t row = 0; row < ids.nulls.size(); ++row) {
+    if (ids.nulls[row] == 0) continue;
+    if (const std::optional<Ulid> id = table.segments().generated_id(ordinals[row])) {
+      ids.bytes[row] = ids.store(id->text());
+      ids.nulls[row] = 0;
+    }
+  }
+  if (std::ranges::count(ids.nulls, 1) == 0) ids.nulls.clear();
+}
+
+Status prefetch_places(const Table& table, std::span<const ColumnId> columns,
+                       std::span<const RowPlace> places, uint32_t largest_page_bytes) {
+  const SegmentStack& segments = table.segments();
+  if (!segments.is_remote()) return {};
+  std::vector<std::vector<uint32_t>> positions(segments.size());
+  for (const RowPlace place : places) {
+    if (place.layer < segments.size()) positions[place.layer].push_back(place.position);
+  }
+  PageFetch fetch;
+  for (size_t layer = 0; layer < segments.size(); ++layer) {
+    if (positions[layer].empty()) continue;
+    for (const ColumnId column : columns) {
+      const ColumnId stored = table.storage_layout().stored_column(column);
+      const Section* section = OG_TRY(segments[layer].column(stored, table.layout(column)));
+      if (section == nullptr) continue;
+      HashSet<size_t> asked;
+      for (const uint32_t position : positions[layer]) {
+        const size_t page = OG_TRY(section->page_of_position(position));
+        if (asked.insert(page).second &&
+            OG_TRY(section->extent(page))->size <= largest_page_bytes) {
+          OG_TRY(fetch.want(*section, page));
+        }
+      }
+    }
+  }
+  return fetch.run();
+}
+
+std::vector<ColumnId> row_columns(const EntityType& type) {
+  std::vector<ColumnId> columns = {kIdColumn, kStreamColumn};
+  if (type.is_edge()) columns.insert(columns.end(), {kSourceColumn, kTargetColumn});
+  for (const Property& property : type.properties) columns.push_back(property.column);
+  return columns;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "table/column.h"
+#include "table/segment/page_codec.h"
+
+namespace omnigraph {
+
+// Cuts the cells of one column into pages. A page ends with its scan block, or earlier if its cells
+// are large, so that reading one row never costs much more than that row.
+class ColumnPager {
+ public:
+  explicit ColumnPager(Layout layout) : open_page_(layout) {}
+
+  Layout layout() const { return open_page_.layout; }
+
+  // `cells` has `count` cells, or none, which stands for as many nulls.
+  void add(const Column& cells, size_t count);
+  void end_page();
+  // The pages finished since the last call.
+  std::vector<EncodedPage> take_pages() { return std::exchange(pages_, {}); }
+
+ private:
+  void hold(const Column& cells, size_t first, size_t count);
+
+  Column open_page_;
+  size_t open_bytes_ = 0;
+  uint64_t position_ = 0;
+  std::vector<EncodedPage> pages_;
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,78 @@
+#include "table/segment/page_cache.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include "base/limits.h"
+
+namespace omnigraph {
+
+PageSlot::~PageSlot() {
+  if (cache_ == nullptr) return;
+  const std::lock_guard guard(cache_->mutex_);
+  if (next_ != nullptr) cache_->unlink(*this);
+}
+
+void PageSlot::wait_for_lock() {
+  while (locked_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+}
+
+std::shared_ptr<PageCache> PageCache::shared() {
+  static const auto cache = [] {
+    size_t capacity_bytes = kGiB;
+    if (const char* setting = std::getenv("OMNIGRAPH_CACHE_BYTES")) {
+      const std::string_view text = setting;
+      size_t given = 0;
+      const auto parsed = std::from_chars(text.begin(), text.end(), given);
+      if (parsed.ec == std::errc() && parsed.ptr == text.end()) capacity_bytes = given;
+    }
+    return std::make_shared<PageCache>(capacity_bytes);
+  }();
+  return cache;
+}
+
+void PageCache::insert(PageSlot& slot, std::shared_ptr<const void> page, size_t size_bytes) {
+  const std::lock_guard guard(mutex_);
+  if (slot.next_ != nullptr) return;
+
+  while (hand_ != nullptr && size_bytes_ + size_bytes > capacity_bytes_) {
+    PageSlot& candidate = *hand_;
+    hand_ = candidate.next_;
+    std::shared_ptr<const void> evicted;
+    candidate.lock();
+    if (!std::exchange(candidate.recently_used_, false)) evicted.swap(candidate.page_);
+    candidate.unlock();
+    if (evicted) unlink(candidate);
+  }
+
+  slot.lock();
+  slot.page_ = std::move(page);
+  slot.recently_used_ = false;
+  slot.unlock();
+  slot.cache_ = this;
+  slot.size_bytes_ = size_bytes;
+  size_bytes_ += size_bytes;
+  // Just behind the hand, so that it is the last to be looked at.
+  slot.next_ = hand_ != nullptr ? hand_ : &slot;
+  slot.previous_ = hand_ != nullptr ? hand_->previous_ : &slot;
+  slot.previous_->next_ = slot.next_->previous_ = &slot;
+  hand_ = slot.next_;
+}
+
+size_t PageCache::size_bytes() const {
+  const std::lock_guard guard(mutex_);
+  return size_bytes_;
+}
+
+void PageCache::unlink(PageSlot& slot) {
+  if (hand_ == &slot) hand_ = slot.next_ == &slot ? nullptr : slot.next_;
+  slot.previous_->next_ = slot.next_;
+  slot.next_->previous_ = slot.previous_;
+  slot.next_ = slot.previous_ = nullptr;
+  size_bytes_ -= slot.size_bytes_;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,87 @@
+#include "table/segment_stack.h"
+
+#include <algorithm>
+
+#include "table/segment/cursors.h"
+#include "table/table.h"
+
+namespace omnigraph {
+namespace {
+
+void mark_position(PositionSet& set, const Segment& segment, uint32_t position) {
+  if (set.empty()) set.resize(segment.ref().row_count / 64 + 1);
+  set[position / 64] |= uint64_t{1} << (position % 64);
+}
+
+Status mark_deletions(const Segment& segment, PositionSet& dead) {
+  if (segment.ref().deleted_count == 0) return {};
+  CellCursor states(OG_TRY(segment.column(kStateColumn, Layout::kWords)));
+  for (uint32_t position = 0; position < segment.ref().row_count; ++position) {
+    if (OG_TRY(states.at(position)).word == static_cast<int64_t>(RowState::kDeleted)) {
+      mark_position(dead, segment, position);
+    }
+  }
+  return {};
+}
+
+Status mark_hidden(const Segment& segment, const Segment& newer, PositionSet& dead) {
+  const SegmentRef& ref = newer.ref();
+  if (!ref.shadows() || ref.last_ordinal < segment.ref().first_ordinal) return {};
+  if (!segment.is_dense()) OG_TRY(segment.bitmap_for(ref.replaced_count + ref.deleted_count));
+  for (uint64_t first = 0; first < ref.row_count; first += kBlockRows) {
+    const std::vector<Ordinal> ordinals =
+        OG_TRY(newer.ordinals(first, std::min<uint32_t>(kBlockRows, ref.row_count - first)));
+    for (const Ordinal ordinal : ordinals) {
+      if (ordinal > segment.ref().last_ordinal) return {};
+      const uint32_t position = OG_TRY(segment.position_of(ordinal));
+      if (position != kNoPosition) mark_position(dead, segment, position);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+SegmentStack::SegmentStack(std::vector<SegmentPtr> segments, std::vector<IdRange> id_ranges)
+    : segments_(std::move(segments)),
+      id_ranges_(std::move(id_ranges)),
+      first_blocks_{0},
+      dead_(segments_.size()) {
+  std::ranges::sort(id_ranges_, {}, &IdRange::first_ordinal);
+  for (const SegmentPtr& segment : segments_) {
+    const size_t rows = segment->ref().row_count;
+    first_blocks_.push_back(first_blocks_.back() + (rows + kBlockRows - 1) / kBlockRows);
+  }
+}
+
+Result<const PositionSet*> SegmentStack::dead_positions(size_t layer) const {
+  if (const PositionSet* known = dead_[layer].get()) return known;
+  auto dead = std::make_unique<PositionSet>();
+  OG_TRY(mark_deletions(*segments_[layer], *dead));
+  for (size_t newer = layer + 1; newer < size(); ++newer) {
+    OG_TRY(mark_hidden(*segments_[layer], *segments_[newer], *dead));
+  }
+  return dead_[layer].set(std::move(dead));
+}
+
+std::optional<Ulid> SegmentStack::generated_id(Ordinal ordinal) const {
+  const auto past = std::ranges::upper_bound(id_ranges_, ordinal, {}, &IdRange::first_ordinal);
+  if (past == id_ranges_.begin()) return std::nullopt;
+  const IdRange& range = *std::prev(past);
+  if (ordinal - range.first_ordinal >= range.count) return std::nullopt;
+  return range.first_id.plus(ordinal - range.first_ordinal);
+}
+
+std::optional<Ordinal> SegmentStack::generated_ordinal(std::string_view id) const {
+  if (id_ranges_.empty()) return std::nullopt;
+  const std::optional<Ulid> ulid = Ulid::parse(id);
+  if (!ulid) return std::nullopt;
+  for (const IdRange& range : id_ranges_) {
+    if (*ulid >= range.first_id && *ulid < range.first_id.plus(range.count)) {
+      return range.first_ordinal + static_cast<Ordinal>(ulid->low - range.first_id.low);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace omnigraph

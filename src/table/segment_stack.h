@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "table/segment/lazy.h"
+#include "table/segment/segment.h"
+#include "table/segment_ref.h"
+
+namespace omnigraph {
+
+// One bit for each position of a segment; empty when none is set.
+using PositionSet = std::vector<uint64_t>;
+
+// A table's segments, oldest first. Immutable, and shared by all snapshots between two folds.
+class SegmentStack {
+ public:
+  explicit SegmentStack(std::vector<SegmentPtr> segments = {}, std::vector<IdRange> id_ranges = {});
+
+  size_t size() const { return segments_.size(); }
+  const Segment& operator[](size_t layer) const { return *segments_[layer]; }
+  const std::vector<SegmentPtr>& all() const { return segments_; }
+  bool is_remote() const { return !segments_.empty() && segments_[0]->is_remote(); }
+  Status open_all() const { return is_remote() ? Segment::open_all(segments_) : Status(); }
+
+  // The number of each segment's first scan block, then the number of blocks.
+  std::span<const size_t> first_blocks() const { return first_blocks_; }
+
+  // The positions of a segment that are deletions or that a newer segment hides. The first call
+  // costs the changes in the newer segments.
+  Result<const PositionSet*> dead_positions(size_t layer) const;
+
+  const std::vector<IdRange>& id_ranges() const { return id_ranges_; }
+  std::optional<Ulid> generated_id(Ordinal ordinal) const;
+  // The ordinal that was given this id by a range, whatever has become of the row.
+  std::optional<Ordinal> generated_ordinal(std::string_view id) const;
+
+ private:
+  std::vector<SegmentPtr> segments_;
+  std::vector<IdRange> id_ranges_;  // by first ordinal
+  std::vector<size_t> first_blocks_;
+  std::vector<Lazy<PositionSet>> dead_;
+};
+
+}  // namespace omnigraph

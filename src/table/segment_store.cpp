@@ -1,0 +1,29 @@
+#include "table/segment_store.h"
+
+#include "table/segment/page_cache.h"
+#include "table/segment/segment.h"
+
+namespace omnigraph {
+
+SegmentStore::SegmentStore(std::shared_ptr<ObjectStore> objects,
+                           std::shared_ptr<Environment> environment,
+                           std::shared_ptr<PageCache> cache)
+    : objects_(std::move(objects)),
+      environment_(std::move(environment)),
+      cache_(cache ? std::move(cache) : PageCache::shared()) {}
+
+SegmentPtr SegmentStore::open(const SegmentRef& ref) {
+  const std::lock_guard guard(mutex_);
+  if (open_.size() >= sweep_at_) {
+    boost::unordered::erase_if(open_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * open_.size() + 64;
+  }
+  std::weak_ptr<const Segment>& known = open_[ref.id.high ^ ref.id.low];
+  SegmentPtr segment = known.lock();
+  if (!segment || segment->ref() != ref) {
+    known = segment = std::make_shared<const Segment>(ref, objects_, cache_);
+  }
+  return segment;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,139 @@
+#include "table/snapshot_editor.h"
+
+#include "table/change_kind.h"
+#include "table/layer_merge.h"
+#include "table/row_codec.h"
+#include "table/table_contents.h"
+#include "table/table_editor.h"
+
+namespace omnigraph {
+namespace {
+
+// Ordinals run out one short of kNoOrdinal, so that the limit itself is an ordinal.
+Status check_ordinal_room(const Table& table, uint64_t count) {
+  const uint64_t needed = uint64_t{table.ordinal_limit()} + count;
+  if (needed < kNoOrdinal) return {};
+  return over_limit("rows ever added to " + table.type().table_key(), kNoOrdinal - 1, needed);
+}
+
+Result<bool> mentions_any(const Table& table, Ordinal first, Ordinal last) {
+  bool found = false;
+  table.tail().rows().visit(first, last, [&](uint64_t, const TailRow&) { return !(found = true); });
+  for (const SegmentPtr& segment : table.segments().all()) {
+    if (found) break;
+    found = segment->ref().first_ordinal <= last && OG_TRY(segment->next_ordinal(first)) <= last;
+  }
+  return found;
+}
+
+}  // namespace
+
+SnapshotEditor::SnapshotEditor(Snapshot base, CommitStamp stamp)
+    : snapshot_(std::move(base)), stamp_(stamp) {}
+
+ByteWriter SnapshotEditor::begin_change(ChangeKind kind, TypeId type) {
+  ByteWriter out(changes_);
+  if (selected_ != type) {
+    out.fixed(ChangeKind::kSelectTable);
+    out.fixed(type);
+    selected_ = type;
+  }
+  out.fixed(kind);
+  return out;
+}
+
+void SnapshotEditor::write_row(TypeId type, Ordinal ordinal, RowState change, const Row& row) {
+  TableEditor editor(snapshot_, type);
+  const Table& table = editor.table();
+  row_bytes_.clear();
+  encode_row(table.type(), table.storage_layout(), row, change == RowState::kDeleted, row_bytes_);
+  ByteWriter out = begin_change(static_cast<ChangeKind>(change), type);
+  out.varint(ordinal);
+  out.sized(row_bytes_);
+  editor.record(ordinal, change, row_bytes_);
+  editor.mark_written(stamp_);
+}
+
+Result<Ordinal> SnapshotEditor::add(TypeId type, const Row& row) {
+  const Table& table = snapshot_.table(type);
+  OG_TRY(check_ordinal_room(table, 1));
+  const Ordinal ordinal = table.ordinal_limit();
+  write_row(type, ordinal, RowState::kAdded, row);
+  return ordinal;
+}
+
+void SnapshotEditor::replace(TypeId type, Ordinal ordinal, const Row& row) {
+  write_row(type, ordinal, RowState::kReplaced, row);
+}
+
+void SnapshotEditor::erase(TypeId type, Ordinal ordinal, const Row& row) {
+  write_row(type, ordinal, RowState::kDeleted, row);
+}
+
+void SnapshotEditor::set_schema(SchemaPtr schema) {
+  ByteWriter out(changes_);
+  out.fixed(ChangeKind::kSetSchema);
+  out.sized(encode_schema(*schema));
+  TableEditor::set_schema(snapshot_, std::move(schema), stamp_);
+}
+
+void SnapshotEditor::clear(TypeId type) {
+  begin_change(ChangeKind::kClear, type);
+  TableEditor editor(snapshot_, type);
+  editor.clear();
+  editor.mark_written(stamp_);
+}
+
+Result<Ordinal> SnapshotEditor::reserve(TypeId type, uint64_t count) {
+  TableEditor editor(snapshot_, type);
+  OG_TRY(check_ordinal_room(editor.table(), count));
+  const Ordinal first = editor.table().ordinal_limit();
+  editor.raise_limit(static_cast<Ordinal>(first + count));
+  begin_change(ChangeKind::kReserve, type).varint(first + count);
+  return first;
+}
+
+Status SnapshotEditor::add_segment(TypeId type, const SegmentRef& segment,
+                                   std::optional<IdRange> ids) {
+  TableEditor editor(snapshot_, type);
+  const Table& table = editor.table();
+  if (segment.first_added_ordinal != kNoOrdinal &&
+      OG_TRY(mentions_any(table, segment.first_added_ordinal, segment.last_ordinal))) {
+    return fail(Reason::kReadSetConflict, "{} was replaced while rows were being written for it",
+                table.type().table_key());
+  }
+  if (segment.shadows()) {
+    // The layers are written out even with an empty tail: a reader that starts from an older
+    // checkpoint would otherwise still have a tail here, on top of the new segment.
+    const size_t top = table.segments().size();
+    editor.replace_layers(top, top, true,
+                          OG_TRY(write_merged_layers(snapshot_.store(), table, {top, top, true})));
+    ByteWriter out = begin_change(ChangeKind::kRestack, type);
+    encode_table_contents(table, out);
+  }
+  ByteWriter out = begin_change(ChangeKind::kAddSegment, type);
+  encode_segment_ref(segment, out);
+  out.byte(ids ? 1 : 0);
+  if (ids) encode_id_range(*ids, out);
+  editor.add_segment(segment, ids);
+  editor.mark_written(stamp_);
+  return {};
+}
+
+void SnapshotEditor::adopt(const Table& table, bool rows_changed) {
+  ByteWriter out = begin_change(ChangeKind::kAdopt, table.type().id);
+  out.byte(rows_changed ? 1 : 0);
+  out.fixed(table.stamp());
+  encode_table_contents(table, out);
+  TableEditor editor(snapshot_, table.type().id);
+  editor.copy_contents(table);
+  editor.set_stamp(table.stamp());
+  if (rows_changed) editor.set_version(stamp_.version);
+}
+
+void SnapshotEditor::touch(TypeId type) {
+  begin_change(ChangeKind::kTouch, type);
+  TableEditor(snapshot_, type).set_version(stamp_.version);
+}
+
+}  // namespace omnigraph

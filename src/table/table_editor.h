@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "table/segment_stack.h"
+#include "table/snapshot.h"
+#include "table/snapshot_editor.h"
+
+namespace omnigraph {
+
+// The only code that changes a Snapshot or a Table. It works in place and reads no storage. For
+// this module's own use: commits go through SnapshotEditor.
+class TableEditor {
+ public:
+  // Null if the snapshot has no such table.
+  static const Table* find(const Snapshot& snapshot, TypeId type);
+  static void add_internal_tables(Snapshot& snapshot);
+  static void set_schema(Snapshot& snapshot, SchemaPtr schema, CommitStamp stamp);
+
+  // The table must exist. Other snapshots that share it are not affected.
+  TableEditor(Snapshot& snapshot, TypeId type);
+
+  const Table& table() const { return table_; }
+
+  void set_version(Version version) { table_.version_ = version; }
+  void set_stamp(Ulid stamp) { table_.stamp_ = stamp; }
+  void mark_written(CommitStamp stamp);
+
+  void record(Ordinal ordinal, RowState change, std::string_view row_bytes);
+  void clear();
+  void raise_limit(Ordinal limit);
+  void add_segment(const SegmentRef& segment, std::optional<IdRange> ids);
+  // Swaps the segments from `first` up to `past`, and the tail too if `with_tail`, for one segment
+  // that says the same, or for none.
+  void replace_layers(size_t first, size_t past, bool with_tail,
+                      const std::optional<SegmentRef>& replacement);
+
+  // Takes over another table's rows, ordinals and layers, but not its type, version or stamp.
+  void copy_contents(const Table& other);
+  // The same from their stored form; false if that is malformed.
+  bool decode_contents(ByteReader& in);
+
+ private:
+  Table& table_;
+  SegmentStore& store_;
+};
+
+}  // namespace omnigraph
