@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,9 @@ namespace omnigraph {
 
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view text);
+// The same without allocating. read_hex is false unless the digits fill `bytes` exactly.
+void write_hex(std::string& out, std::span<const uint8_t> bytes);
+bool read_hex(std::string_view text, std::span<uint8_t> bytes);
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
 

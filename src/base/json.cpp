@@ -1,0 +1,251 @@
+#include "base/json.h"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/float_text.h"
+#include "base/utf8.h"
+
+namespace omnigraph {
+namespace {
+
+void write_json_escape(std::string& out, unsigned char byte) {
+  switch (byte) {
+    case '"': out += "\\\""; break;
+    case '\\': out += "\\\\"; break;
+    case '\n': out += "\\n"; break;
+    case '\r': out += "\\r"; break;
+    case '\t': out += "\\t"; break;
+    case '\b': out += "\\b"; break;
+    case '\f': out += "\\f"; break;
+    default: out += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : "\xef\xbf\xbd";
+  }
+}
+
+template <typename Integer>
+void write_json_integer(std::string& out, Integer value) {
+  const fmt::format_int digits(value);
+  out.append(digits.data(), digits.size());
+}
+
+void start_line(std::string& out, size_t depth) { out.append(1, '\n').append(2 * depth, ' '); }
+
+void write_indented(std::string& out, const Json& json, size_t depth) {
+  if (const Json::Array* items = json.as_array(); items != nullptr && !items->empty()) {
+    for (const Json& item : *items) {
+      out += &item == items->data() ? '[' : ',';
+      start_line(out, depth + 1);
+      write_indented(out, item, depth + 1);
+    }
+    start_line(out, depth);
+    out += ']';
+  } else if (const Json::Object* members = json.as_object();
+             members != nullptr && !members->empty()) {
+    for (const Json::Member& member : *members) {
+      out += &member == members->data() ? '{' : ',';
+      start_line(out, depth + 1);
+      write_json_string(out, member.first);
+      out += ": ";
+      write_indented(out, member.second, depth + 1);
+    }
+    start_line(out, depth);
+    out += '}';
+  } else {
+    json.write(out);
+  }
+}
+
+struct JsonWriter {
+  std::string& out;
+
+  void operator()(std::monostate) const { out += "null"; }
+  void operator()(bool value) const { out += value ? "true" : "false"; }
+  void operator()(int64_t value) const { write_json_integer(out, value); }
+  void operator()(uint64_t value) const { write_json_integer(out, value); }
+  void operator()(double value) const {
+    if (std::isfinite(value)) {
+      write_float(out, value, FloatStyle::kJson);
+    } else {
+      out += "null";
+    }
+  }
+  void operator()(const std::string& value) const { write_json_string(out, value); }
+  void operator()(const Json::Raw& raw) const { out += raw.text; }
+  void operator()(const Json::Array& items) const {
+    out += '[';
+    for (const Json& item : items) {
+      if (&item != items.data()) out += ',';
+      item.write(out);
+    }
+    out += ']';
+  }
+  void operator()(const Json::Object& members) const {
+    out += '{';
+    for (const Json::Member& member : members) {
+      if (&member != members.data()) out += ',';
+      write_json_string(out, member.first);
+      out += ':';
+      member.second.write(out);
+    }
+    out += '}';
+  }
+};
+
+}  // namespace
+
+Json::Json() = default;
+Json::Json(std::nullptr_t) {}
+Json::Json(bool value) : value_(value) {}
+Json::Json(double value) : value_(value) {}
+Json::Json(const char* value) : value_(std::string(value)) {}
+Json::Json(std::string_view value) : value_(std::string(value)) {}
+Json::Json(std::string value) : value_(std::move(value)) {}
+Json::Json(Array value) : value_(std::move(value)) {}
+Json::Json(Object value) : value_(std::move(value)) {}
+Json::Json(Raw value) : value_(std::move(value)) {}
+Json::Json(const Json& other) = default;
+Json::Json(Json&& other) noexcept = default;
+Json::~Json() = default;
+
+// Both go through a temporary, because `other` may be a member or an item of this value.
+Json& Json::operator=(const Json& other) { return *this = Json(other); }
+Json& Json::operator=(Json&& other) noexcept {
+  auto taken = std::move(other.value_);
+  value_ = std::move(taken);
+  return *this;
+}
+
+Json Json::from_int(int64_t value) {
+  Json json;
+  json.value_ = value;
+  return json;
+}
+
+Json Json::from_uint(uint64_t value) {
+  if (std::in_range<int64_t>(value)) return from_int(static_cast<int64_t>(value));
+  Json json;
+  json.value_ = value;
+  return json;
+}
+
+Json Json::object(std::initializer_list<Member> members) { return Json(Object(members)); }
+Json Json::array(std::initializer_list<Json> items) { return Json(Array(items)); }
+
+bool Json::is_null() const { return std::holds_alternative<std::monostate>(value_); }
+
+std::optional<bool> Json::as_bool() const {
+  if (const auto* value = std::get_if<bool>(&value_)) return *value;
+  return std::nullopt;
+}
+
+std::optional<int64_t> Json::as_int() const {
+  if (const auto* value = std::get_if<int64_t>(&value_)) return *value;
+  return std::nullopt;
+}
+
+std::optional<uint64_t> Json::as_uint() const {
+  if (const auto* value = std::get_if<uint64_t>(&value_)) return *value;
+  if (const auto value = as_int(); value && *value >= 0) return static_cast<uint64_t>(*value);
+  return std::nullopt;
+}
+
+std::optional<double> Json::as_number() const {
+  if (const auto* value = std::get_if<double>(&value_)) return *value;
+  if (const auto value = as_int()) return static_cast<double>(*value);
+  if (const auto value = as_uint()) return static_cast<double>(*value);
+  return std::nullopt;
+}
+
+const std::string* Json::as_string() const { return std::get_if<std::string>(&value_); }
+const Json::Array* Json::as_array() const { return std::get_if<Array>(&value_); }
+const Json::Object* Json::as_object() const { return std::get_if<Object>(&value_); }
+const Json::Raw* Json::as_raw() const { return std::get_if<Raw>(&value_); }
+
+const Json* Json::find(std::string_view key) const {
+  const Object* members = as_object();
+  if (members == nullptr) return nullptr;
+  for (const auto& [name, value] : *members) {
+    if (name == key) return &value;
+  }
+  return nullptr;
+}
+
+const Json& Json::operator[](std::string_view key) const {
+  static const Json null;
+  const Json* member = find(key);
+  return member != nullptr ? *member : null;
+}
+
+Json& Json::set(std::string_view key, Json value) {
+  if (is_null()) value_ = Object();
+  auto* members = std::get_if<Object>(&value_);
+  OG_ASSERT(members != nullptr);
+  for (auto& [name, old_value] : *members) {
+    if (name != key) continue;
+    old_value = std::move(value);
+    return *this;
+  }
+  members->emplace_back(key, std::move(value));
+  return *this;
+}
+
+void Json::erase(std::string_view key) {
+  if (auto* members = std::get_if<Object>(&value_)) {
+    std::erase_if(*members, [&](const Member& member) { return member.first == key; });
+  }
+}
+
+Json& Json::push(Json value) {
+  if (is_null()) value_ = Array();
+  auto* items = std::get_if<Array>(&value_);
+  OG_ASSERT(items != nullptr);
+  items->push_back(std::move(value));
+  return *this;
+}
+
+std::string_view Json::kind_name() const {
+  if (is_null()) return "null";
+  if (as_bool()) return "a Boolean";
+  if (as_number()) return "a number";
+  if (as_string() != nullptr) return "a string";
+  return as_array() != nullptr ? "an array" : "an object";
+}
+
+void Json::write(std::string& out) const { std::visit(JsonWriter{out}, value_); }
+
+std::string Json::text() const {
+  std::string out;
+  write(out);
+  return out;
+}
+
+std::string Json::indented_text() const {
+  std::string out;
+  write_indented(out, *this, 0);
+  return out;
+}
+
+bool Json::operator==(const Json& other) const { return value_ == other.value_; }
+
+void write_json_string(std::string& out, std::string_view text) {
+  out += '"';
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\') {
+      ++at;
+    } else if (const size_t size = byte < 0x80 ? 0 : utf8_sequence_size(text.substr(at))) {
+      at += size;
+    } else {
+      out += text.substr(copied, at - copied);
+      write_json_escape(out, byte);
+      copied = ++at;
+    }
+  }
+  out += text.substr(copied);
+  out += '"';
+}
+
+}  // namespace omnigraph
