@@ -1,0 +1,119 @@
+#include "graph/mutation/mutation_attempt.h"
+
+#include <utility>
+
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "graph/blob/blob_value.h"
+
+namespace omnigraph {
+
+MutationAttempt::MutationAttempt(const BoundMutation& mutation, Encoding encoding, Draft& draft)
+    : query_(mutation.query->query()),
+      interrupt_(mutation.invocation.interrupt),
+      encoding_(encoding),
+      evaluator_(*mutation.query, mutation.invocation),
+      transaction_(draft) {}
+
+Result<Json> MutationAttempt::run() {
+  Batch outer = Batch::unit();
+  for (const ir::Write& write : query_.writes) {
+    Batch rows = OG_TRY(evaluator_.match(snapshot(), write, outer));
+    for (const ir::Statement& statement : write.statements) {
+      ++statements_begun_;
+      OG_TRY(is_insert(statement) ? insert(statement, rows) : change(statement, rows));
+    }
+    if (write.match.clauses.empty()) outer = std::move(rows);
+  }
+  OG_TRY(transaction_.validate());
+
+  Json::Object result;
+  result.reserve(5);
+  result.emplace_back("query_name", query_.name);
+  result.emplace_back("affected_nodes", affected_.nodes);
+  result.emplace_back("affected_edges", affected_.edges);
+  if (returned_) {
+    Json::Array columns;
+    for (const ResultColumn& column : returned_->columns) columns.emplace_back(column.name);
+    Json::Raw rows;
+    returned_->write_rows(rows.text, encoding_);
+    result.emplace_back("columns", std::move(columns));
+    result.emplace_back("rows", std::move(rows));
+  }
+  return Json(std::move(result));
+}
+
+const std::vector<const EntityType*>& MutationAttempt::target_types(
+    const ir::Statement& statement) const {
+  return query_.variables[statement.target].types;
+}
+
+Result<MutationAttempt::Assigned> MutationAttempt::assign(const ir::Statement& statement,
+                                                          const EntityType& type,
+                                                          const Batch& rows) {
+  Assigned assigned;
+  for (const ir::Assignment& assignment : statement.assignments) {
+    const size_t index = *type.index_of(assignment.property);
+    const Property& property = type.properties[index];
+    std::vector<Value> values =
+        OG_TRY(evaluator_.evaluate_for(snapshot(), property, assignment.value, rows));
+    for (Value& value : values) {
+      if (!property.type.is(Scalar::kBlob) || value.is_null()) continue;
+      Result<Value> reference = blob_from_text(snapshot().store(), value.as_string());
+      if (!reference) return Failure(reference.error().within(type.name + "." + property.name));
+      value = *std::move(reference);
+    }
+    assigned.properties.push_back(index);
+    assigned.values.push_back(std::move(values));
+  }
+  return assigned;
+}
+
+Status MutationAttempt::return_rows(const ir::Statement& statement, const Batch& rows) {
+  if (statement.returning.empty()) return {};
+  // One row for each target, however many rows of the match hold it.
+  HashSet<uint64_t> seen;
+  Selection firsts;
+  for (uint32_t row = 0; row < rows.size; ++row) {
+    const Binding& targets = rows.at(statement.target);
+    if (seen.insert(uint64_t{targets.type_at(row)} << 32 | targets.ordinals[row]).second) {
+      firsts.push_back(row);
+    }
+  }
+  returned_ = OG_TRY(evaluator_.project(snapshot(), statement.returning, rows.select(firsts)));
+  return {};
+}
+
+void MutationAttempt::count(const EntityType& type, uint64_t rows) {
+  (type.is_edge() ? affected_.edges : affected_.nodes) += rows;
+}
+
+void MutationAttempt::Assigned::copy_into(std::vector<Value>& row_values, size_t row) const {
+  for (size_t index = 0; index < properties.size(); ++index) {
+    row_values[properties[index]] = values[index][row];
+  }
+}
+
+Status MutationAttempt::Assigned::check_agree(const EntityType& type, std::string_view id,
+                                              size_t row, size_t other) const {
+  for (size_t index = 0; index < properties.size(); ++index) {
+    if (values[index][row] == values[index][other]) continue;
+    return Failure(make_error(Reason::kInvalidInput,
+                              "E4: one statement gives {}.{} of {} two different values", type.name,
+                              type.properties[properties[index]].name, in_quotes(id))
+                       .with("diagnostic", Json::object({{"code", "E4"}})));
+  }
+  return {};
+}
+
+Failure guard_failure(const EntityType* type, std::string_view cause, std::string_view expected,
+                      std::string_view actual, Json id, Json values) {
+  Json detail = Json::object({{"kind", "guard"}, {"expected", expected}, {"actual", actual}});
+  if (type != nullptr) detail.set("table", type->table_key());
+  if (!id.is_null()) detail.set("id", std::move(id));
+  if (!values.is_null()) detail.set("values", std::move(values));
+  return Failure(make_error(Reason::kPreconditionFailed, "precondition failed: {}", cause)
+                     .with("precondition_failure", std::move(detail)));
+}
+
+}  // namespace omnigraph

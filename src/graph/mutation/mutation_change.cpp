@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "graph/mutation/mutation_attempt.h"
+#include "graph/transaction_checks.h"
+
+// `update` and `delete`.
+namespace omnigraph {
+namespace {
+
+Selection rows_of_type(const Binding& targets, size_t type) {
+  Selection rows;
+  for (uint32_t row = 0; row < targets.ordinals.size(); ++row) {
+    if (targets.type_at(row) == type) rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace
+
+Status MutationAttempt::change(const ir::Statement& statement, const Batch& rows) {
+  const Batch picked = OG_TRY(pick(statement, rows));
+  OG_TRY(check_guard(statement, picked));
+
+  for (const EntityType* type : target_types(statement)) matched_.try_emplace(type->id);
+  if (picked.size == 0) return return_rows(statement, picked);
+  const Binding& targets = picked.at(statement.target);
+  for (size_t row = 0; row < picked.size; ++row) {
+    matched_[target_types(statement)[targets.type_at(row)]->id].push_back(targets.ordinals[row]);
+  }
+
+  if (statement.kind == ir::Statement::Kind::kDelete) {
+    OG_TRY(return_rows(statement, picked));
+    return erase(statement, targets);
+  }
+  OG_TRY(update(statement, picked));
+  return return_rows(statement, picked);
+}
+
+Result<Batch> MutationAttempt::pick(const ir::Statement& statement, const Batch& rows) {
+  if (!has_promises_ || rows.size == 0) return evaluator_.pick(snapshot(), statement, rows);
+  // A node that an edge is only waiting for does not exist yet.
+  const Binding& targets = rows.at(statement.target);
+  Selection existing;
+  for (uint32_t row = 0; row < rows.size; ++row) {
+    const TypeId type = target_types(statement)[targets.type_at(row)]->id;
+    if (!transaction_.is_promised(type, targets.ordinals[row])) existing.push_back(row);
+  }
+  return evaluator_.pick(snapshot(), statement, rows.select(existing));
+}
+
+Status MutationAttempt::check_guard(const ir::Statement& statement, const Batch& picked) {
+  if (!statement.guard) return {};
+  if (picked.size == 0) {
+    if (statement.limit) return {};  // an empty queue
+    const auto& types = target_types(statement);
+    return guard_failure(types.empty() ? nullptr : types.front(),
+                         "no row matches the guarded write", "a matching row", "no matching row",
+                         {}, {});
+  }
+  const std::vector<Value> verdicts =
+      OG_TRY(evaluator_.evaluate(snapshot(), *statement.guard, picked));
+  const auto lost = std::ranges::find_if(
+      verdicts, [](const Value& verdict) { return verdict.is_null() || !verdict.as_bool(); });
+  if (lost == verdicts.end()) return {};
+
+  const Binding& targets = picked.at(statement.target);
+  const size_t place = lost - verdicts.begin();
+  const EntityType& type = *target_types(statement)[targets.type_at(place)];
+  const Row row = OG_TRY(snapshot().table(type.id).row(targets.ordinals[place]));
+  Json values = Json::object();
+  for (const std::string& name : statement.guard_properties) {
+    const size_t index = *type.index_of(name);
+    values.set(name, value_to_json(row.values[index], type.properties[index].type, encoding_));
+  }
+  return guard_failure(&type,
+                       fmt::format("the guard is not true of {} {}", type.name, in_quotes(row.id)),
+                       "true", lost->is_null() ? "null" : "false", row.id, std::move(values));
+}
+
+Status MutationAttempt::update(const ir::Statement& statement, const Batch& picked) {
+  const std::vector<const EntityType*>& types = target_types(statement);
+  if (types.size() == 1) {
+    const Assigned assigned = OG_TRY(assign(statement, *types.front(), picked));
+    return write_update(*types.front(), picked.at(statement.target).ordinals, assigned);
+  }
+  // Values are computed for every type first, so that none sees another's new rows.
+  std::vector<Batch> parts;
+  std::vector<Assigned> assigned;
+  for (size_t index = 0; index < types.size(); ++index) {
+    parts.push_back(picked.select(rows_of_type(picked.at(statement.target), index)));
+    assigned.push_back(OG_TRY(assign(statement, *types[index], parts.back())));
+  }
+  for (size_t index = 0; index < types.size(); ++index) {
+    OG_TRY(
+        write_update(*types[index], parts[index].at(statement.target).ordinals, assigned[index]));
+  }
+  return {};
+}
+
+Status MutationAttempt::write_update(const EntityType& type, const std::vector<Ordinal>& targets,
+                                     const Assigned& assigned) {
+  Selection order = row_range(0, targets.size());
+  std::ranges::sort(order, {}, [&](uint32_t row) { return targets[row]; });
+  std::vector<Ordinal> distinct;
+  for (const uint32_t row : order) {
+    if (distinct.empty() || distinct.back() != targets[row]) distinct.push_back(targets[row]);
+  }
+  count(type, distinct.size());
+
+  size_t next = 0;
+  return for_each_row(snapshot(), type, distinct, [&](Ordinal ordinal, Row& row) -> Status {
+    if (next % kBlockRows == kBlockRows - 1) OG_TRY(interrupt_.check());
+    const uint32_t first = order[next];
+    while (++next < order.size() && targets[order[next]] == ordinal) {
+      OG_TRY(assigned.check_agree(type, row.id, first, order[next]));
+    }
+    assigned.copy_into(row.values, first);
+    return transaction_.rewrite(type, ordinal, std::move(row));
+  });
+}
+
+Status MutationAttempt::erase(const ir::Statement& statement, const Binding& targets) {
+  const std::vector<const EntityType*>& types = target_types(statement);
+  for (size_t index = 0; index < types.size(); ++index) {
+    std::vector<Ordinal> ordinals;
+    for (const uint32_t row : rows_of_type(targets, index))
+      ordinals.push_back(targets.ordinals[row]);
+    const Transaction::Erased erased = OG_TRY(transaction_.erase_all(*types[index], ordinals));
+    affected_.nodes += erased.nodes;
+    affected_.edges += erased.edges;
+  }
+  return {};
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,73 @@
+#include "graph/mutation/read_set.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "graph/transaction_checks.h"
+
+namespace omnigraph {
+namespace {
+
+Failure stale_read_set(std::string_view what, std::string_view member, Version expected,
+                       Version actual) {
+  return Failure(
+      make_error(Reason::kReadSetConflict,
+                 "another writer changed {} before this write could commit; nothing was written. "
+                 "Send it again, or have it evaluated again with --on-conflict retry",
+                 what)
+          .with("read_set_conflict", Json::object({{"member", member},
+                                                   {"expected", std::to_string(expected)},
+                                                   {"actual", std::to_string(actual)}})));
+}
+
+// Leaves out the rows that the mutation inserted itself, which differ from attempt to attempt.
+Result<std::vector<Ordinal>> matched_in_base(const Table& table, const MatchedRows& matched) {
+  const auto entry = matched.find(table.type().id);
+  if (entry == matched.end()) return {};
+  return distinct_live_rows(table, entry->second);
+}
+
+Result<bool> hold_equal_rows(const Table& left, const Table& right, std::span<const Ordinal> rest) {
+  while (!rest.empty() && left.stamp() != right.stamp()) {
+    const auto block = rest.first(std::min<size_t>(rest.size(), kBlockRows));
+    const std::vector<Row> rows = OG_TRY(left.rows(block));
+    if (rows != OG_TRY(right.rows(block))) return false;
+    rest = rest.subspan(block.size());
+  }
+  return true;
+}
+
+}  // namespace
+
+Status ReadSet::check_schema(const BranchState& base) const {
+  const auto same = [](const EntityTypePtr& left, const EntityTypePtr& right) {
+    return left == right || *left == *right;
+  };
+  if (std::ranges::equal(base_.schema().types, base.snapshot.schema().types, same)) return {};
+  return stale_read_set("the schema", "schema", version_, base.commit.version);
+}
+
+Status ReadSet::check_rows(const BranchState& base, const MatchedRows& matched) const {
+  for (const EntityTypePtr& type : base_.schema().types) {
+    const Table& before = base_.table(type->id);
+    const Table& after = base.snapshot.table(type->id);
+    const std::vector<Ordinal> first = OG_TRY(matched_in_base(before, matched_));
+    const std::vector<Ordinal> again = OG_TRY(matched_in_base(after, matched));
+    if (first == again && OG_TRY(hold_equal_rows(before, after, first))) continue;
+    return stale_read_set(fmt::format("the matching rows of {}", type->name), type->table_key(),
+                          before.version(), after.version());
+  }
+  return {};
+}
+
+bool ReadSet::missed_only_before(const BranchState& base, Microseconds time) const {
+  if (base.commit.created_at <= time) return true;
+  return check_schema(base) && std::ranges::all_of(matched_, [&](const auto& entry) {
+           const Ulid stamp = base.snapshot.table(entry.first).stamp();
+           return stamp != base_.table(entry.first).stamp() &&
+                  std::chrono::milliseconds(stamp.milliseconds() + 1) <= time;
+         });
+}
+
+}  // namespace omnigraph

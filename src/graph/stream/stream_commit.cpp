@@ -1,0 +1,72 @@
+#include "graph/stream/stream_commit.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graph/stream/stream_apply.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr size_t kUsualAcknowledgementBytes = 288;
+
+// Parses again the chunks that were typed by another schema than the snapshot's.
+Status retype_chunks(const Snapshot& snapshot, std::span<StreamChunk> chunks) {
+  std::optional<StreamParser> parser;
+  for (StreamChunk& chunk : chunks) {
+    if (chunk.schema == snapshot.shared_schema() || chunk.text.empty()) continue;
+    if (!parser) parser.emplace(snapshot);
+    chunk = OG_TRY(parser->parse(chunk.text));
+  }
+  return {};
+}
+
+std::vector<StreamLine*> lines_of(std::span<StreamChunk> chunks) {
+  std::vector<StreamLine*> lines;
+  for (StreamChunk& chunk : chunks) {
+    for (StreamLine& line : chunk.lines) lines.push_back(&line);
+  }
+  return lines;
+}
+
+void count_verdict(StreamStatus status, StreamCounts& counts) {
+  ++counts.lines;
+  if (status == StreamStatus::kInvalid) ++counts.invalid;
+  if (status == StreamStatus::kUnknown) ++counts.unknown;
+  if (status == StreamStatus::kSequenceConflict || status == StreamStatus::kIdempotencyConflict) {
+    ++counts.conflicts;
+  }
+}
+
+}  // namespace
+
+Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
+                                         std::span<StreamChunk> chunks, StreamCounts& counts) {
+  std::vector<StreamVerdict> verdicts;
+  const Result<WriteOutcome> outcome = graph.write(options, [&](Draft& draft) -> Result<Json> {
+    OG_TRY(retype_chunks(draft.base.snapshot, chunks));
+    verdicts = OG_TRY(apply_stream_lines(draft, lines_of(chunks)));
+    return Json();
+  });
+  if (!outcome && outcome.error().reason() != Reason::kRecoveryRequired) {
+    return Failure(outcome.error());
+  }
+
+  const std::vector<StreamLine*> lines = lines_of(chunks);
+  std::string acknowledgements;
+  acknowledgements.reserve(lines.size() * kUsualAcknowledgementBytes);
+  verdicts.resize(lines.size());
+  for (size_t index = 0; index < lines.size(); ++index) {
+    StreamVerdict& verdict = verdicts[index];
+    // Even a refusal may rest on a line before it, whose fate is not known.
+    if (!outcome && lines[index]->malformed) verdict = {.error = lines[index]->malformed};
+    if (!outcome && !lines[index]->malformed)
+      verdict = {StreamStatus::kUnknown, {}, outcome.error()};
+    write_acknowledgement(acknowledgements, counts.lines, *lines[index], verdict);
+    count_verdict(verdict.status, counts);
+  }
+  return acknowledgements;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,286 @@
+#include "graph/transaction.h"
+
+#include <algorithm>
+
+#include "graph/stream_state.h"
+#include "graph/transaction_checks.h"
+#include "table/adjacency.h"
+
+namespace omnigraph {
+namespace {
+
+// Whether writing a row of `type` can change a count that some @card bounds.
+bool put_touches_cardinality(const Schema& schema, const EntityType& type, bool is_new) {
+  if (type.is_edge()) return type.cardinality != Cardinality{};
+  return is_new && std::ranges::any_of(schema.types, [&](const EntityTypePtr& edge) {
+           return edge->cardinality.minimum > 0 && edge->source == type.id;
+         });
+}
+
+bool erase_touches_cardinality(const Schema& schema, const EntityType& type) {
+  return std::ranges::any_of(schema.types, [&](const EntityTypePtr& edge) {
+    return edge->cardinality.minimum > 0 && (edge->id == type.id || edge->target == type.id);
+  });
+}
+
+}  // namespace
+
+Result<Entity> read_entity(const Snapshot& snapshot, const EntityType& type, Ordinal ordinal) {
+  Row row = OG_TRY(snapshot.table(type.id).row(ordinal));
+  Entity entity{.id = std::move(row.id), .values = std::move(row.values)};
+  if (type.is_edge()) {
+    entity.source_id = OG_TRY(snapshot.table(type.source).id_of(row.source));
+    entity.target_id = OG_TRY(snapshot.table(type.target).id_of(row.target));
+  }
+  return entity;
+}
+
+Result<std::string> key_id(const EntityType& type, const Entity& entity) {
+  for (const ColumnId member : type.key) {
+    const std::optional<size_t> index = type.index_of(member);
+    if (index && entity.values[*index].is_null()) OG_TRY(RowChecker(type).check(*index, Value()));
+  }
+  return derive_id(type, entity.values, entity.source_id, entity.target_id);
+}
+
+Result<Transaction::Written> Transaction::put(const EntityType& type, Entity entity,
+                                              std::optional<std::string> stream) {
+  const bool generated = entity.id.empty() && type.key.empty();
+  if (entity.id.empty()) entity.id = generated ? generate_id() : OG_TRY(key_id(type, entity));
+  Row row{.id = std::move(entity.id), .values = std::move(entity.values)};
+  if (type.is_edge()) {
+    row.source = OG_TRY(find_endpoint(type, kSourceColumn, entity.source_id));
+    row.target = OG_TRY(find_endpoint(type, kTargetColumn, entity.target_id));
+  }
+
+  const Table& table = snapshot().table(type.id);
+  const Ordinal existing = generated ? kNoOrdinal : OG_TRY(table.find(row.id)).value_or(kNoOrdinal);
+  if (existing == kNoOrdinal) {
+    row.stream = OG_TRY(exchange_deleted_stream_state(draft_.editor, type.id, row.id, {}));
+  } else if (!stream) {
+    row.stream = OG_TRY(table.gather(kStreamColumn, {&existing, 1})).bytes.front();
+  }
+  row.stream =
+      stream ? *std::move(stream) : OG_TRY(moved_stream_state(row.stream, draft_.stamp.id));
+
+  const bool replaced = existing != kNoOrdinal && !is_promised(type.id, existing);
+  const Ordinal ordinal = OG_TRY(store(type, existing, row));
+  note_written(type, ordinal, row);
+  return Written{ordinal, replaced};
+}
+
+Status Transaction::update(const EntityType& type, Ordinal ordinal, std::vector<Value> values) {
+  Row row = OG_TRY(snapshot().table(type.id).row(ordinal));
+  row.values = std::move(values);
+  return rewrite(type, ordinal, std::move(row));
+}
+
+Status Transaction::rewrite(const EntityType& type, Ordinal ordinal, Row row) {
+  row.stream = OG_TRY(moved_stream_state(row.stream, draft_.stamp.id));
+  draft_.editor.replace(type.id, ordinal, row);
+  note_written(type, ordinal, row);
+  return {};
+}
+
+Result<Transaction::Erased> Transaction::erase(const EntityType& type, Ordinal ordinal,
+                                               std::optional<std::string> stream) {
+  if (!OG_TRY(snapshot().table(type.id).contains(ordinal))) return Erased{};
+  const Row row = OG_TRY(snapshot().table(type.id).row(ordinal));
+  const uint64_t cascaded = OG_TRY(erase_edges_of(type, {&ordinal, 1}));
+  OG_TRY(erase_row(type, ordinal, row, stream));
+  return type.is_edge() ? Erased{.edges = 1} : Erased{.nodes = 1, .edges = cascaded};
+}
+
+Result<Transaction::Erased> Transaction::erase_all(const EntityType& type,
+                                                   std::span<const Ordinal> ordinals) {
+  const std::vector<Ordinal> live =
+      OG_TRY(distinct_live_rows(snapshot().table(type.id), {ordinals.begin(), ordinals.end()}));
+  const uint64_t cascaded = OG_TRY(erase_edges_of(type, live));
+  OG_TRY(for_each_row(snapshot(), type, live, [&](Ordinal ordinal, const Row& row) {
+    return erase_row(type, ordinal, row, std::nullopt);
+  }));
+  return type.is_edge() ? Erased{.edges = live.size()} : Erased{live.size(), cascaded};
+}
+
+Status Transaction::promise_endpoint(const EntityType& edge, ColumnId end,
+                                     const std::string& node_id) {
+  const Schema& schema = snapshot().schema();
+  const EntityType& type = *schema.find(end == kSourceColumn ? edge.source : edge.target);
+  if (OG_TRY(snapshot().table(type.id).find(node_id))) return {};
+  Row row{.id = node_id, .values = std::vector<Value>(type.properties.size())};
+  row.stream = OG_TRY(exchange_deleted_stream_state(draft_.editor, type.id, node_id, {}));
+  const Ordinal ordinal = OG_TRY(store(type, kNoOrdinal, row));
+  pending(type).invalid_rows[ordinal] = {Violation::Kind::kMissingEndpoint, edge.id, node_id,
+                                         missing_endpoint(schema, edge, end, node_id).message()};
+  return {};
+}
+
+bool Transaction::is_promised(TypeId type, Ordinal ordinal) const {
+  const auto entry = pending_.find(type);
+  if (entry == pending_.end()) return false;
+  const auto row = entry->second.invalid_rows.find(ordinal);
+  return row != entry->second.invalid_rows.end() &&
+         row->second.kind == Violation::Kind::kMissingEndpoint;
+}
+
+Status Transaction::validate() {
+  const std::vector<Violation> found = OG_TRY(violations(1));
+  if (found.empty()) return {};
+  return Failure(Error(Reason::kConstraintViolation, found.front().message));
+}
+
+Result<std::vector<Violation>> Transaction::violations(size_t limit) {
+  ViolationList list{.limit = limit};
+  if (pending_.empty()) return list.found;
+  // Kind by kind in the schema's order, so that the first violation does not depend on random ids.
+  std::vector<std::pair<const EntityType*, const Pending*>> touched;
+  for (const EntityTypePtr& type : snapshot().schema().types) {
+    const auto entry = pending_.find(type->id);
+    if (entry != pending_.end()) touched.emplace_back(type.get(), &entry->second);
+  }
+  for (const auto& [type, work] : touched) {
+    for (const auto& [ordinal, violation] : work->invalid_rows) list.add(violation);
+  }
+  for (const auto& [type, work] : touched) {
+    OG_TRY(find_unique_violations(snapshot(), *type, work->written, list));
+  }
+  for (const auto& [type, work] : touched) {
+    OG_TRY(find_cardinality_violations(snapshot(), *type, work->sources, list));
+  }
+  return std::move(list.found);
+}
+
+Result<Ordinal> Transaction::put_alone(const EntityType& type, Ordinal existing, const Row& row) {
+  OG_TRY(check_uniques(snapshot().table(type.id), existing, row));
+  if (put_touches_cardinality(snapshot().schema(), type, existing == kNoOrdinal)) {
+    OG_TRY(rehearse([&](Transaction& rehearsal) -> Status {
+      OG_TRY(rehearsal.store(type, existing, row));
+      return {};
+    }));
+  }
+  if (existing == kNoOrdinal) {
+    OG_TRY(exchange_deleted_stream_state(draft_.editor, type.id, row.id, {}));
+  }
+  return store(type, existing, row);
+}
+
+Status Transaction::erase_alone(const EntityType& type, Ordinal ordinal,
+                                const std::string& stream) {
+  const auto write = [&](Transaction& transaction) -> Status {
+    OG_TRY(transaction.erase(type, ordinal, stream));
+    return {};
+  };
+  if (erase_touches_cardinality(snapshot().schema(), type)) OG_TRY(rehearse(write));
+  return write(*this);
+}
+
+Transaction::Pending& Transaction::pending(const EntityType& type) {
+  return pending_.try_emplace(type.id, type).first->second;
+}
+
+Result<Ordinal> Transaction::find_endpoint(const EntityType& edge, ColumnId end,
+                                           std::string_view id) const {
+  const Table& nodes = snapshot().table(end == kSourceColumn ? edge.source : edge.target);
+  if (const std::optional<Ordinal> ordinal = OG_TRY(nodes.find(id))) return *ordinal;
+  return Failure(missing_endpoint(snapshot().schema(), edge, end, id));
+}
+
+// Consecutive, so that the rows of one write sort in the order in which they were inserted.
+std::string Transaction::generate_id() {
+  last_generated_id_ =
+      last_generated_id_ ? last_generated_id_->plus(1) : draft_.environment.new_ulid();
+  return last_generated_id_->text();
+}
+
+Result<Ordinal> Transaction::store(const EntityType& type, Ordinal existing, const Row& row) {
+  if (existing != kNoOrdinal && type.is_edge() && type.key.empty()) {
+    // Adjacency relies on an edge's ordinal keeping its endpoints.
+    const Row old = OG_TRY(snapshot().table(type.id).row(existing));
+    if (old.source != row.source || old.target != row.target) {
+      OG_TRY(erase_row(type, existing, old, std::string()));
+      existing = kNoOrdinal;
+    }
+  }
+  if (existing != kNoOrdinal) {
+    draft_.editor.replace(type.id, existing, row);
+    return existing;
+  }
+  const Ordinal ordinal = OG_TRY(draft_.editor.add(type.id, row));
+  if (type.is_edge()) {
+    note_source(type, row.source, true);
+    return ordinal;
+  }
+  for (const EntityTypePtr& edge : snapshot().schema().types) {
+    if (edge->source == type.id) note_source(*edge, ordinal, false);
+  }
+  return ordinal;
+}
+
+void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Row& row) {
+  Pending& work = pending(type);
+  if (const Status checked = work.checker.check(row.values); !checked) {
+    work.invalid_rows[ordinal] = {Violation::Kind::kValue, type.id, row.id,
+                                  checked.error().message()};
+  } else {
+    work.invalid_rows.erase(ordinal);
+  }
+  if (!type.uniques.empty()) work.written.push_back(ordinal);
+}
+
+// A source that has only gained edges cannot have fallen below the minimum, so adding to a hub
+// does not count its edges unless there is a maximum.
+void Transaction::note_source(const EntityType& edge, Ordinal source, bool gained) {
+  if (gained ? edge.cardinality.maximum.has_value() : edge.cardinality.minimum > 0) {
+    pending(edge).sources.push_back(source);
+  }
+}
+
+Status Transaction::erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
+                              const std::optional<std::string>& stream) {
+  draft_.editor.erase(type.id, ordinal, row);
+  if (const auto entry = pending_.find(type.id); entry != pending_.end()) {
+    entry->second.invalid_rows.erase(ordinal);
+  }
+  if (type.is_edge()) note_source(type, row.source, false);
+  const std::string left =
+      stream ? *stream : OG_TRY(moved_stream_state(row.stream, draft_.stamp.id));
+  if (!left.empty()) OG_TRY(exchange_deleted_stream_state(draft_.editor, type.id, row.id, left));
+  return {};
+}
+
+Result<uint64_t> Transaction::erase_edges_of(const EntityType& node_type,
+                                             std::span<const Ordinal> nodes) {
+  uint64_t erased = 0;
+  if (node_type.is_edge()) return erased;
+  for (const EntityTypePtr& edge : snapshot().schema().types) {
+    std::vector<Ordinal> edges;
+    for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
+      if ((direction == Direction::kForward ? edge->source : edge->target) != node_type.id)
+        continue;
+      AdjacencyReader reader(snapshot().table(edge->id), direction, true);
+      OG_TRY(reader.prefetch(nodes));
+      for (const Ordinal node : nodes) {
+        const Neighbors neighbors = OG_TRY(reader.of(node));
+        edges.insert(edges.end(), neighbors.edges.begin(), neighbors.edges.end());
+      }
+    }
+    if (!edges.empty()) erased += OG_TRY(erase_all(*edge, edges)).edges;
+  }
+  return erased;
+}
+
+// Tries a write on a copy of the snapshot. A savepoint would also copy the changes so far, and so
+// make a long run of lone writes quadratic.
+Status Transaction::rehearse(const std::function<Status(Transaction&)>& write) {
+  Draft copy{.base = draft_.base,
+             .options = draft_.options,
+             .stamp = draft_.stamp,
+             .now = draft_.now,
+             .environment = draft_.environment,
+             .editor = SnapshotEditor(snapshot(), draft_.stamp)};
+  Transaction rehearsal(copy);
+  OG_TRY(write(rehearsal));
+  return rehearsal.validate();
+}
+
+}  // namespace omnigraph
