@@ -23,7 +23,9 @@ struct ByteRange {
 struct ReadRequest {
   std::string key;
   std::optional<ByteRange> range;  // cut short at the object's end; the whole object if absent
-  bool immutable = false;          // the key never has other bytes, so they may come from a cache
+  // The key never has other bytes, even if the graph is removed and made anew, so they may come
+  // from a cache. That holds for random names, not for numbered ones.
+  bool immutable = false;
 };
 
 struct ObjectInfo {

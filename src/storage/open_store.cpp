@@ -3,9 +3,14 @@
 #include <utility>
 
 #include "base/text.h"
+#include "storage/disk_cache.h"
 #include "storage/http_client.h"
 #include "storage/local_store.h"
 #include "storage/object_store.h"
+#include "storage/probe.h"
+#include "storage/s3/s3_store.h"
+#include "storage/s3/settings.h"
+#include "storage/variables.h"
 
 namespace omnigraph {
 namespace {
@@ -26,6 +31,16 @@ Result<std::string> file_uri_path(std::string_view rest) {
   return percent_decode(rest).value_or(std::string(rest));
 }
 
+Result<std::shared_ptr<ObjectStore>> open_bucket(std::string_view bucket_and_prefix,
+                                                 std::shared_ptr<Environment> environment) {
+  const Variables variables = Variables::of_process();
+  const S3Settings settings = OG_TRY(read_s3_settings(bucket_and_prefix, variables));
+  const auto cache = OG_TRY(read_disk_cache_settings(variables));
+  auto store = open_s3_store(settings, variables, environment);
+  if (cache) store = with_disk_cache(std::move(store), *cache, settings.object_url(""));
+  return with_probe(std::move(store), settings.bucket_url(), std::move(environment));
+}
+
 }  // namespace
 
 Result<std::shared_ptr<ObjectStore>> open_store(std::string_view uri,
@@ -35,6 +50,7 @@ Result<std::shared_ptr<ObjectStore>> open_store(std::string_view uri,
   if (separator != std::string_view::npos && is_uri_scheme(uri.substr(0, separator))) {
     const std::string scheme = ascii_lower(uri.substr(0, separator));
     const std::string_view rest = uri.substr(separator + 3);
+    if (scheme == "s3") return open_bucket(rest, std::move(environment));
     if (scheme != "file") {
       const bool is_server = scheme == "http" || scheme == "https";
       return fail(Reason::kInvalidInput,

@@ -115,34 +115,44 @@ class HttpClient::Pool {
   explicit Pool(HttpOptions options) : options_(std::move(options)) {}
 
   std::vector<HttpResult> run(const Curl& curl, std::span<const HttpRequest> requests) {
-    Multi multi = borrow(curl);
-    auto results = HttpBatch(curl, multi.get(), options_, requests).run();
+    Session session = borrow(curl);
+    auto results = HttpBatch(curl, session.multi.get(), options_, requests).run();
+    session.connections =
+        std::max(session.connections, std::min(requests.size(), options_.max_parallel));
     const std::lock_guard lock(mutex_);
-    if (idle_.size() < kMaxIdle) idle_.push_back(std::move(multi));
+    if (idle_connections_ + session.connections <= kMaxIdleConnections) {
+      idle_connections_ += session.connections;
+      idle_.push_back(std::move(session));
+    }
     return results;
   }
 
  private:
-  using Multi = std::unique_ptr<CURLM, decltype(Curl::multi_cleanup)>;
+  struct Session {
+    std::unique_ptr<CURLM, decltype(Curl::multi_cleanup)> multi;
+    size_t connections = 0;  // at most, to one host
+  };
 
-  // Together they keep idle sockets below the usual limit of 1,024 descriptors.
-  static constexpr size_t kMaxIdle = 16;
-  static constexpr long kMaxKeptConnections = 32;
+  // Well below the usual limit of 1,024 descriptors.
+  static constexpr size_t kMaxIdleConnections = 256;
 
-  Multi borrow(const Curl& curl) {
+  Session borrow(const Curl& curl) {
     if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-      Multi multi = std::move(idle_.back());
+      Session session = std::move(idle_.back());
       idle_.pop_back();
-      return multi;
+      idle_connections_ -= session.connections;
+      return session;
     }
-    Multi multi(curl.multi_init(), curl.multi_cleanup);
-    curl.multi_setopt(multi.get(), CURLMOPT_MAXCONNECTS, kMaxKeptConnections);
-    return multi;
+    Session session{{curl.multi_init(), curl.multi_cleanup}};
+    curl.multi_setopt(session.multi.get(), CURLMOPT_MAXCONNECTS,
+                      static_cast<long>(options_.max_parallel));
+    return session;
   }
 
   HttpOptions options_;
   std::mutex mutex_;
-  std::vector<Multi> idle_;
+  std::vector<Session> idle_;
+  size_t idle_connections_ = 0;
 };
 
 std::optional<std::string_view> HttpResponse::header(std::string_view name) const {

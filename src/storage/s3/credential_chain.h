@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "storage/http_client.h"
+#include "storage/s3/credentials.h"
+#include "storage/s3/settings.h"
+#include "storage/variables.h"
+
+namespace omnigraph {
+
+// Finds credentials where the AWS SDKs do: the environment, the profile, web identity, the
+// container endpoint, instance metadata. The first source that is configured decides: if it fails,
+// no other identity is tried. Files are read anew at each call, because tokens rotate.
+class CredentialChain {
+ public:
+  CredentialChain(Variables variables, const S3Settings& settings,
+                  std::shared_ptr<Environment> environment);
+
+  Result<AwsCredentials> fetch();
+  // IMDSv2 at the URL `service`. Empty if nothing answers there or the instance has no role.
+  Result<std::optional<AwsCredentials>> from_instance(const std::string& service);
+
+ private:
+  // Empty where the source is not configured.
+  using Found = Result<std::optional<AwsCredentials>>;
+
+  Found from_environment();
+  Found from_profile();
+  Found from_web_identity();
+  Found from_container();
+  Found from_default_instance();
+
+  Found assume_role(const std::string& role, const std::string& token_file,
+                    const std::optional<std::string>& session_name);
+  Result<HttpResponse> ask(std::string_view service, const HttpRequest& request);
+
+  Variables variables_;
+  std::string region_;
+  std::shared_ptr<Environment> environment_;
+  HttpClient http_;
+};
+
+// Whether a container's token may be sent to `url`: over https, or to loopback or the ECS and EKS
+// agents.
+bool is_trusted_container_url(std::string_view url);
+
+}  // namespace omnigraph
