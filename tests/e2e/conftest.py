@@ -1,8 +1,13 @@
 import os
+import shutil
+import uuid
+from contextlib import closing
 
 import pytest
 
 from support import Graph
+from support.minio import BUCKET, Minio
+from support.proxy import FaultProxy
 
 # The only settings of the product that pass from the person who runs the tests to the programs.
 KEPT = {"OMNIGRAPH_BIN_DIR", "OMNIGRAPH_TEST_SCALE", "OMNIGRAPH_FOLD"}
@@ -39,3 +44,29 @@ def new_graph(tmp_path):
         return graph
 
     return make
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    if shutil.which("minio") is None:
+        reason = "MinIO is not installed; `./dev setup` installs it where micromamba is at hand"
+        if os.environ.get("CI", "").lower() in ("true", "1"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    with closing(Minio(tmp_path_factory.mktemp("minio"))) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(minio):
+    """A FaultProxy in front of MinIO that starts with no delay and no faults."""
+    with closing(FaultProxy(minio.port)) as running:
+        yield running
+
+
+@pytest.fixture
+def new_s3_graph(new_graph, proxy):
+    """new_s3_graph(schema, rows=()) makes a graph on MinIO that is reached through `proxy`."""
+    return lambda schema, rows=(): new_graph(
+        schema, rows, store=f"s3://{BUCKET}/{uuid.uuid4().hex}", env=proxy.env
+    )
