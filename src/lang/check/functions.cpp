@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/calendar.h"
+#include "base/text.h"
+#include "lang/check/checker.h"
+
+namespace omnigraph::syntax {
+namespace {
+
+constexpr size_t kAnyNumber = std::numeric_limits<size_t>::max();
+
+struct Signature {
+  std::string_view name;
+  ir::Op op;
+  std::string_view parameters;   // a letter each: String, Integer, Number or List
+  std::optional<Scalar> result;  // or else the first argument's type
+  size_t required = parameters.size();
+  size_t most = parameters.size();  // arguments past the letters are like the last
+};
+
+constexpr std::array kSignatures = std::to_array<Signature>({
+    {"now", ir::Op::kNow, "", Scalar::kDateTime},
+    {"actor", ir::Op::kActor, "", Scalar::kString},
+    {"duration", ir::Op::kDuration, "S", Scalar::kI64},
+    {"concat", ir::Op::kConcat, "S", Scalar::kString, 1, kAnyNumber},
+    {"lower", ir::Op::kLower, "S", Scalar::kString},
+    {"upper", ir::Op::kUpper, "S", Scalar::kString},
+    {"trim", ir::Op::kTrim, "S", Scalar::kString},
+    {"ltrim", ir::Op::kLeftTrim, "S", Scalar::kString},
+    {"rtrim", ir::Op::kRightTrim, "S", Scalar::kString},
+    {"length", ir::Op::kLength, "S", Scalar::kI64},
+    {"left", ir::Op::kLeft, "SI", Scalar::kString},
+    {"right", ir::Op::kRight, "SI", Scalar::kString},
+    {"substring", ir::Op::kSubstring, "SII", Scalar::kString, 2},
+    {"contains", ir::Op::kContains, "SS", Scalar::kBool},
+    {"starts_with", ir::Op::kStartsWith, "SS", Scalar::kBool},
+    {"abs", ir::Op::kAbs, "N", std::nullopt},
+    {"floor", ir::Op::kFloor, "N", std::nullopt},
+    {"ceil", ir::Op::kCeil, "N", std::nullopt},
+    {"round", ir::Op::kRound, "NI", std::nullopt, 1},
+    {"sqrt", ir::Op::kSqrt, "N", Scalar::kF64},
+    {"exp", ir::Op::kExp, "N", Scalar::kF64},
+    {"ln", ir::Op::kLn, "N", Scalar::kF64},
+    {"log10", ir::Op::kLog10, "N", Scalar::kF64},
+    {"power", ir::Op::kPower, "NN", Scalar::kF64},
+    {"size", ir::Op::kSize, "L", Scalar::kI64},
+});
+
+// What a parameter wants, if the type is not that.
+std::optional<std::string_view> unmet_parameter(char letter, const Type& type) {
+  if (letter == 'S' && !type.is(Scalar::kString)) return "a String";
+  if (letter == 'I' && !type.is_integer()) return "an integer";
+  if (letter == 'N' && !type.is_numeric()) return "a number";
+  if (letter == 'L' && !type.is_list()) return "a list";
+  return std::nullopt;
+}
+
+std::vector<std::string> function_names() {
+  std::vector<std::string> names = {
+      "if",    "coalesce",   "cast",    "date",        "datetime", "count",  "sum",
+      "avg",   "min",        "max",     "collect",     "stddev",   "search", "percentile",
+      "fuzzy", "match_text", "nearest", "match_terms", "bm25",     "rrf"};
+  for (const Signature& signature : kSignatures) names.emplace_back(signature.name);
+  return names;
+}
+
+bool is_castable(const Type& from, const Type& to) {
+  if (!is_plain_scalar(from) || !is_plain_scalar(to)) return false;
+  const auto is_time = [](const Type& type) {
+    return type.is(Scalar::kDate) || type.is(Scalar::kDateTime);
+  };
+  return from.is(Scalar::kString) || to.is(Scalar::kString) || is_time(from) == is_time(to);
+}
+
+}  // namespace
+
+Result<ir::Expr> Checker::call(const Expression& written, const Context& context) {
+  const std::string& name = written.name.text;
+  if (name == "exists" && written.block) return block(written, Op::kExists, context);
+  if (const std::optional<Op> op = aggregate_named(name)) return aggregate(written, *op, context);
+  if (written.distinct) return refuse("T57", written.span, "`{}` takes no `distinct`", name);
+  if (is_search_filter(written) || is_ranking(written)) {
+    if (context.in_write() || context.place == Context::Place::kBraces) {
+      return refuse("T44", written.span, "`{}` cannot be used in a write or in braces", name);
+    }
+    return is_ranking(written) ? returned_score(written, context) : search_filter(written, context);
+  }
+  if (is_relation(written)) {
+    return refuse("T7", written.span, "`{}` is a relation, not a value: use it with `from`", name);
+  }
+  for (const ExpressionPtr& argument : written.arguments) {
+    const Name& label = argument->label;
+    const bool is_digits =
+        name == "round" && label.text == "digits" && argument != written.arguments.front();
+    if (label.text.empty() || is_digits) continue;
+    return refuse("T7", label.span, "`{}` has no argument named `{}`", name, label.text);
+  }
+  if (name == "if") {
+    OG_TRY(check_arity(written, 3, 3, "T7"));
+    return choice(written, OG_TRY(arguments(written, context)));
+  }
+  if (name == "coalesce") {
+    OG_TRY(check_arity(written, 1, kAnyNumber, "T7"));
+    return coalesce(written, OG_TRY(arguments(written, context)));
+  }
+  if (std::ranges::find(kSignatures, name, &Signature::name) == kSignatures.end()) {
+    return unknown("Q001", written.name, fmt::format("unknown function {}", in_quotes(name)),
+                   function_names());
+  }
+  return function(written, name, OG_TRY(arguments(written, context)));
+}
+
+Status Checker::check_arity(const Expression& written, size_t least, size_t most,
+                            std::string_view code) const {
+  const size_t given = written.arguments.size();
+  if (given >= least && given <= most) return {};
+  const size_t bound = given < least ? least : most;
+  const std::string_view side = given < least ? "at least " : "at most ";
+  return refuse(code, written.span, "`{}` takes {}{} argument{}, not {}", written.name.text,
+                least == most ? "" : side, bound, bound == 1 ? "" : "s", given);
+}
+
+Result<ir::Expr> Checker::function(const Expression& written, std::string_view name,
+                                   std::vector<Expr> given) const {
+  const Signature& signature = *std::ranges::find(kSignatures, name, &Signature::name);
+  OG_TRY(check_arity(written, signature.required, signature.most, "T7"));
+  if (signature.op == Op::kContains && given[0].type.is_list()) {
+    return membership(written, std::move(given[1]), std::move(given[0]));
+  }
+  for (size_t place = 0; place < given.size(); ++place) {
+    const char letter = signature.parameters[std::min(place, signature.parameters.size() - 1)];
+    const std::optional<std::string_view> wanted = unmet_parameter(letter, given[place].type);
+    if (!wanted && entity_of(given[place]) == nullptr) continue;
+    return refuse("T7", written.arguments[place]->span, "`{}` needs {}, but this is {}",
+                  written.name.text, wanted.value_or("a String"), type_text(given[place]));
+  }
+  if (signature.op == Op::kDuration && given[0].op == Op::kLiteral) {
+    const Result<int64_t> parsed = parse_duration(given[0].value.as_string());
+    if (!parsed) return refuse("T3", written.span, "{}", parsed.error().message());
+  }
+  const Scalar result = signature.result ? *signature.result : given[0].type.scalar;
+  return make_expr(signature.op, scalar_type(result, signature.op == Op::kActor), std::move(given));
+}
+
+// The branches are conditions and values in turn, and then perhaps the value for when none holds.
+Result<ir::Expr> Checker::choice(const Expression& written, std::vector<Expr> branches) const {
+  std::vector<Expr*> values;
+  for (size_t place = 0; place < branches.size(); ++place) {
+    if (place % 2 == 1 || place + 1 == branches.size()) {
+      values.push_back(&branches[place]);
+    } else if (!branches[place].type.is(Scalar::kBool)) {
+      return refuse("T41", written.arguments[place]->span,
+                    "a condition must be Bool, but this is {}", type_text(branches[place]));
+    }
+  }
+  Type type = OG_TRY(unify(written, values));
+  if (branches.size() % 2 == 0) {
+    branches.push_back(make_literal(Value(), type));
+    type.nullable = true;
+  }
+  return Expr{.op = Op::kIf, .type = std::move(type), .arguments = std::move(branches)};
+}
+
+Result<ir::Expr> Checker::coalesce(const Expression& written, std::vector<Expr> values) const {
+  std::vector<Expr*> unified;
+  for (Expr& value : values) unified.push_back(&value);
+  Type type = OG_TRY(unify(written, unified));
+  type.nullable =
+      std::ranges::all_of(values, [](const Expr& value) { return value.type.nullable; });
+  return Expr{.op = Op::kCoalesce, .type = std::move(type), .arguments = std::move(values)};
+}
+
+Result<ir::Expr> Checker::case_with_subject(const Expression& written, const Context& context) {
+  std::vector<Expr> branches;
+  for (size_t place = 1; place < written.arguments.size(); ++place) {
+    Expr branch = OG_TRY(expression(*written.arguments[place], context));
+    if (place % 2 == 1 && place + 1 < written.arguments.size()) {
+      Expr subject = OG_TRY(expression(*written.arguments.front(), context));
+      if (entity_of(subject) != nullptr || entity_of(branch) != nullptr ||
+          !are_comparable(subject.type, branch.type)) {
+        return refuse("T7", written.arguments[place]->span, "`case` cannot compare {} with {}",
+                      type_text(subject), type_text(branch));
+      }
+      branch =
+          make_expr(Op::kEqual, scalar_type(Scalar::kBool), std::move(subject), std::move(branch));
+    }
+    branches.push_back(std::move(branch));
+  }
+  return choice(written, std::move(branches));
+}
+
+Result<ir::Expr> Checker::cast(const Expression& written, const Context& context) {
+  Expr value = OG_TRY(expression(*written.arguments.front(), context));
+  if (entity_of(value) != nullptr || !is_castable(value.type, written.type)) {
+    return refuse("T7", written.span, "cannot cast {} to {}", type_text(value),
+                  written.type.text());
+  }
+  return make_expr(Op::kCast, written.type.element(), std::move(value));
+}
+
+}  // namespace omnigraph::syntax

@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <functional>
+
+#include "lang/check/checker.h"
+
+namespace omnigraph::syntax {
+namespace {
+
+bool is_block_aggregate(const ir::Expr& expr) { return expr.block && ir::is_aggregate(expr.op); }
+
+bool is_text_match(const ir::Expr& expr) {
+  return expr.op == ir::Op::kMatchAny || expr.op == ir::Op::kMatchAll;
+}
+
+}  // namespace
+
+Result<ir::Expr> Checker::operation(const Expression& written, const Context& context) {
+  if (written.op >= Op::kAnd && written.op <= Op::kNot) return logic(written, context);
+  std::vector<Expr> operands = OG_TRY(arguments(written, context));
+  switch (written.op) {
+    case Op::kIsNull:
+      if (operands[0].type.is(Scalar::kBlob)) {
+        return refuse("T7", written.span, "a Blob is never a value in a query");
+      }
+      return Expr{
+          .op = Op::kIsNull, .type = scalar_type(Scalar::kBool), .arguments = std::move(operands)};
+    case Op::kIn: return membership(written, std::move(operands[0]), std::move(operands[1]));
+    case Op::kContains: return function(written, "contains", std::move(operands));
+    case Op::kStartsWith: return function(written, "starts_with", std::move(operands));
+    case Op::kConcat: return function(written, "concat", std::move(operands));
+    case Op::kIf: return choice(written, std::move(operands));
+    default: break;
+  }
+  if (written.op <= Op::kGreaterEqual) return comparison(written, std::move(operands), context);
+  return arithmetic(written, std::move(operands));
+}
+
+Result<ir::Expr> Checker::logic(const Expression& written, const Context& context) {
+  std::vector<Expr> operands;
+  for (const ExpressionPtr& operand : written.arguments) {
+    operands.push_back(OG_TRY(condition(*operand, context)));
+  }
+  return make_expr(written.op, scalar_type(Scalar::kBool), std::move(operands));
+}
+
+Result<ir::Expr> Checker::comparison(const Expression& written, std::vector<Expr> sides,
+                                     const Context& context) const {
+  const bool is_equality = written.op == Op::kEqual || written.op == Op::kNotEqual;
+  const Expr& left = sides[0];
+  const Expr& right = sides[1];
+  if (context.place == Context::Place::kCondition) {
+    OG_TRY(check_compared_literal(*written.arguments[1], left, is_equality));
+  }
+
+  const ir::Variable* left_entity = entity_of(left);
+  const ir::Variable* right_entity = entity_of(right);
+  const bool compares = left_entity != nullptr && right_entity != nullptr
+                            ? is_equality && left_entity->kind == right_entity->kind
+                            : left_entity == right_entity && are_comparable(left.type, right.type);
+  if (!compares) {
+    return refuse(is_block_aggregate(left) ? "T40" : "T7", written.span,
+                  "`{}` cannot compare {} with {}{}", written.name.text, type_text(left),
+                  type_text(right), left.type.is_list() ? "; `contains` tests membership" : "");
+  }
+  if (written.op == Op::kEqual && is_text_match(left) && right.value == Value(true)) {
+    return std::move(sides[0]);
+  }
+  adopt_type(sides[1], left.type);
+  adopt_type(sides[0], right.type);
+  return make_expr(written.op, scalar_type(Scalar::kBool), std::move(sides));
+}
+
+// In a write a misspelt literal would quietly match nothing, so it is held to the field's type.
+Status Checker::check_compared_literal(const Expression& written, const Expr& other,
+                                       bool is_equality) const {
+  if (!is_literal(written) || other.op < Op::kProperty || other.op > Op::kTargetId) return {};
+  if (!is_plain_scalar(other.type)) return {};
+  if (written.kind == Expression::Kind::kLiteral && are_comparable(written.type, other.type) &&
+      !(is_equality && other.type.is_enum())) {
+    return {};
+  }
+  const std::string owner = other.op == Op::kProperty ? '`' + other.property + '`' : "an id";
+  OG_TRY(fit_literal(source_, written, other.type, owner));
+  return {};
+}
+
+Result<ir::Expr> Checker::membership(const Expression& written, Expr element, Expr list) const {
+  adopt_type(list, element.type);
+  if (entity_of(element) != nullptr || !list.type.is_list() ||
+      !are_comparable(element.type, list.type.element())) {
+    return refuse("T7", written.span, "cannot test membership of {} in {}", type_text(element),
+                  type_text(list));
+  }
+  return make_expr(Op::kIn, scalar_type(Scalar::kBool), std::move(element), std::move(list));
+}
+
+Result<ir::Expr> Checker::arithmetic(const Expression& written, std::vector<Expr> operands) const {
+  const auto moves_time = [&](size_t time, size_t duration) {
+    return operands[time].type.is(Scalar::kDateTime) && operands[duration].op == Op::kDuration;
+  };
+  if ((written.op == Op::kAdd && (moves_time(0, 1) || moves_time(1, 0))) ||
+      (written.op == Op::kSubtract && moves_time(0, 1))) {
+    return make_expr(written.op, scalar_type(Scalar::kDateTime), std::move(operands));
+  }
+
+  std::vector<Expr*> numbers;
+  for (Expr& operand : operands) {
+    if (!operand.type.is_numeric()) {
+      std::string fix;
+      if (operand.type.is(Scalar::kDateTime)) fix = R"(a DateTime takes `+ duration("PT60S")`)";
+      if (operand.type.is(Scalar::kString) && written.op == Op::kAdd) fix = "`||` joins Strings";
+      return source_.refuse({"T7", written.arguments[numbers.size()]->span,
+                             fmt::format("`{}` needs a number, but this is {}", written.name.text,
+                                         type_text(operand)),
+                             fix});
+    }
+    numbers.push_back(&operand);
+  }
+  Type type = OG_TRY(unify(written, numbers));
+  if (written.op == Op::kNegate && type.is(Scalar::kU64)) {
+    return refuse("T72", written.span, "a U64 has no negative; cast it to I64 first");
+  }
+  if (written.op == Op::kNegate && type.is(Scalar::kU32)) type.scalar = Scalar::kI64;
+  return make_expr(written.op, type, std::move(operands));
+}
+
+// The type that holds all the values. Literals give way to the others where they can.
+Result<Type> Checker::unify(const Expression& written, const std::vector<Expr*>& values) const {
+  const auto gives_way = [](const Expr* value) {
+    return value->op == Op::kLiteral &&
+           (value->type.is(Scalar::kI64) || value->value == Value(Value::List()));
+  };
+  std::vector<Expr*> firmest_first = values;
+  std::ranges::stable_partition(firmest_first, std::not_fn(gives_way));
+
+  Type unified = firmest_first.front()->type;
+  for (Expr* value : firmest_first) {
+    if (entity_of(*value) != nullptr || value->type.is(Scalar::kBlob)) {
+      return refuse(value->type.is(Scalar::kBlob) ? "T24" : "T7", written.span,
+                    "{} cannot be computed with", type_text(*value));
+    }
+    if (gives_way(value)) adopt_type(*value, unified);
+    const std::optional<Type> both = common_type(unified, value->type);
+    if (!both) {
+      const bool are_integers = unified.is_integer() && value->type.is_integer();
+      return refuse(are_integers ? "T72" : "T7", written.span, "no type holds both {} and {}{}",
+                    unified.text(), value->type.text(), are_integers ? "; cast one of them" : "");
+    }
+    unified = *both;
+  }
+  return unified;
+}
+
+}  // namespace omnigraph::syntax

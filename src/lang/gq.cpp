@@ -1,0 +1,151 @@
+#include "lang/gq.h"
+
+#include <utility>
+
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "base/value_json.h"
+#include "lang/check/checker.h"
+#include "lang/syntax/parser.h"
+
+namespace omnigraph {
+namespace {
+
+std::string_view branch_verb(BranchStatement::Kind kind) {
+  using enum BranchStatement::Kind;
+  switch (kind) {
+    case kCreate: return "create";
+    case kDelete: return "delete";
+    case kList: return "list";
+    case kMerge: return "merge";
+    case kMergeBase: return "merge-base";
+    case kDiff: break;
+  }
+  return "diff";
+}
+
+std::string list_of_names(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 12;
+  std::string text;
+  for (size_t place = 0; place < names.size() && place < kShown; ++place) {
+    text += (place == 0 ? "" : ", ") + names[place];
+  }
+  return names.size() > kShown ? text + ", …" : text;
+}
+
+Result<Value> bind_parameter(const ir::Parameter& parameter, const Json* given) {
+  if (given == nullptr) {
+    if (parameter.default_value || parameter.type.nullable) {
+      return parameter.default_value.value_or(Value());
+    }
+    const Error missing =
+        make_error(Reason::kInvalidInput, "parameter '{}' not provided", parameter.name);
+    if (parameter.is_declared) return Failure(missing);
+    return Failure(missing.with(
+        "diagnostic", Json::object({{"code", "T3"},
+                                    {"expected", "a parameter that is declared, or given"},
+                                    {"stage", "parameters"}})));
+  }
+  if (given->is_null() && !parameter.type.nullable) {
+    return fail(Reason::kInvalidInput,
+                "param '{}': null is not accepted for non-nullable parameter", parameter.name);
+  }
+  Result<Value> value = value_from_json(*given, parameter.type);
+  if (value) return value;
+  return Failure(value.error().within(fmt::format("param '{}'", parameter.name)));
+}
+
+}  // namespace
+
+QueryFile::QueryFile(std::shared_ptr<const syntax::ParsedFile> parsed)
+    : parsed_(std::move(parsed)) {}
+
+Result<QueryFile> QueryFile::parse(std::string_view source, std::string_view file) {
+  syntax::Source text = OG_TRY(syntax::Source::open(source, file, syntax::Language::kQuery));
+  auto parsed = std::make_shared<syntax::ParsedFile>(syntax::ParsedFile{.source = std::move(text)});
+  OG_TRY(syntax::parse_file(*parsed));
+  return QueryFile(std::move(parsed));
+}
+
+const std::vector<SettingChange>& QueryFile::settings() const { return parsed_->settings; }
+const std::vector<QueryDeclaration>& QueryFile::queries() const { return parsed_->declarations; }
+const QueryFile::Statement& QueryFile::statement() const { return parsed_->statement; }
+bool QueryFile::is_explain() const { return parsed_->is_explain; }
+
+bool QueryFile::statement_writes() const {
+  using enum BranchStatement::Kind;
+  if (const auto* branch = std::get_if<BranchStatement>(&statement())) {
+    return branch->kind == kCreate || branch->kind == kDelete || branch->kind == kMerge;
+  }
+  return std::holds_alternative<CsvStatement>(statement()) && !is_explain();
+}
+
+std::string QueryFile::statement_name() const {
+  if (const auto* branch = std::get_if<BranchStatement>(&statement())) {
+    return fmt::format("branch {}", branch_verb(branch->kind));
+  }
+  if (std::holds_alternative<CsvStatement>(statement())) return "load csv";
+  return std::holds_alternative<ShowStatement>(statement()) ? "show" : "";
+}
+
+Result<size_t> QueryFile::pick(std::string_view name) const {
+  const std::vector<QueryDeclaration>& all = queries();
+  for (size_t place = 0; place < all.size(); ++place) {
+    if (name.empty() ? all.size() == 1 : all[place].name == name) return place;
+  }
+  const std::string& file = parsed_->source.file();
+  if (all.empty()) return fail(Reason::kInvalidQuery, "{} declares no query", file);
+  std::vector<std::string> names;
+  for (const QueryDeclaration& query : all) names.push_back(query.name);
+  if (name.empty()) {
+    return fail(Reason::kInvalidQuery, "{} declares several queries, so name one: {}", file,
+                list_of_names(names));
+  }
+  return fail(Reason::kInvalidQuery, "query {} not found in {}, which declares {}{}",
+              in_quotes(name), file, list_of_names(names), did_you_mean(name, names));
+}
+
+Result<ir::QueryPtr> QueryFile::compile(size_t query, SchemaPtr schema) const {
+  const QueryDeclaration& declared = parsed_->declarations[query];
+  const syntax::QueryBody& body = parsed_->bodies[query];
+  if (body.shares_name) {
+    return parsed_->source.refuse({"Q005", body.name.span, "two queries have this name", {}});
+  }
+  auto checked = std::make_shared<ir::Query>();
+  checked->schema = std::move(schema);
+  checked->name = declared.name;
+  checked->description = declared.description;
+  checked->instruction = declared.instruction;
+  checked->parameters = declared.parameters;
+  OG_TRY(syntax::Checker(parsed_->source, *checked).check(body));
+  return checked;
+}
+
+Result<ir::QueryPtr> compile_query(std::string_view source, SchemaPtr schema,
+                                   std::string_view name) {
+  const QueryFile file = OG_TRY(QueryFile::parse(source, {}));
+  return file.compile(OG_TRY(file.pick(name)), std::move(schema));
+}
+
+Result<std::vector<Value>> bind_parameters(std::span<const ir::Parameter> parameters,
+                                           const Json& given) {
+  if (!given.is_null() && given.as_object() == nullptr) {
+    return fail(Reason::kInvalidInput, "parameters must be a JSON object, not {}",
+                given.kind_name());
+  }
+  // Looking each one up in the object would cost the square of their number.
+  HashMap<std::string_view, const Json*> members;
+  const bool is_indexed = parameters.size() > 32 && !given.is_null();
+  if (is_indexed) {
+    for (const auto& [name, member] : *given.as_object()) members.emplace(name, &member);
+  }
+  std::vector<Value> values;
+  values.reserve(parameters.size());
+  for (const ir::Parameter& parameter : parameters) {
+    const Json* member = is_indexed ? members[parameter.name] : given.find(parameter.name);
+    values.push_back(OG_TRY(bind_parameter(parameter, member)));
+  }
+  return values;
+}
+
+}  // namespace omnigraph

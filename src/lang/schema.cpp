@@ -1,0 +1,132 @@
+#include "lang/schema.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace omnigraph {
+namespace {
+
+template <typename Field, typename Wanted>
+std::optional<size_t> place_of_property(const std::vector<Property>& properties,
+                                        Field Property::* field, const Wanted& wanted) {
+  for (size_t place = 0; place < properties.size(); ++place) {
+    if (properties[place].*field == wanted) return place;
+  }
+  return std::nullopt;
+}
+
+// The shortest digits that give the number back, padded with zeros in place of an exponent.
+template <typename Float>
+std::string plain_decimal(Float number) {
+  if (number == 0) return "0";
+  std::array<char, 32> buffer{};
+  const char* end = std::to_chars(buffer.begin(), buffer.end(), number < 0 ? -number : number,
+                                  std::chars_format::scientific)
+                        .ptr;
+  const std::string_view scientific(buffer.data(), end);
+  const size_t exponent_at = scientific.find('e');
+  std::string digits(scientific.substr(0, exponent_at));
+  std::erase(digits, '.');
+
+  const int whole_digits = std::stoi(std::string(scientific.substr(exponent_at + 1))) + 1;
+  if (whole_digits <= 0) {
+    digits.insert(0, "0." + std::string(static_cast<size_t>(-whole_digits), '0'));
+  } else if (const auto whole = static_cast<size_t>(whole_digits); whole < digits.size()) {
+    digits.insert(whole, 1, '.');
+  } else {
+    digits.resize(whole, '0');
+  }
+  return number < 0 ? '-' + digits : digits;
+}
+
+std::string key_member_text(const Value& value, const Type& type) {
+  switch (value.kind()) {
+    case Value::Kind::kBool: return value.as_bool() ? "true" : "false";
+    case Value::Kind::kInt: return std::to_string(value.as_int());
+    case Value::Kind::kUInt: return std::to_string(value.as_uint());
+    case Value::Kind::kFloat:
+      return type.is(Scalar::kF32) ? plain_decimal(static_cast<float>(value.as_float()))
+                                   : plain_decimal(value.as_float());
+    default: return value.as_string();
+  }
+}
+
+}  // namespace
+
+const Annotation* Property::annotation(std::string_view annotation_name) const {
+  const auto found = std::ranges::find(annotations, annotation_name, &Annotation::name);
+  return found == annotations.end() ? nullptr : &*found;
+}
+
+bool Property::is_required() const {
+  return !type.nullable && !(type.is_vector() && annotation("embed") != nullptr);
+}
+
+std::string EntityType::table_key() const { return (is_edge() ? "edge:" : "node:") + name; }
+
+std::optional<size_t> EntityType::index_of(std::string_view property_name) const {
+  return place_of_property(properties, &Property::name, property_name);
+}
+
+std::optional<size_t> EntityType::index_of(ColumnId column) const {
+  // Columns follow the declaration until a migration drops or moves a property.
+  const size_t usual = std::to_underlying(column) - std::to_underlying(kFirstPropertyColumn);
+  if (usual < properties.size() && properties[usual].column == column) return usual;
+  return place_of_property(properties, &Property::column, column);
+}
+
+std::optional<size_t> EntityType::index_of(PropertyId property) const {
+  return place_of_property(properties, &Property::id, property);
+}
+
+const EntityType* Schema::find(TypeId id) const {
+  for (const EntityTypePtr& type : types) {
+    if (type->id == id) return type.get();
+  }
+  return nullptr;
+}
+
+const EntityType* Schema::find_node(std::string_view name) const {
+  for (const EntityTypePtr& type : types) {
+    if (!type->is_edge() && type->name == name) return type.get();
+  }
+  return nullptr;
+}
+
+const EntityType* Schema::find_edge(std::string_view name) const {
+  for (const EntityTypePtr& type : types) {
+    if (type->is_edge() && equal_ignoring_case(type->name, name)) return type.get();
+  }
+  return nullptr;
+}
+
+const EntityType* Schema::find_table(std::string_view key) const {
+  if (key.starts_with("node:")) return find_node(key.substr(5));
+  if (key.starts_with("edge:")) return find_edge(key.substr(5));
+  const EntityType* node = find_node(key);
+  return node != nullptr ? node : find_edge(key);
+}
+
+std::string derive_id(const EntityType& type, std::span<const Value> values,
+                      std::string_view source_id, std::string_view target_id) {
+  const auto text_of = [&](ColumnId column) {
+    if (column == kSourceColumn) return std::string(source_id);
+    if (column == kTargetColumn) return std::string(target_id);
+    const size_t place = *type.index_of(column);
+    return key_member_text(values[place], type.properties[place].type);
+  };
+  if (type.key.size() == 1) return text_of(type.key.front());
+
+  std::string id;
+  for (const ColumnId column : type.key) {
+    id += id.empty() ? '[' : ',';
+    write_json_string(id, text_of(column));
+  }
+  return id + ']';
+}
+
+}  // namespace omnigraph

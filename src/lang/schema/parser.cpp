@@ -1,0 +1,184 @@
+#include <utility>
+
+#include "lang/schema/declarations.h"
+
+namespace omnigraph::syntax {
+namespace {
+
+class SchemaParser {
+ public:
+  explicit SchemaParser(Cursor cursor) : in_(std::move(cursor)) {}
+
+  Result<std::vector<TypeDeclaration>> schema() {
+    std::vector<TypeDeclaration> declarations;
+    while (!in_.at(TokenKind::kEnd)) {
+      TypeDeclaration& type = declarations.emplace_back();
+      if (in_.accept("node")) {
+        OG_TRY(node(type));
+      } else if (in_.accept("edge")) {
+        OG_TRY(edge(type));
+      } else if (in_.accept("interface")) {
+        type.kind = TypeDeclaration::Kind::kInterface;
+        type.name = OG_TRY(type_name());
+        OG_TRY(body(type));
+      } else {
+        return in_.unexpected("`node`, `edge` or `interface`", {"node", "edge", "interface"});
+      }
+    }
+    return declarations;
+  }
+
+ private:
+  Result<Name> type_name() { return in_.expect_name(TokenKind::kTypeName, "a type name"); }
+
+  Status node(TypeDeclaration& type) {
+    type.kind = TypeDeclaration::Kind::kNode;
+    type.name = OG_TRY(type_name());
+    while (in_.at(TokenKind::kMeta)) type.annotations.push_back(OG_TRY(annotation()));
+    type.annotations_end = in_.since(type.name.span).end;
+    if (in_.accept("implements")) {
+      do {
+        type.interfaces.push_back(OG_TRY(type_name()));
+      } while (in_.accept(","));
+    }
+    if (!in_.at("{")) return in_.unexpected("`{`", {"implements"});
+    return body(type);
+  }
+
+  Status edge(TypeDeclaration& type) {
+    type.kind = TypeDeclaration::Kind::kEdge;
+    type.name = OG_TRY(type_name());
+    OG_TRY(in_.expect(":"));
+    type.source = OG_TRY(type_name());
+    OG_TRY(in_.expect("->"));
+    type.target = OG_TRY(type_name());
+    if (in_.at("@card")) type.cardinality = OG_TRY(cardinality());
+    while (in_.at(TokenKind::kMeta)) type.annotations.push_back(OG_TRY(annotation()));
+    type.annotations_end = in_.since(type.name.span).end;
+    return in_.at("{") ? body(type) : Status();
+  }
+
+  Result<Cardinality> cardinality() {
+    const Span first = in_.advance();
+    Cardinality bounds;
+    OG_TRY(in_.expect("("));
+    bounds.minimum = OG_TRY(in_.expect_unsigned("the least number of edges"));
+    OG_TRY(in_.expect(".."));
+    if (!in_.accept("*") && !in_.at(")")) {
+      bounds.maximum = OG_TRY(in_.expect_unsigned("the greatest number of edges, or `)`"));
+    }
+    OG_TRY(in_.expect(")"));
+    if (bounds.maximum && bounds.minimum > *bounds.maximum) {
+      return in_.refuse(in_.since(first), "the minimum of @card exceeds its maximum");
+    }
+    return bounds;
+  }
+
+  Status body(TypeDeclaration& type) {
+    OG_TRY(in_.expect("{"));
+    declares_fulltext_ = false;
+    while (!in_.accept("}")) {
+      if (in_.at(",") || in_.at(";")) {
+        return in_.unexpected("a property or `}`: members have no separator");
+      }
+      if (!at_constraint()) {
+        type.properties.push_back(OG_TRY(property()));
+      } else if (type.kind == TypeDeclaration::Kind::kInterface) {
+        return in_.unexpected("a property: an interface has no body constraints");
+      } else {
+        type.constraints.push_back(OG_TRY(constraint()));
+      }
+    }
+    return {};
+  }
+
+  Result<PropertyDeclaration> property() {
+    PropertyDeclaration declared;
+    declared.name = OG_TRY(in_.expect_name(TokenKind::kName, "a property name"));
+    OG_TRY(in_.expect(":"));
+    declared.type = OG_TRY(in_.expect_type());
+    declares_fulltext_ |= declared.name.text == "fulltext";
+    while (in_.at(TokenKind::kMeta) && (at_fulltext_index() || !at_constraint())) {
+      declared.annotations.push_back(OG_TRY(annotation()));
+    }
+    return declared;
+  }
+
+  bool at_constraint() const {
+    return in_.at("(", 1) && (in_.at("@key") || in_.at("@unique") || in_.at("@index") ||
+                              in_.at("@range") || in_.at("@check"));
+  }
+
+  // `@index(fulltext)` is a body constraint only once a property has that name.
+  bool at_fulltext_index() const {
+    if (!in_.at("@index") || !in_.at("(", 1) || !in_.at("fulltext", 2)) return false;
+    return in_.at(")", 3) ? !declares_fulltext_ : in_.at("=", 5);
+  }
+
+  Result<ConstraintDeclaration> constraint() {
+    ConstraintDeclaration declared;
+    declared.kind = in_.take_name();
+    OG_TRY(in_.expect("("));
+    declared.members.push_back(OG_TRY(member()));
+    if (declared.kind.text == "range") {
+      OG_TRY(in_.expect(","));
+      if (!in_.at("..")) declared.minimum = OG_TRY(in_.expect_number());
+      OG_TRY(in_.expect(".."));
+      if (!in_.at(")")) declared.maximum = OG_TRY(in_.expect_number());
+    } else if (declared.kind.text == "check") {
+      OG_TRY(in_.expect(","));
+      declared.pattern = OG_TRY(in_.expect_string());
+    } else {
+      while (in_.accept(",")) declared.members.push_back(OG_TRY(member()));
+    }
+    OG_TRY(in_.expect(")"));
+    return declared;
+  }
+
+  Result<Name> member() {
+    if (in_.at("@src") || in_.at("@dst")) return in_.expect_field();
+    return in_.expect_name(TokenKind::kName, "a property name");
+  }
+
+  Result<WrittenAnnotation> annotation() {
+    if (in_.at("@card")) {
+      return in_.refuse(in_.peek().span, "@card goes directly after an edge's endpoints");
+    }
+    Name name = in_.take_name();
+    Annotation parsed{.name = std::move(name.text), .argument = {}, .options = {}};
+    if (in_.accept("(")) {
+      const bool is_word = in_.at(TokenKind::kName) && !in_.at("true") && !in_.at("false");
+      parsed.argument = is_word ? Value(in_.take_name().text) : OG_TRY(constant());
+      while (in_.accept(",")) {
+        Name option = OG_TRY(in_.expect_name(TokenKind::kName, "an option such as model=\"m\""));
+        OG_TRY(in_.expect("="));
+        Value value = OG_TRY(constant());
+        parsed.options.emplace_back(std::move(option.text), std::move(value));
+      }
+      OG_TRY(in_.expect(")"));
+    }
+    return WrittenAnnotation{std::move(parsed), in_.since(name.span)};
+  }
+
+  Result<Value> constant() {
+    if (in_.accept("true")) return Value(true);
+    if (in_.accept("false")) return Value(false);
+    if (in_.at(TokenKind::kString)) return Value(OG_TRY(in_.expect_string()));
+    if (in_.at(TokenKind::kInteger) || in_.at(TokenKind::kFloat) || in_.at("-")) {
+      return in_.expect_number();
+    }
+    return in_.unexpected("a string, a number or a Boolean");
+  }
+
+  Cursor in_;
+  bool declares_fulltext_ = false;
+};
+
+}  // namespace
+
+Result<std::vector<TypeDeclaration>> parse_declarations(const Source& source) {
+  std::vector<Token> tokens = OG_TRY(tokenize(source));
+  return SchemaParser(Cursor(source, std::move(tokens))).schema();
+}
+
+}  // namespace omnigraph::syntax
