@@ -161,7 +161,12 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
 }
 
 Json with_commit(Json result, const Context& context, const WriteOutcome& outcome) {
-  result.set("actor_id", context.actor);
+  return with_commit(std::move(result), context.actor, outcome);
+}
+
+Json with_commit(Json result, const std::optional<std::string>& actor,
+                 const WriteOutcome& outcome) {
+  result.set("actor_id", actor);
   result.set("commit", outcome.commit ? commit_json(*outcome.commit) : Json());
   if (outcome.replayed) result.set("replayed", true);
   return result;
@@ -189,6 +194,10 @@ Json commit_json(const Commit& commit) {
   members.emplace_back("message", commit.message);
   members.emplace_back("operation_id", commit.operation_id);
   return members;
+}
+
+std::span<const Json> items_of(const Json& value) {
+  return value.as_array() != nullptr ? *value.as_array() : std::span<const Json>();
 }
 
 std::string plain(const Json& value) {

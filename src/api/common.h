@@ -1,6 +1,8 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,11 +34,14 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
                                         std::string_view branch);
 // Adds `actor_id`, `commit` and, for a replay, `replayed` to a write's result.
 Json with_commit(Json result, const Context& context, const WriteOutcome& outcome);
+Json with_commit(Json result, const std::optional<std::string>& actor, const WriteOutcome& outcome);
 
 // Text that cannot be a commit's id is kNotFound, like an unknown one.
 Result<Ulid> parse_commit_id(std::string_view text);
 Json commit_json(const Commit& commit);
 
+// The items of an array; none for anything else.
+std::span<const Json> items_of(const Json& value);
 // For Operation::describe: a string as it is, nothing for null, anything else as JSON.
 std::string plain(const Json& value);
 // A line about what with_commit() added.

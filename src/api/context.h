@@ -72,12 +72,16 @@ struct Context {
   std::shared_ptr<Environment> environment;
   std::shared_ptr<OpenGraph> opened;  // for Scope::kGraph
   std::string location;               // the graph's URI as this caller may see it
+  // For Scope::kServer: each graph's id and location.
+  std::function<std::vector<std::pair<std::string, std::string>>()> served_graphs;
 
   std::optional<std::string> actor;
   // Refuses with kForbidden. Empty if everything is allowed.
   std::function<Status(const Access&)> authorizer;
   // The caller runs this very process, so it may name local files and raise limits.
   bool owns_process = false;
+  // The graph was open before this request came, so its view of a branch may be old.
+  bool outlives_requests = true;
 
   Interrupt interrupt;
   Encoding encoding = Encoding::kDefault;

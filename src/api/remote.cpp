@@ -106,7 +106,8 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   }
   std::string graph;
   if (operation.scope != Scope::kServer) graph = OG_TRY(graph_id());
-  if (operation.writes) return write(request, graph, streams);
+  const bool is_stored_read = request.given()["expect_mutation"] == Json(false);
+  if (operation.writes && !is_stored_read) return write(request, graph, streams);
   return attempt(operation, graph, request.given(), streams).result;
 }
 

@@ -9,6 +9,12 @@ namespace omnigraph {
 // Each is defined by the file of its area, in this directory.
 void add_graph_operations(std::vector<Operation>& table);
 
+void add_query_operations(std::vector<Operation>& table);
+
+void add_lint_operations(std::vector<Operation>& table);
+
+void add_registry_operations(std::vector<Operation>& table);
+
 void add_transfer_operations(std::vector<Operation>& table);
 
 void add_branch_operations(std::vector<Operation>& table);
@@ -18,10 +24,8 @@ void add_commit_operations(std::vector<Operation>& table);
 // In the order in which help lists them.
 inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     // One a line.
-    add_graph_operations,
-    add_transfer_operations,
-    add_branch_operations,
-    add_commit_operations,
+    add_graph_operations,    add_query_operations,  add_transfer_operations, add_lint_operations,
+    add_registry_operations, add_branch_operations, add_commit_operations,
 };
 
 }  // namespace omnigraph

@@ -51,9 +51,7 @@ Result<Json> delete_named_branch(Context& context, const Request& request) {
 
 std::string describe_branch_names(const Json& result) {
   std::string lines;
-  if (const Json::Array* names = result["branches"].as_array()) {
-    for (const Json& name : *names) lines += plain(name) + '\n';
-  }
+  for (const Json& name : items_of(result["branches"])) lines += plain(name) + '\n';
   return lines;
 }
 

@@ -115,8 +115,8 @@ Result<Json> optimize_branches(Context& context, const Request& request) {
 
 std::string describe_optimized(const Json& result) {
   std::string lines;
-  if (const Json::Array* names = result["branches"].as_array()) {
-    for (const Json& name : *names) lines += fmt::format("optimized branch {}\n", plain(name));
+  for (const Json& name : items_of(result["branches"])) {
+    lines += fmt::format("optimized branch {}\n", plain(name));
   }
   return lines;
 }

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "api/gq/query_cache.h"
+#include "api/operation.h"
+#include "lang/settings.h"
+#include "query/invocation.h"
+
+// Runs GQ, whether its text came with the request or is stored.
+namespace omnigraph {
+
+// What a request asks to run.
+struct Script {
+  std::shared_ptr<CompiledSource> source;
+  std::optional<size_t> query;  // none if the source is a statement
+  Settings settings;
+
+  const QueryFile& file() const { return source->parsed(); }
+  bool writes() const;
+};
+
+// `params`, `settings`, `set`, `memory_limit` and `encoding`, which all of the following read.
+std::vector<Field> script_fields();
+
+// `name` picks one of several queries.
+Result<Script> choose_script(std::shared_ptr<CompiledSource> source, std::string_view name,
+                             const Request& request);
+
+// An invocation with its limits, but no parameters and no interrupt.
+Invocation limited_invocation(const Context& context, const Request& request, const Script& script);
+
+// The request also has state_fields() and `timeout`. Each refuses a script of the other kind.
+Result<Json> run_read(Context& context, const Request& request, const Script& script);
+// The request also has `branch` and write_fields().
+Result<Json> run_write(Context& context, const Request& request, const Script& script);
+// As Operation::start.
+bool start_read(Context& context, const Request& request, const Script& script, Completion& done);
+bool start_write(Context& context, const Request& request, const Script& script, Completion& done);
+
+// For a script that is a statement.
+Result<Json> read_statement(Context& context, const Request& request, const Script& script);
+Result<Json> write_statement(Context& context, const Request& request, const Script& script);
+
+// The members that every read's result starts with. `rows` is an array, perhaps Raw.
+Json read_result(const Request& request, std::string_view name, Json columns, Json rows,
+                 size_t row_count);
+
+}  // namespace omnigraph

@@ -1,0 +1,233 @@
+#include <string>
+#include <utility>
+
+#include "api/common.h"
+#include "api/gq/script.h"
+#include "api/json_text.h"
+#include "base/text.h"
+#include "graph/load/load.h"
+#include "storage/http_client.h"
+
+namespace omnigraph {
+namespace {
+
+// A branch statement is another spelling of an operation, which makes its own checks.
+Result<Json> call_operation(Context& context, std::string_view name, Json fields) {
+  const Operation* operation = find_operation(name);
+  if (operation == nullptr) return fail(Reason::kInternal, "there is no operation {}", name);
+  return perform(context, OG_TRY(Request::make(*operation, std::move(fields))));
+}
+
+Json branch_pair(const BranchStatement& statement) {
+  return Json::object({{"source", statement.branch}, {"target", statement.other}});
+}
+
+Status refuse_target_fields(const Request& request, const Script& script) {
+  for (const char* field : {"branch", "snapshot", "at"}) {
+    if (!request.has(field) || request.given()[field] == Json("main")) continue;
+    return fail(Reason::kInvalidInput, "'{}' names its own branches, so '{}' does not apply",
+                script.file().statement_name(), field);
+  }
+  return {};
+}
+
+Json statement_rows(const Request& request, const Script& script, Json columns, Json::Array rows) {
+  const size_t count = rows.size();
+  return read_result(request, script.file().statement_name(), std::move(columns), std::move(rows),
+                     count);
+}
+
+Json show_settings(const Request& request, const Script& script, const ShowStatement& show) {
+  Json::Array rows;
+  for (const SettingRow& row : script.settings.show(show.name)) {
+    rows.push_back(Json::object({{"name", row.name},
+                                 {"value", row.value},
+                                 {"default", row.default_value},
+                                 {"source", row.source},
+                                 {"scope", row.scope}}));
+  }
+  return statement_rows(request, script,
+                        Json::array({"name", "value", "default", "source", "scope"}),
+                        std::move(rows));
+}
+
+Result<Json> list_branch_rows(Context& context, const Request& request, const Script& script) {
+  const Json listed = OG_TRY(call_operation(context, "branch_list", Json()));
+  Json::Array rows;
+  for (const Json& name : *listed["branches"].as_array())
+    rows.push_back(Json::object({{"name", name}}));
+  return statement_rows(request, script, Json::array({"name"}), std::move(rows));
+}
+
+Result<Json> merge_base_rows(Context& context, const Request& request, const Script& script,
+                             const BranchStatement& statement) {
+  const Json row = OG_TRY(call_operation(context, "branch_merge_base", branch_pair(statement)));
+  Json columns = Json::array();
+  for (const auto& [key, value] : *row.as_object()) columns.push(key);
+  return statement_rows(request, script, std::move(columns), {row});
+}
+
+Result<Json> branch_diff_rows(Context& context, const Request& request, const Script& script,
+                              const BranchStatement& statement) {
+  Json fields = branch_pair(statement);
+  Json::Array rows;
+  do {
+    const std::string text = OG_TRY(call_operation(context, "branch_diff", fields)).text();
+    const JsonMembers page = json_members(text);
+    for (const std::string_view change : json_items(json_member(page, "changes"))) {
+      rows.emplace_back(Json::Raw{std::string(change)});
+    }
+    fields.set("page_token", json_plain(json_member(page, "next_page_token")));
+  } while (fields["page_token"] != Json(""));
+  return statement_rows(request, script,
+                        Json::array({"kind", "type", "id", "op", "before", "after"}),
+                        std::move(rows));
+}
+
+Result<const EntityType*> csv_type(const Schema& schema, const CsvStatement& csv) {
+  const bool is_edge = csv.kind == EntityKind::kEdge;
+  if (const EntityType* type = is_edge ? schema.find_edge(csv.type) : schema.find_node(csv.type)) {
+    return type;
+  }
+  return fail(Reason::kInvalidQuery, "unknown {} type {}", is_edge ? "edge" : "node",
+              in_quotes(csv.type));
+}
+
+Result<Json> explain_csv(const Context& context, const Request& request, const Script& script,
+                         const CsvStatement& csv) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  const EntityType* type = OG_TRY(csv_type(state->snapshot.schema(), csv));
+  const auto step = [](int depth, std::string_view node, std::string detail) {
+    return Json::object({{"tree", "plan"}, {"depth", depth}, {"node", node}, {"detail", detail}});
+  };
+  return statement_rows(request, script, Json::array({"tree", "depth", "node", "detail"}),
+                        {step(0, "Load", fmt::format("{} mode {}", type->table_key(), csv.mode)),
+                         step(1, "ReadCsv", csv.uri)});
+}
+
+Result<std::string> csv_path(const Context& context, const std::string& uri) {
+  if (!context.owns_process) {
+    return fail(Reason::kInvalidInput,
+                "'load csv' reads a local file, which is refused here; send the data with load");
+  }
+  for (const std::string_view scheme : {"file://localhost/", "file:///"}) {
+    if (!uri.starts_with(scheme)) continue;
+    const std::string path = uri.substr(scheme.size() - 1);
+    return percent_decode(path).value_or(path);
+  }
+  if (uri.find("://") == std::string::npos) return uri;
+  return fail(Reason::kInvalidInput, "'load csv' reads a path or a file:/// URI, not {}",
+              in_quotes(uri));
+}
+
+Json statement_write_result(const Script& script, std::string_view branch) {
+  return Json::object({{"branch", branch},
+                       {"query_name", script.file().statement_name()},
+                       {"affected_nodes", 0},
+                       {"affected_edges", 0}});
+}
+
+Result<Json> load_csv_statement(const Context& context, const Request& request,
+                                const Script& script, const CsvStatement& csv) {
+  const std::string& branch = request.text("branch");
+  OG_TRY(context.allow({Action::kChange, branch}));
+  const bool is_edge = csv.kind == EntityKind::kEdge;
+  LoadOptions options{.csv = CsvOptions{.type = (is_edge ? "edge:" : "node:") + csv.type,
+                                        .delimiter = csv.delimiter,
+                                        .header = csv.header,
+                                        .columns = csv.columns,
+                                        .is_statement = true},
+                      .interrupt = context.interrupt};
+  options.mode = OG_TRY(parse_load_mode(csv.mode));
+  options.file = OG_TRY(csv_path(context, csv.uri));
+  const std::unique_ptr<ByteSource> input = OG_TRY(open_source(options.file));
+  if (const auto limit = script.settings.number("load_source_max_bytes");
+      limit && input->size() > limit) {
+    return over_limit("load_source_max_bytes", *limit, *input->size());
+  }
+  WriteOptions write = OG_TRY(read_write_options(context, request, branch));
+  const LoadOutcome outcome = OG_TRY(load(context.graph(), *input, options, std::move(write)));
+
+  Json result = statement_write_result(script, branch);
+  if (!outcome.tables.empty()) {
+    result.set(is_edge ? "affected_edges" : "affected_nodes", outcome.tables.front().rows);
+  }
+  if (!outcome.notices.empty()) {
+    result.set("notices", Json::Array(outcome.notices.begin(), outcome.notices.end()));
+  }
+  return with_commit(std::move(result), context,
+                     {.commit = outcome.commit, .replayed = outcome.replayed});
+}
+
+Result<Json> merge_statement(Context& context, const Request& request, const Script& script,
+                             const BranchStatement& statement) {
+  Json fields = branch_pair(statement).set("dry_run", statement.dry_run);
+  for (const Field& field : write_fields()) {
+    if (request.has(field.name)) fields.set(field.name, request.json(field.name));
+  }
+  const Json merged = OG_TRY(call_operation(context, "branch_merge", std::move(fields)));
+  Json outcome = branch_pair(statement).set("kind", "merged").set("merge", merged["outcome"]);
+  if (statement.dry_run) outcome.set("dry_run", true);
+  Json result = statement_write_result(script, statement.other);
+  result.set("actor_id", context.actor).set("commit", merged["commit"]).set("outcome", outcome);
+  if (const Json* replayed = merged.find("replayed")) result.set("replayed", *replayed);
+  return result;
+}
+
+Result<Json> create_or_delete_statement(Context& context, const Request& request,
+                                        const Script& script, const BranchStatement& statement) {
+  for (const Field& field : write_fields()) {
+    if (!field.precondition || !request.has(field.name)) continue;
+    return fail(Reason::kInvalidInput, "'{}' takes no precondition",
+                script.file().statement_name());
+  }
+  const bool creates = statement.kind == BranchStatement::Kind::kCreate;
+  Json fields = Json::object({{"name", statement.branch}});
+  if (creates) {
+    fields.set(statement.from_commit ? "from_commit" : "from",
+               statement.from_commit.value_or(statement.other));
+  }
+  const Json done =
+      OG_TRY(call_operation(context, creates ? "branch_create" : "branch_delete", fields));
+  Json outcome =
+      Json::object({{"kind", creates ? "created" : "deleted"}, {"name", statement.branch}});
+  if (creates) outcome.set("from", done["from"]);
+  return with_commit(statement_write_result(script, statement.branch), context, {})
+      .set("outcome", outcome);
+}
+
+}  // namespace
+
+Result<Json> read_statement(Context& context, const Request& request, const Script& script) {
+  const QueryFile::Statement& statement = script.file().statement();
+  if (const auto* csv = std::get_if<CsvStatement>(&statement)) {
+    return explain_csv(context, request, script, *csv);
+  }
+  if (const auto* show = std::get_if<ShowStatement>(&statement)) {
+    OG_TRY(context.allow({Action::kRead}));
+    return show_settings(request, script, *show);
+  }
+  OG_TRY(refuse_target_fields(request, script));
+  const auto& branch = std::get<BranchStatement>(statement);
+  if (branch.kind == BranchStatement::Kind::kList)
+    return list_branch_rows(context, request, script);
+  if (branch.kind == BranchStatement::Kind::kDiff) {
+    return branch_diff_rows(context, request, script, branch);
+  }
+  return merge_base_rows(context, request, script, branch);
+}
+
+Result<Json> write_statement(Context& context, const Request& request, const Script& script) {
+  const QueryFile::Statement& statement = script.file().statement();
+  if (const auto* csv = std::get_if<CsvStatement>(&statement)) {
+    return load_csv_statement(context, request, script, *csv);
+  }
+  OG_TRY(refuse_target_fields(request, script));
+  const auto& branch = std::get<BranchStatement>(statement);
+  if (branch.kind == BranchStatement::Kind::kMerge) {
+    return merge_statement(context, request, script, branch);
+  }
+  return create_or_delete_statement(context, request, script, branch);
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,131 @@
+#include "cli/destination.h"
+
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "api/common.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/credentials.h"
+
+namespace omnigraph {
+namespace {
+
+Result<std::optional<ConfiguredScope>> scope_on_command_line(const CommandLine& line,
+                                                             const OperatorConfig& config) {
+  std::optional<ConfiguredScope> scope;
+  for (const std::string_view name :
+       {"store", "uri", "positional", "server", "target", "cluster"}) {
+    if (!line.has(name)) continue;
+    const std::string address = line.text(name);
+    if (scope) return fail(Reason::kUsage, "two addresses are given; the command takes one graph");
+    const bool served = is_http_url(address) || !config.section("servers")[address].is_null();
+    if (name == "server" || (name == "target" && served)) {
+      scope = {"server", address};
+    } else if (is_http_url(address)) {
+      return fail(Reason::kUsage, "a server is addressed with --server or --target");
+    } else {
+      scope = {name == "cluster" ? "cluster" : "store", address};
+    }
+  }
+  return scope;
+}
+
+Result<ServerAddress> server_address(const ConfiguredScope& scope, const OperatorConfig& config) {
+  std::optional<std::string> url = config.endpoint(scope);
+  if (!url) {
+    return fail(Reason::kUsage,
+                "{} is neither an http(s):// URL nor a server of the configuration{}",
+                in_quotes(scope.target), did_you_mean(scope.target, config.names_in("servers")));
+  }
+  while (url->ends_with('/')) url->pop_back();
+  if (!is_http_url(*url) || url->find_first_of("@?#") != std::string::npos) {
+    return fail(
+        Reason::kUsage,
+        "a server's URL is http(s)://host[:port][/path], with no password or query; a token "
+        "comes from 'omnigraph login' or OMNIGRAPH_BEARER_TOKEN");
+  }
+  // A server's own token goes only to its own URL.
+  const auto name = is_http_url(scope.target) ? config.server_at(*url) : scope.target;
+  ServerAddress address{*url, scope.default_graph};
+  address.token = OG_TRY(find_token(name));
+  address.ca_file = environment_text("OMNIGRAPH_CA_FILE");
+  if (name && address.ca_file.empty())
+    address.ca_file = plain(config.section("servers")[*name]["ca_file"]);
+
+  constexpr std::string_view kGraphs = "/graphs/";
+  if (const size_t at = url->rfind(kGraphs);
+      at != std::string::npos && url->rfind('/') == at + kGraphs.size() - 1) {
+    address.url = url->substr(0, at);
+    if (address.graph_id.empty()) address.graph_id = url->substr(at + kGraphs.size());
+  }
+  return address;
+}
+
+Result<std::string> graph_in_cluster(const std::string& root, std::string graph) {
+  if (graph.empty()) {
+    std::vector<std::string> found;
+    std::error_code absent;
+    for (const auto& entry : std::filesystem::directory_iterator(root + "/graphs", absent)) {
+      if (entry.path().extension() == ".omni") found.push_back(entry.path().stem());
+    }
+    if (found.size() != 1) {
+      return fail(Reason::kUsage, "choose the cluster's graph with --graph{}{}",
+                  found.empty() ? "" : ": ", fmt::join(found, ", "));
+    }
+    graph = found.front();
+  }
+  return fmt::format("{}{}graphs/{}.omni", root, root.ends_with('/') ? "" : "/", graph);
+}
+
+Result<ConfiguredScope> chosen_scope(const CommandLine& line, const OperatorConfig& config) {
+  std::optional<ConfiguredScope> scope = OG_TRY(scope_on_command_line(line, config));
+  if (!scope) {
+    scope = OG_TRY(config.scope(line.has("profile") ? line.text("profile")
+                                                    : environment_text("OMNIGRAPH_PROFILE")));
+  }
+  if (line.has("graph")) scope->default_graph = line.text("graph");
+  return *scope;
+}
+
+}  // namespace
+
+bool Destination::is_local() const {
+  return !server && (store.find("://") == std::string::npos || store.starts_with("file://"));
+}
+
+std::string Destination::text() const {
+  if (!server) return store;
+  return server->graph_id.empty() ? server->url : server->url + "/graphs/" + server->graph_id;
+}
+
+Result<Destination> choose_destination(const CommandLine& line, const OperatorConfig& config) {
+  const Operation& operation = *line.operation;
+  if (operation.scope == Scope::kNone || line.fields.find(operation.graph_unless) != nullptr) {
+    return Destination();
+  }
+  const ConfiguredScope scope = OG_TRY(chosen_scope(line, config));
+  if (scope.kind == "server") {
+    if (line.has("as")) {
+      return fail(Reason::kUsage, "--as does not apply to a server, which uses the token's actor");
+    }
+    const ServerAddress address = OG_TRY(server_address(scope, config));
+    return Destination{.server = address};
+  }
+  if (operation.scope == Scope::kServer)
+    return fail(Reason::kUsage, "'{}' needs --server", line.words);
+  if (scope.kind == "none") {
+    return fail(Reason::kUsage, "'{}' needs a graph: give {}--store GRAPH, or --server URL",
+                line.words, takes_graph_positional(operation) ? "its path or URI, " : "");
+  }
+  if (scope.kind == "cluster") {
+    return Destination{OG_TRY(graph_in_cluster(*config.endpoint(scope), scope.default_graph))};
+  }
+  if (line.has("graph")) {
+    return fail(Reason::kUsage, "--graph is for a server or a cluster; a store is one graph");
+  }
+  return Destination{scope.target};
+}
+
+}  // namespace omnigraph

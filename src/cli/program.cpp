@@ -1,0 +1,285 @@
+#include "cli/program.h"
+
+#include <exception>
+#include <filesystem>
+#include <new>
+#include <utility>
+
+#include "api/common.h"
+#include "api/errors.h"
+#include "api/json_text.h"
+#include "base/json_parse.h"
+#include "base/text.h"
+#include "cli/alias.h"
+#include "cli/help.h"
+#include "cli/output_file.h"
+#include "graph/graph.h"
+
+namespace omnigraph {
+namespace {
+
+// What a shell reports of a program that SIGPIPE ends, as it ends most whose reader has gone.
+constexpr int kBrokenPipeExit = 141;
+constexpr size_t kTerminalColumnWidth = 80;
+
+Result<FoldPolicy> fold_policy_of_process() {
+  const std::string name = environment_text("OMNIGRAPH_FOLD");
+  if (name.empty() || name == "auto") return FoldPolicy::kAuto;
+  if (name == "always") return FoldPolicy::kAlways;
+  if (name == "random") return FoldPolicy::kRandom;
+  if (name == "never") return FoldPolicy::kNever;
+  return fail(Reason::kUsage, "OMNIGRAPH_FOLD is auto, always, random or never, not {}",
+              in_quotes(name));
+}
+
+Json stats_json(const StoreStats& stats) {
+  return Json::object({{"requests", stats.gets + stats.puts + stats.lists + stats.deletes},
+                       {"gets", stats.gets.load()},
+                       {"puts", stats.puts.load()},
+                       {"lists", stats.lists.load()},
+                       {"deletes", stats.deletes.load()},
+                       {"round_trips", stats.round_trips.load()},
+                       {"bytes_read", stats.bytes_read.load()},
+                       {"bytes_written", stats.bytes_written.load()}});
+}
+
+// Passes streamed lines on, and lets their operation derive an exit code from them.
+class JudgingSink final : public ByteSink {
+ public:
+  JudgingSink(const Operation& operation, ByteSink& next) : operation_(operation), next_(next) {}
+
+  Status write(std::string_view bytes) override {
+    for (std::string_view rest = bytes; operation_.line_exit_code != nullptr;) {
+      const size_t end = rest.find('\n');
+      line_ += rest.substr(0, end);
+      if (end == std::string_view::npos) break;
+      code_ = operation_.line_exit_code(line_, code_);
+      line_.clear();
+      rest.remove_prefix(end + 1);
+    }
+    return next_.write(bytes);
+  }
+  int code() const { return code_; }
+
+ private:
+  const Operation& operation_;
+  ByteSink& next_;
+  std::string line_;
+  int code_ = 0;
+};
+
+// Exit code 1 would tell a script that nothing happened.
+Failure unreported_write(const Error& cause, const JsonMembers& result) {
+  const std::string id =
+      json_plain(json_member(json_members(json_member(result, "commit")), "graph_commit_id"));
+  return fail(Reason::kRecoveryRequired, "the command succeeded{}{}, but its answer is lost: {}",
+              id.empty() ? "" : " with commit ", id, cause.message());
+}
+
+// What an error's details add to its message for a person.
+std::string error_for_people(const Error& error) {
+  std::string text = "error: " + error.message();
+  for (const Json& conflict : items_of(error.details()["merge_conflicts"])) {
+    text += fmt::format("\n  {} {} {}: {}", plain(conflict["kind"]), plain(conflict["type_name"]),
+                        plain(conflict["entity_id"]), plain(conflict["message"]));
+    for (const char* side : {"base", "source", "target"}) {
+      if (const Json* row = conflict.find(side))
+        text += fmt::format("\n    {:<6} {}", side, row->text());
+    }
+  }
+  const std::string id = plain(error.details()["recovery_required"]["operation_id"]);
+  if (!id.empty()) text += "\nTo settle it, run: omnigraph operation status " + id;
+  if (error.reason() == Reason::kUsage) text += "\nAdd --help for the usage and an example.";
+  return text;
+}
+
+}  // namespace
+
+Program::Program(std::shared_ptr<Environment> environment)
+    : context_{.environment = std::move(environment),
+               .owns_process = true,
+               .outlives_requests = false} {}
+
+int Program::run(std::vector<std::string> arguments) {
+  if (arguments.empty()) {
+    print_notice(overview_help(""));
+    return exit_code(Reason::kUsage);
+  }
+  as_json_ = asks_for_json(arguments);
+  try {
+    const Result<int> outcome = execute(std::move(arguments));
+    const int code = outcome ? *outcome : report(outcome.error());
+    finish();
+    return code;
+  } catch (const std::bad_alloc&) {
+    return report(Error(Reason::kResourceLimit, "out of memory"));
+  } catch (const std::exception& problem) {
+    return report(Error(Reason::kInternal, problem.what()));
+  }
+}
+
+Result<int> Program::execute(std::vector<std::string> arguments) {
+  line_ = OG_TRY(parse_command_line(std::move(arguments)));
+  if (line_.has("help")) {
+    OG_TRY(stdout_.write(line_.operation ? command_help(*line_.operation)
+                                         : overview_help(line_.words)));
+    return 0;
+  }
+  config_ = OG_TRY(OperatorConfig::load());
+  for (const std::string& warning : config_.warnings()) notify("warning: " + warning);
+  if (line_.operation->name == "alias") line_ = OG_TRY(expand_alias(line_, config_));
+  as_json_ = presentation().format == "json";
+  destination_ = OG_TRY(choose_destination(line_, config_));
+
+  const Request request = OG_TRY(make_request());
+  OG_TRY(confirm(request));
+  OG_TRY(connect());
+  return request.operation().output_media_type.empty() ? call_and_print(request)
+                                                       : call_and_stream(request);
+}
+
+Result<Request> Program::make_request() const {
+  const Operation* operation = line_.operation;
+  Json fields = line_.fields;
+  if (names_stored_query(line_)) {
+    if (!destination_.server) {
+      return fail(Reason::kUsage,
+                  "'{}' needs --query FILE or -e GQ: only a server stores queries by name",
+                  line_.words);
+    }
+    fields.set("expect_mutation", operation->writes);
+    operation = find_operation("invoke_query");
+  }
+  const std::string encoding = environment_text("OMNIGRAPH_ENCODING");
+  const Field* encoding_field = operation->find_field("encoding");
+  if (!encoding.empty() && encoding_field != nullptr && fields["encoding"].is_null()) {
+    const Status added = add_from_text(fields, *encoding_field, encoding);
+    if (!added) return fail(Reason::kUsage, "OMNIGRAPH_ENCODING: {}", added.error().message());
+  }
+  return Request::make(*operation, std::move(fields));
+}
+
+Status Program::confirm(const Request& request) const {
+  const Operation& operation = request.operation();
+  if (operation.destroys == nullptr || destination_.is_local() || line_.has("yes")) return {};
+  const std::optional<std::string> loss = operation.destroys(request);
+  if (!loss) return {};
+  const std::string warning = fmt::format("this would {} in {}", *loss, destination_.text());
+  const std::optional<bool> agreed = as_json_ ? std::nullopt : ask_user(warning + "; go on?");
+  if (agreed.value_or(false)) return {};
+  return fail(Reason::kInvalidInput, "{}; {}", warning,
+              agreed ? "nothing was done" : "add --yes to agree");
+}
+
+Status Program::connect() {
+  if (destination_.server) {
+    remote_ = std::make_unique<RemoteConnection>(*destination_.server, context_.environment);
+    return {};
+  }
+  const std::string actor =
+      line_.has("as") ? line_.text("as") : plain(config_.section("operator")["actor"]);
+  if (!actor.empty()) context_.actor = actor;
+  context_.location = destination_.store;
+  if (line_.operation->scope != Scope::kGraph || destination_.store.empty()) return {};
+  GraphOptions options{.environment = context_.environment};
+  options.fold_policy = OG_TRY(fold_policy_of_process());
+  context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));
+  return {};
+}
+
+Result<Json> Program::call(const Request& request, ByteSink* output) {
+  Streams streams{.output = output};
+  if (line_.input_path) {
+    streams.open_input = [this] { return open_source(*line_.input_path); };
+    std::error_code unknown;
+    streams.input_repeats =
+        *line_.input_path != "-" && std::filesystem::is_regular_file(*line_.input_path, unknown);
+  }
+  // Shared, since an upload's thread may outlast this call.
+  const auto bar = std::make_shared<ProgressBar>(context_.environment);
+  const bool shares_terminal =
+      output != nullptr && !line_.has("out") && ::isatty(STDOUT_FILENO) != 0;
+  if (!line_.has("quiet") && !shares_terminal && ::isatty(STDERR_FILENO) != 0) {
+    streams.progress = [bar](const Progress& progress) { bar->show(progress); };
+  }
+  Result<Json> result =
+      remote_ ? remote_->call(request, streams) : perform_with(context_, request, streams);
+  bar->close();
+  return result;
+}
+
+Result<int> Program::call_and_print(const Request& request) {
+  const std::string text = OG_TRY(call(request, nullptr)).text();
+  const Operation& operation = *line_.operation;
+  if (operation.writes || operation.scope == Scope::kNone) {
+    for (const std::string_view notice : json_items(json_member(json_members(text), "notices"))) {
+      notify("note: " + json_plain(notice));
+    }
+  }
+  const Status printed = stdout_.write(render_result(operation, text, presentation()));
+  if (!printed && operation.writes) return unreported_write(printed.error(), json_members(text));
+  OG_TRY(printed);
+  return operation.exit_code != nullptr ? operation.exit_code(OG_TRY(parse_json(text))) : 0;
+}
+
+Result<int> Program::call_and_stream(const Request& request) {
+  const Operation& operation = request.operation();
+  if (line_.has("format") && !line_.text("format").starts_with("json")) {
+    return fail(Reason::kUsage, "'{}' streams its output, and has no --format {}", line_.words,
+                line_.text("format"));
+  }
+  std::unique_ptr<OutputFile> file;
+  if (line_.has("out") && line_.text("out") != "-")
+    file = OG_TRY(OutputFile::create(line_.text("out")));
+  JudgingSink output(operation, file ? static_cast<ByteSink&>(*file) : stdout_);
+  const Result<Json> result = call(request, &output);
+  if (!result && operation.writes && stdout_.has_failed()) {
+    return fail(Reason::kRecoveryRequired, "acknowledgements are lost: {}",
+                result.error().message());
+  }
+  OG_TRY(result);
+  if (file) OG_TRY(file->finish());
+  return output.code();
+}
+
+Presentation Program::presentation() const {
+  const Json& defaults = config_.section("defaults");
+  Presentation chosen{.on_terminal = ::isatty(STDOUT_FILENO) != 0,
+                      .column_width = defaults["table_max_column_width"].as_uint(),
+                      .wrap_cells = defaults["table_cell_layout"] == Json("wrap")};
+  if (chosen.on_terminal && !chosen.column_width) chosen.column_width = kTerminalColumnWidth;
+  if (line_.has("json")) {
+    chosen.format = "json";
+  } else if (line_.has("format")) {
+    chosen.format = line_.text("format");
+  } else if (line_.operation->name == "query" && !defaults["output"].is_null()) {
+    chosen.format = plain(defaults["output"]);
+  }
+  return chosen;
+}
+
+int Program::report(const Error& error) {
+  if (stdout_.has_failed() && error.reason() == Reason::kCancelled) return kBrokenPipeExit;
+  // After streamed output, an error on stdout could be taken for data.
+  const bool printed = as_json_ && !stdout_.has_failed() && !stdout_.has_written() &&
+                       stdout_.write(json_indented(error_body(error).text()) + '\n');
+  if (!printed) print_notice(as_json_ ? error_body(error).text() : error_for_people(error));
+  return exit_code(error.reason());
+}
+
+void Program::notify(std::string_view line) const {
+  if (!line_.has("quiet")) print_notice(line);
+}
+
+// The answer is out by now, and nothing here can change it.
+void Program::finish() {
+  if (context_.opened && line_.operation->writes) {
+    const Status folded = context_.graph().finish_maintenance();
+    if (!folded) notify("note: maintenance is left for later: " + folded.error().message());
+  }
+  if (!line_.has("stats")) return;
+  if (context_.opened) print_notice(stats_json(context_.graph().objects().stats()).text());
+  if (remote_) print_notice(Json::object({{"server_requests", remote_->requests_sent()}}).text());
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <unistd.h>
+
+#include "api/remote.h"
+#include "cli/command_line.h"
+#include "cli/config.h"
+#include "cli/destination.h"
+#include "cli/render.h"
+#include "cli/terminal.h"
+
+namespace omnigraph {
+
+// One run of the command line. It keeps what it opened, so that the process can exit without
+// taking that apart.
+class Program {
+ public:
+  explicit Program(std::shared_ptr<Environment> environment);
+
+  // Returns the exit code.
+  int run(std::vector<std::string> arguments);
+
+ private:
+  Result<int> execute(std::vector<std::string> arguments);
+  Result<Request> make_request() const;
+  Status confirm(const Request& request) const;
+  Status connect();
+  Result<Json> call(const Request& request, ByteSink* output);
+  Result<int> call_and_print(const Request& request);
+  Result<int> call_and_stream(const Request& request);
+  Presentation presentation() const;
+  int report(const Error& error);
+  void notify(std::string_view line) const;
+  void finish();
+
+  Context context_;
+  DescriptorSink stdout_{STDOUT_FILENO, "standard output"};
+  bool as_json_ = false;
+  CommandLine line_;
+  OperatorConfig config_;
+  Destination destination_;
+  std::unique_ptr<RemoteConnection> remote_;
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/context.h"
+#include "base/io.h"
+
+namespace omnigraph {
+
+// Makes a broken pipe an error instead of a signal, and fills a standard descriptor that is closed,
+// which a file of the graph could otherwise take and then be printed into.
+void prepare_standard_streams();
+
+// Writes to a descriptor. A reader that has gone is kCancelled.
+class DescriptorSink final : public ByteSink {
+ public:
+  DescriptorSink(int descriptor, std::string name)
+      : descriptor_(descriptor), name_(std::move(name)) {}
+  Status write(std::string_view bytes) override;
+  bool has_failed() const { return has_failed_; }
+  bool has_written() const { return has_written_; }
+
+ private:
+  int descriptor_;
+  std::string name_;
+  bool has_failed_ = false;
+  bool has_written_ = false;
+};
+
+// A line on standard error, with its control characters escaped.
+void print_notice(std::string_view line);
+// Asks on the terminal. Nothing if there is none.
+std::optional<bool> ask_user(std::string_view question);
+// One line of standard input, which a terminal does not echo.
+Result<std::string> read_secret(std::string_view prompt);
+
+// Text that cannot steer a terminal: control and direction characters are spelled as escapes.
+std::string printable(std::string_view text, bool keep_layout = false);
+
+// Redraws one line of standard error, ten times a second at most. Safe to share between threads.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::shared_ptr<Environment> environment);
+  void show(const Progress& progress);
+  // Clears the line, and shows nothing more.
+  void close();
+
+ private:
+  std::shared_ptr<Environment> environment_;
+  std::mutex mutex_;
+  Microseconds next_drawing_;
+  bool drawn_ = false;
+};
+
+}  // namespace omnigraph
