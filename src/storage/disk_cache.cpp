@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -85,11 +84,8 @@ class CacheSlot {
     const std::string path = shard_ + "/usage";
     constexpr int kFlags = O_RDWR | O_CREAT | O_NOFOLLOW;
     if (auto file = File::open(path, kFlags, 0600)) return file;
-    std::error_code ignored;
-    for (const std::string& directory : {parent_directory(shard_), shard_}) {
-      std::filesystem::create_directories(parent_directory(directory), ignored);
-      ::mkdir(directory.c_str(), 0700);
-    }
+    OG_TRY(make_directories(parent_directory(shard_), 0700));
+    ::mkdir(shard_.c_str(), 0700);
     return File::open(path, kFlags, 0600);
   }
 

@@ -54,6 +54,8 @@ struct HttpRequest {
   // May be sent again when a kept-alive connection dies before any reply. GET and HEAD always are.
   bool repeatable = false;
   bool bypass_proxy = false;  // ignore http_proxy and https_proxy
+  // For a server that hangs up after certain replies without saying so: true if this is one.
+  std::function<bool(const HttpResponse& head)> ends_connection;
 };
 
 // No complete response came back.

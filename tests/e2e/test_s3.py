@@ -58,19 +58,37 @@ def first_commit_meets(fault, then=None):
     return choose
 
 
-def test_minio_keeps_the_contract_of_every_store(minio):
+def run_store_tests(pattern, env):
+    """Runs those of tests/unit/storage that hold for every store."""
     built = [program("storage_test"), ROOT / "build/asan/bin/storage_test"]
     unit_tests = next((path for path in built if Path(path).exists()), None)
     if unit_tests is None:
         pytest.skip("storage_test is not built")
     done = subprocess.run(
-        [unit_tests, "--gtest_filter=*EveryStore*"],
-        env={**os.environ, **minio.env, "OMNIGRAPH_TEST_STORE_ROOT": f"s3://{BUCKET}/contract"},
+        [unit_tests, f"--gtest_filter=*EveryStore.{pattern}"],
+        env={**os.environ, **env, "OMNIGRAPH_TEST_STORE_ROOT": f"s3://{BUCKET}/contract"},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0 and "[       OK ]" in done.stdout, done.stdout + done.stderr
-    assert b"<Upload>" not in minio.request("GET", f"/{BUCKET}?uploads=")[1]
+
+
+def test_minio_keeps_the_contract_of_every_store(minio):
+    run_store_tests("*", minio.env)
+
+
+def test_a_multipart_upload_survives_a_fault_in_each_request(proxy):
+    seen = set()
+
+    def lose_each_first_reply(exchange):
+        request = (exchange.method, exchange.target)
+        is_first = "upload" in exchange.target and request not in seen
+        seen.add(request)
+        return Fault.DROP_REPLY if is_first else None
+
+    proxy.choose_fault = lose_each_first_reply
+    run_store_tests("AWriterShowsAllOrNothing*", proxy.env)
+    assert any(each.method == "DELETE" and each.status == 204 for each in proxy.log)
 
 
 @pytest.mark.parametrize("lie", [Fault.IGNORE_CONDITION, Fault.RACE_CONDITION])

@@ -54,7 +54,8 @@ class MockConnection {
     if (!head) return std::nullopt;
     const auto lines = split(trim(*head), '\n');
     const auto words = split(lines.front(), ' ');
-    MockRequest request{std::string(words.at(0)), std::string(words.at(1))};
+    if (words.size() != 3) return std::nullopt;
+    MockRequest request{std::string(words[0]), std::string(words[1])};
     for (size_t line = 1; line < lines.size(); ++line) {
       const size_t colon = lines[line].find(':');
       request.headers[ascii_lower(lines[line].substr(0, colon))] =

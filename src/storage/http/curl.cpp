@@ -38,6 +38,7 @@ Result<Curl> bind_curl() {
   bind(curl.multi_add_handle, "curl_multi_add_handle");
   bind(curl.multi_remove_handle, "curl_multi_remove_handle");
   bind(curl.multi_perform, "curl_multi_perform");
+  bind(curl.multi_fdset, "curl_multi_fdset");
   bind(curl.multi_poll, "curl_multi_poll");
   bind(curl.multi_wakeup, "curl_multi_wakeup");
   bind(curl.multi_info_read, "curl_multi_info_read");

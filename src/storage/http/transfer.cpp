@@ -1,5 +1,7 @@
 #include "storage/http/transfer.h"
 
+#include <sys/select.h>
+
 #include <algorithm>
 #include <charconv>
 #include <string>
@@ -100,14 +102,26 @@ void HttpTransfer::set_body() {
   set(CURLOPT_CUSTOMREQUEST, method.c_str());
   if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
   if (request_->body_source) {
-    set(CURLOPT_UPLOAD, 1L);
-    if (const auto size = request_->body_source->size()) {
-      set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(*size));
-    }
+    set_streamed_body();
   } else if (!request_->body.empty() || method == "PUT" || method == "POST") {
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request_->body.size()));
   }
+}
+
+void HttpTransfer::set_streamed_body() {
+  set(CURLOPT_UPLOAD, 1L);
+  if (const auto size = request_->body_source->size()) {
+    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(*size));
+  }
+  // It cannot be sent twice, so it does not risk a connection that may have gone stale.
+  set(CURLOPT_FRESH_CONNECT, 1L);
+  set(CURLOPT_FORBID_REUSE, 1L);
+  set(CURLOPT_SOCKOPTDATA, this);
+  set(CURLOPT_SOCKOPTFUNCTION, +[](void* self, curl_socket_t socket, curlsocktype) -> int {
+    static_cast<HttpTransfer*>(self)->sockets_.push_back(socket);
+    return CURL_SOCKOPT_OK;
+  });
 }
 
 void HttpTransfer::set_trust(const HttpOptions& options) {
@@ -166,8 +180,8 @@ void HttpTransfer::set_callbacks() {
 bool HttpTransfer::before_sending() {
   const bool repeatable =
       request_->repeatable || request_->method == "GET" || request_->method == "HEAD";
-  if (sends_ > 0 && (!repeatable || request_->body_source)) {
-    refused_to_resend_ = true;
+  if (sends_ > 0 && (!repeatable || feed_)) {
+    closed_unanswered_ = true;
     return false;
   }
   ++sends_;
@@ -184,6 +198,11 @@ size_t HttpTransfer::supply(std::span<char> into) {
     const size_t count = unsent_.copy(into.data(), into.size());
     unsent_.remove_prefix(count);
     return count;
+  }
+  if (response_ended_) {
+    // With no reply, the server must not take what it has for the whole body.
+    closed_unanswered_ = response_.status < 200;
+    return closed_unanswered_ ? CURL_READFUNC_ABORT : 0;
   }
   auto count = feed_->take(into);
   if (!count) {
@@ -203,6 +222,8 @@ void HttpTransfer::receive_header(std::string_view line) {
   } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
     response_.headers.push_back(
         {std::string(line.substr(0, colon)), std::string(trim(line.substr(colon + 1)))});
+  } else if (request_->ends_connection && request_->ends_connection(response_)) {
+    set(CURLOPT_FORBID_REUSE, 1L);
   }
 }
 
@@ -220,8 +241,22 @@ Status HttpTransfer::receive_body(std::string_view bytes) {
   return {};
 }
 
+// libcurl does not end a transfer whose upload is paused, even if the server has finished or died.
+// The only sign is that it stops watching the socket.
+bool HttpTransfer::is_receiving() const {
+  fd_set reading{};
+  fd_set others{};
+  int highest = 0;
+  curl_->multi_fdset(multi_, &reading, &others, &others, &highest);
+  return std::ranges::any_of(sockets_, [&](curl_socket_t socket) {
+    return socket >= FD_SETSIZE || FD_ISSET(socket, &reading);
+  });
+}
+
 bool HttpTransfer::resume() {
-  if (!paused_ || !feed_->ready()) return false;
+  if (!paused_) return false;
+  response_ended_ = !is_receiving();
+  if (!response_ended_ && !feed_->ready()) return false;
   paused_ = false;
   last_progress_ = Clock::now();
   curl_->easy_pause(easy_, CURLPAUSE_CONT);
@@ -236,7 +271,7 @@ bool HttpTransfer::is_idle_too_long() const {
 
 HttpResult HttpTransfer::finish(CURLcode code) {
   if (own_error_) return std::unexpected(HttpFailure{*std::move(own_error_), sends_ > 0, false});
-  if (refused_to_resend_) return failure("the connection closed before any reply", true);
+  if (closed_unanswered_) return failure("the connection closed before any reply", true);
   if (code != CURLE_OK) {
     return failure(error_text_[0] != '\0' ? error_text_.data() : curl_->easy_strerror(code),
                    is_transient_curl_failure(code));

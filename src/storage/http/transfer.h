@@ -3,7 +3,9 @@
 #include <array>
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "storage/http/body_feed.h"
 #include "storage/http/curl.h"
@@ -22,7 +24,7 @@ class HttpTransfer {
   Status start(const HttpOptions& options);
   CURL* handle() const { return easy_; }
 
-  // Goes on sending if more of the body has arrived. True if so.
+  // Goes on if more of the body has arrived, or none is wanted any more. True if so.
   bool resume();
   bool is_idle_too_long() const;
   // The result, given libcurl's verdict.
@@ -38,10 +40,12 @@ class HttpTransfer {
   }
   Status set_headers();
   void set_body();
+  void set_streamed_body();
   void set_trust(const HttpOptions& options);
   void set_callbacks();
 
   bool before_sending();
+  bool is_receiving() const;
   size_t supply(std::span<char> into);
   void receive_header(std::string_view line);
   Status receive_body(std::string_view bytes);
@@ -54,6 +58,7 @@ class HttpTransfer {
   curl_slist* headers_ = nullptr;
   std::array<char, CURL_ERROR_SIZE> error_text_{};
   std::optional<BodyFeed> feed_;
+  std::vector<curl_socket_t> sockets_;  // of a streamed body: one for each address tried
   std::string_view unsent_;
   HttpResponse response_;
   std::optional<Error> own_error_;
@@ -62,7 +67,8 @@ class HttpTransfer {
   int sends_ = 0;
   bool configured_ = true;
   bool paused_ = false;
-  bool refused_to_resend_ = false;
+  bool response_ended_ = false;  // before the streamed body did
+  bool closed_unanswered_ = false;
 };
 
 }  // namespace omnigraph

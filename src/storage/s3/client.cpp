@@ -35,6 +35,12 @@ bool is_transient_reply(int status, std::string_view code) {
          code == "IncompleteBody" || code == "XAmzContentSHA256Mismatch" || is_expired_token(code);
 }
 
+// MinIO hangs up after refusing a body. A commit sent into the closing connection would have an
+// unknown outcome.
+bool is_refusal_by_minio(const HttpResponse& head) {
+  return head.status >= 300 && head.header("Server") == "MinIO";
+}
+
 // The refusals that users can fix, in their terms.
 Error explain_refusal(const S3Request& request, const HttpResponse& response,
                       std::string_view code, std::string_view said, const S3Settings& settings) {
@@ -152,6 +158,7 @@ HttpRequest S3Client::prepare(const S3Request& request, const AwsCredentials& cr
       .connect_timeout = settings_.timeout,
       .idle_timeout = settings_.timeout * (request.slow ? 6 : 1),
       .repeatable = !request.at_most_once};
+  if (!request.body.empty()) http.ends_connection = is_refusal_by_minio;
   for (auto& [name, value] : headers) http.headers.push_back({name, std::move(value)});
   // A 404 kept by a proxy would hide commits.
   if (request.method == "GET") http.headers.push_back({"cache-control", "no-cache"});

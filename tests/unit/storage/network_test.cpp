@@ -117,13 +117,31 @@ TEST(HttpClient, StreamsBothWaysAtOnce) {
   };
   EXPECT_EQ(client.send(request).value().status, 200);
   EXPECT_EQ(echoed, "123");
+}
 
-  // An early refusal does not wait for the rest of the body.
-  server.script({Server::answer(403, "no")});
-  request.body_source = source = std::make_shared<PermittedDigits>();
-  request.on_body = nullptr;
-  EXPECT_EQ(client.send(request).value().body, "no");
-  source->permits.release(4);
+TEST(HttpClient, TheEndOfAResponseDoesNotWaitForMoreOfTheRequest) {
+  const std::string chunked = "HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n";
+  const std::vector<std::tuple<std::string, bool, std::string>> cases = {
+      {"HTTP/1.1 403 X\r\nContent-Length: 2\r\n\r\nno", false, "no"},
+      {chunked + "0\r\n\r\n", false, "ok"},
+      {chunked + "0\r\n\r\n", true, "ok"},
+      {chunked, true, "failed"},
+      {"", true, "failed"},
+  };
+  for (const auto& [reply, hang_up, expected] : cases) {
+    Server server([&](const MockRequest&, MockConnection& peer) {
+      peer.read_until("\r\n1\r\n");
+      peer.write(reply);
+      if (hang_up) peer.drop();
+      peer.read(SIZE_MAX);
+    });
+    const auto source = std::make_shared<PermittedDigits>();
+    const HttpResult result = HttpClient().send(
+        {.method = "POST", .url = server.url(), .body_source = source, .timeout = 3s});
+    source->permits.release(4);
+    EXPECT_EQ(result ? result->body : "failed", expected) << reply;
+    EXPECT_TRUE(result || !result.error().error.message().contains("timed out")) << reply;
+  }
 }
 
 // The examples of the S3 API reference, "Signature Calculations for the Authorization Header".
