@@ -17,6 +17,7 @@
 
 namespace omnigraph {
 
+class ChangedIdCache;
 class Graph;
 class QueryCache;
 class StoredQueries;
@@ -51,6 +52,7 @@ struct OpenGraph {
 
   std::shared_ptr<Graph> graph;
   std::shared_ptr<QueryCache> compiled_queries;
+  std::shared_ptr<ChangedIdCache> changed_ids;
   std::shared_ptr<const StoredQueries> stored_queries;  // null if there are none
 };
 

@@ -57,6 +57,7 @@ struct Listing {
   // By default the result's own `columns`, or else every key that the rows have.
   std::vector<std::string_view> columns;
   bool described = false;  // `describe` shows the rows itself, so no table follows by default
+  bool paged = false;      // the command line joins the pages: see api/paging.h
 };
 
 using Completion = std::function<void(Result<Json>)>;
@@ -82,6 +83,9 @@ struct Operation {
   // If not empty, the handler writes its result to Context::output and returns null. The
   // command line offers --out FILE.
   std::string_view output_media_type;
+  // If not empty, the output's last line is an object with this one member, which --out prints as
+  // the result instead of writing it to the file.
+  std::string_view output_trailer;
   std::vector<Route> routes;  // the command line calls a server by the first
 
   std::string_view result;  // its shape, in the notation of api/shape.h

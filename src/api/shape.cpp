@@ -25,6 +25,15 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      "{branch: string, query_name: string, affected_nodes: integer, affected_edges: integer,"
      " actor_id: string?, commit: Commit?, columns?: [string], rows?: [object], outcome?: object,"
      " replayed?: boolean}"},
+    {"Cause",
+     "{graph_commit_id: string, parent_commit_id: string?, merged_parent_commit_id: string?,"
+     " authored_branch: string, actor_id: string?, authored_at: integer, message: string?,"
+     " manifest_version: integer}"},
+    {"Image", "{properties: object, endpoints?: {from: string, to: string}}"},
+    {"Change",
+     "{kind: 'node'|'edge', type: {id: string, name: string}, id: string,"
+     " op: 'insert'|'update'|'delete', before?: Image, after?: Image}"},
+    {"Block", "{cause: Cause, changes: [Change], schema_steps?: [object], schema_source?: string}"},
     {"Error",
      "{error: string, reason: string,"
      " code?: 'bad_request'|'unauthorized'|'forbidden'|'not_found'|'method_not_allowed'|'conflict'"

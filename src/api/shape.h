@@ -19,7 +19,7 @@ namespace omnigraph {
 // The JSON Schema of a shape. Names refer to "#/components/schemas/". A malformed shape is a bug.
 Json shape_schema(std::string_view shape);
 
-// An object of the schemas that have names: Commit, ReadResult, WriteResult and Error.
+// An object of the schemas that have names: Commit, ReadResult, Change, Error and others.
 Json named_shapes();
 
 }  // namespace omnigraph

@@ -38,6 +38,12 @@ struct BranchInfo {
   std::optional<Ulid> created_from;  // none for main
 };
 
+// Where a branch began. It outlives the branch for as long as any commit of it is kept.
+struct BranchOrigin {
+  std::optional<Ulid> created_from;  // none for main
+  std::optional<Ulid> empty_commit;  // with which a branch starts if its name was used before
+};
+
 struct OperationStatus {
   std::optional<Commit> commit;  // none if the operation is aborted, for good
 };
@@ -95,6 +101,7 @@ class Graph {
   Status delete_branch(std::string_view name, std::optional<Ulid> if_commit = {});
   // Sorted by name.
   Result<std::vector<BranchInfo>> branches();
+  Result<BranchOrigin> origin(BranchId branch);
 
   // Folds and compacts the branch now.
   Status optimize(std::string_view branch);

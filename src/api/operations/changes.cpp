@@ -1,0 +1,273 @@
+#include <chrono>
+#include <string>
+#include <utility>
+
+#include "api/change_listing.h"
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "base/text.h"
+#include "graph/export/export.h"
+#include "graph/history/feed.h"
+#include "graph/history/row_history.h"
+
+namespace omnigraph {
+namespace {
+
+// How long a follower stays silent. A reader that has gone away is only noticed by writing to it.
+constexpr auto kFollowHeartbeat = std::chrono::seconds(15);
+
+Result<Json> read_commit_changes(const Context& context, const Request& request, Ulid id) {
+  const PageRequest wanted = OG_TRY(read_page_request(context, request));
+  Cursor cursor{.purpose = Cursor::Purpose::kCommitPage, .commit = id};
+  if (request.has("page_token")) {
+    cursor = OG_TRY(Cursor::decode(request.text("page_token"), cursor.purpose, wanted.filter));
+    if (cursor.commit != id) return reject_cursor("it belongs to another commit");
+  }
+  const LoggedCommit logged = OG_TRY(context.graph().commit(id));
+  OG_TRY(context.allow({Action::kRead, logged.commit.branch}));
+  const auto diff = OG_TRY(Diff::of_commit(context.graph(), logged));
+  ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
+  Json result = block_json(logged.commit, *diff, std::move(page.changes), !cursor.position);
+  cursor.position = page.next;
+  if (page.next) result.set("next_page_token", cursor.encode(wanted.filter));
+  return result;
+}
+
+Result<Json> list_commit_changes(Context& context, const Request& request) {
+  const Ulid id = OG_TRY(parse_commit_id(request.text("commit_id")));
+  Result<Json> result = read_commit_changes(context, request, id);
+  return result ? std::move(result) : Failure(with_feed_gap(result.error(), id));
+}
+
+std::string describe_block(const Json& block) {
+  return fmt::format("commit {}\n{}", describe_cause(block["cause"]), describe_changes(block));
+}
+
+std::vector<Field> feed_fields() {
+  return join_fields({{branch_field("The branch whose commits to list."),
+                       {.name = "start",
+                        .help = "Where to begin: now (the default), beginning or after:COMMIT.",
+                        .value_name = "WHERE"},
+                       {.name = "cursor",
+                        .help = "Go on from where an earlier call ended.",
+                        .excludes = {"start"},
+                        .value_name = "CURSOR"}},
+                      change_page_fields()});
+}
+
+Result<Cursor> read_feed_start(const Context& context, const Request& request) {
+  if (request.has("cursor")) {
+    return Cursor::decode(request.text("cursor"), Cursor::Purpose::kFeed,
+                          read_change_filter(request));
+  }
+  return start_feed(context.graph(), request.text("branch"),
+                    request.optional_text("start").value_or("now"));
+}
+
+Json feed_page_json(FeedPage page, const ChangeFilter& filter) {
+  Json result;
+  result.set("blocks", std::move(page.blocks));
+  result.set(page.next.position ? "next_page_token" : "cursor", page.next.encode(filter));
+  if (!page.next.position) result.set("caught_up", page.caught_up);
+  return result;
+}
+
+Result<Json> poll_changes(Context& context, const Request& request) {
+  const std::string& branch = request.text("branch");
+  OG_TRY(context.allow({Action::kRead, branch}));
+  const PageRequest wanted = OG_TRY(read_page_request(context, request));
+  const Cursor cursor =
+      OG_TRY(request.has("page_token") ? Cursor::decode(request.text("page_token"),
+                                                        Cursor::Purpose::kFeedPage, wanted.filter)
+                                       : read_feed_start(context, request));
+  // Waiting is not work, so a server's deadline for queries does not cut it short.
+  PageRequest patient = wanted;
+  const Microseconds wait = request.duration("wait").value_or(Microseconds(0));
+  if (patient.interrupt.timeout) *patient.interrupt.timeout += wait;
+  return feed_page_json(OG_TRY(poll_feed(context.graph(), branch, cursor, patient, wait)),
+                        wanted.filter);
+}
+
+std::string describe_feed_page(const Json& result) {
+  std::string lines;
+  for (const Json& block : *result["blocks"].as_array()) lines += describe_block(block);
+  for (const std::string_view key : {"next_page_token", "cursor", "caught_up"}) {
+    if (const Json* value = result.find(key)) lines += fmt::format("{}: {}\n", key, plain(*value));
+  }
+  return lines;
+}
+
+Result<Json> follow_changes(Context& context, const Request& request) {
+  const std::string& branch = request.text("branch");
+  OG_TRY(context.allow({Action::kRead, branch}));
+  PageRequest wanted = OG_TRY(read_page_request(context, request));
+  wanted.interrupt.timeout.reset();
+  Cursor cursor = OG_TRY(read_feed_start(context, request));
+  // The first line comes at once, so that the caller knows from when on it misses nothing.
+  for (Microseconds patience(0);; patience = kFollowHeartbeat) {
+    FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
+    OG_TRY(context.allow({Action::kRead, branch}));
+    cursor = page.next;
+    OG_TRY(context.output->write(feed_page_json(std::move(page), wanted.filter).text() + '\n'));
+  }
+}
+
+Result<Json> capture_baseline(Context& context, const Request& request) {
+  OG_TRY(context.allow({Action::kExport, request.text("branch")}));
+  const BranchStatePtr state = OG_TRY(context.graph().head(request.text("branch")));
+  const ChangeFilter filter = read_change_filter(request);
+  ExportOptions options{.encoding = context.encoding, .interrupt = context.interrupt};
+  for (const EntityTypePtr& type : state->snapshot.schema().types) {
+    if (filter.keeps(*type)) options.types.push_back(type->table_key());
+  }
+  if (!options.types.empty()) OG_TRY(export_rows(state->snapshot, options, *context.output));
+  const Json baseline = Json::object({{"snapshot_commit_id", state->commit.id.text()},
+                                      {"resume_cursor", cursor_after(*state).encode(filter)}});
+  OG_TRY(context.output->write(Json::object({{"baseline", baseline}}).text() + '\n'));
+  return Json();
+}
+
+Result<Json> list_row_history(Context& context, const Request& request) {
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  const Schema& schema = state->snapshot.schema();
+  const EntityType* type = schema.find_table(request.text("type"));
+  if (type == nullptr) {
+    std::vector<std::string> names;
+    for (const EntityTypePtr& known : schema.types) names.push_back(known->name);
+    return fail(Reason::kNotFound, "type {} not found{}", in_quotes(request.text("type")),
+                did_you_mean(request.text("type"), names));
+  }
+  RowHistoryOptions options{.encoding = context.encoding, .interrupt = context.interrupt};
+  options.limit = request.count("limit").value_or(options.limit);
+  options.may_show = [&](std::string_view branch) {
+    return context.allow({Action::kRead, branch}).has_value();
+  };
+  RowHistory history =
+      OG_TRY(row_history(context.graph(), *state, type->id, request.text("id"), options));
+  Json result = Json::object({{"kind", type->is_edge() ? "edge" : "node"},
+                              {"type", type->name},
+                              {"id", request.text("id")},
+                              {"truncated", history.truncated}});
+  return std::move(result.set("history", std::move(history.entries)));
+}
+
+std::string describe_row_history(const Json& result) {
+  std::string lines;
+  for (const Json& entry : *result["history"].as_array()) {
+    lines += fmt::format("{} {}{}{}\n", plain(entry["op"]),
+                         entry["merged_parent_commit_id"].is_null() ? "" : "in merge ",
+                         describe_cause(entry), describe_images(entry));
+  }
+  if (result["truncated"] == Json(true)) return lines + "older commits were not looked at\n";
+  return lines.empty() ? "no commit has changed this row\n" : lines;
+}
+
+constexpr std::string_view kFeedPageShape =
+    "{blocks: [Block], cursor?: string, caught_up?: boolean, next_page_token?: string}";
+
+}  // namespace
+
+void add_change_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "commit_changes",
+      .command = "commit changes",
+      .summary = "List the rows that a commit changed",
+      .details = "Against its first parent, with each row as it was before and after.",
+      .example = "omnigraph commit changes 01JF3Z8Q5M0000010000000400 --store tasks.omni",
+      .tool = true,
+      .fields = join_fields({{{.name = "commit_id",
+                               .help = "The commit's id.",
+                               .required = true,
+                               .positional = true}},
+                             change_page_fields(),
+                             {page_token_field()}}),
+      .routes = {{"GET", "/commits/{commit_id}/changes", "getCommitChanges"}},
+      .result = "{cause: Cause, changes: [Change], schema_steps?: [object], "
+                "schema_source?: string, next_page_token?: string}",
+      .reasons = {Reason::kHistoryDropped},
+      .run = list_commit_changes,
+      .describe = describe_block,
+      .listing = {.member = "changes", .described = true, .paged = true},
+  });
+  table.push_back({
+      .name = "history",
+      .command = "history",
+      .summary = "List who changed a row, and when",
+      .details = "Newest first. A merge is followed by the commits whose change it brought in.",
+      .example = "omnigraph history Task write-docs --store tasks.omni",
+      .tool = true,
+      .fields = join_fields(
+          {{{.name = "type", .help = "The row's type.", .required = true, .positional = true},
+            {.name = "id",
+             .type = FieldType::kText,
+             .help = "The row's id.",
+             .required = true,
+             .positional = true},
+            {.name = "limit", .type = FieldType::kCount, .help = "List at most this many."},
+            encoding_field()},
+           state_fields()}),
+      .routes = {{"GET", "/history", "getRowHistory"}},
+      .result = "{kind: 'node'|'edge', type: string, id: string, truncated: boolean, "
+                "history: [object]}",
+      .reasons = {Reason::kHistoryDropped},
+      .run = list_row_history,
+      .describe = describe_row_history,
+      .listing = {.member = "history", .described = true},
+  });
+  Field feed_page_token = page_token_field();
+  feed_page_token.excludes = {"start", "cursor"};
+  table.push_back({
+      .name = "changes_poll",
+      .command = "changes poll",
+      .summary = "List a branch's commits and their changes since a cursor",
+      .details = "Keep the cursor that comes back, together with what you did with the blocks. "
+                 "After history_dropped, start again from a baseline.",
+      .example = "omnigraph changes poll --start beginning --json tasks.omni\n"
+                 "omnigraph changes poll --cursor \"$CURSOR\" --wait 30 --json tasks.omni",
+      .tool = true,
+      .fields = join_fields({feed_fields(),
+                             {feed_page_token,
+                              {.name = "wait",
+                               .type = FieldType::kDuration,
+                               .help = "If there is no change yet, wait this long for one."}}}),
+      .routes = {{"GET", "/changes", "pollChanges"}},
+      .result = kFeedPageShape,
+      .reasons = {Reason::kHistoryDropped},
+      .run = poll_changes,
+      .describe = describe_feed_page,
+      .listing = {.member = "blocks", .described = true, .paged = true},
+  });
+  table.push_back({
+      .name = "changes_follow",
+      .command = "changes follow",
+      .summary = "Print a branch's changes as they are committed",
+      .details = "Each line is a page of `changes poll`. The first comes at once, and an empty one "
+                 "after each 15 seconds without a change.",
+      .example = "omnigraph changes follow --type Task tasks.omni",
+      .fields = feed_fields(),
+      .output_media_type = "application/x-ndjson",
+      .routes = {{"GET", "/changes/follow", "followChanges"}},
+      .result = kFeedPageShape,
+      .reasons = {Reason::kHistoryDropped},
+      .run = follow_changes,
+  });
+  table.push_back({
+      .name = "changes_baseline",
+      .command = "changes baseline",
+      .summary = "Export a branch, with the cursor that follows the export",
+      .details =
+          "The last line is {\"baseline\": {snapshot_commit_id, resume_cursor}}. With --out, "
+          "its contents are printed instead, once the file is durable.",
+      .example = "omnigraph changes baseline --out snapshot.jsonl --json tasks.omni",
+      .fields = join_fields(
+          {{branch_field("The branch to export."), encoding_field()}, change_filter_fields()}),
+      .output_media_type = "application/x-ndjson",
+      .output_trailer = "baseline",
+      .routes = {{"POST", "/changes/baseline", "captureChangeBaseline", Body::kJson}},
+      .result = "{type?: string, edge?: string, from?: string, to?: string, data?: object, "
+                "baseline?: {snapshot_commit_id: string, resume_cursor: string}}",
+      .run = capture_baseline,
+  });
+}
+
+}  // namespace omnigraph

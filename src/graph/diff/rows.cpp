@@ -1,0 +1,149 @@
+#include "graph/diff/rows.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "graph/stream_state.h"
+#include "table/table_diff.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Column> endpoint_ids(const Table& nodes, const std::vector<Row>& edges, Ordinal Row::* end) {
+  std::vector<Ordinal> ordinals;
+  for (const Row& edge : edges) ordinals.push_back(edge.*end);
+  return nodes.gather(kIdColumn, ordinals);
+}
+
+// Appends the ids of the rows that have a value in `column`.
+Status append_ids_with_value(const Table& table, ColumnId column, std::vector<std::string>& ids) {
+  for (size_t index = 0; index < table.block_count(); ++index) {
+    const ScanBlock block = OG_TRY(table.block(index));
+    const ColumnPtr cells = OG_TRY(table.read(block, column));
+    std::vector<Ordinal> filled;
+    for (size_t row = 0; row < block.ordinals.size(); ++row) {
+      if (!cells->is_null(row)) filled.push_back(block.ordinals[row]);
+    }
+    const Column found = OG_TRY(table.gather(kIdColumn, filled));
+    ids.insert(ids.end(), found.bytes.begin(), found.bytes.end());
+  }
+  return {};
+}
+
+// A row that both tables share still differs if they read a property from different columns, as
+// they do on either side of a drop. A column that `left` has yet to use is null in every shared
+// row.
+Status append_ids_in_moved_columns(const Table& left, const EntityType& left_type,
+                                   const Table& right, const EntityType& right_type,
+                                   std::vector<std::string>& ids) {
+  for (const Property& property : right_type.properties) {
+    if (const auto place = place_of(left_type, property)) {
+      const ColumnId left_column = left_type.properties[*place].column;
+      if (left_column == property.column) continue;
+      OG_TRY(append_ids_with_value(left, left_column, ids));
+    }
+    if (property.column < left_type.next_column) {
+      OG_TRY(append_ids_with_value(right, property.column, ids));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<RowVersion>> read_versions(const AlignedSnapshot& state, const EntityType& type,
+                                              std::span<const std::string> ids) {
+  std::vector<RowVersion> versions(ids.size());
+  const Table* table = state.table(type.id);
+  if (table == nullptr) return versions;
+  const EntityType& stored = table->type();
+  const EntityType& aligned = *state.schema->find(type.id);
+
+  const std::vector<std::string_view> keys(ids.begin(), ids.end());
+  const std::vector<Ordinal> found = OG_TRY(table->find_many(keys));
+  std::vector<Ordinal> live = found;
+  std::erase(live, kNoOrdinal);
+  std::vector<Row> rows = OG_TRY(table->rows(live));
+  Column sources;
+  Column targets;
+  if (stored.is_edge()) {
+    sources = OG_TRY(endpoint_ids(state.snapshot.table(stored.source), rows, &Row::source));
+    targets = OG_TRY(endpoint_ids(state.snapshot.table(stored.target), rows, &Row::target));
+  }
+
+  const Projection projection(aligned, type);
+  size_t next = 0;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    RowVersion& version = versions[index];
+    if (found[index] == kNoOrdinal) {
+      version.stream = OG_TRY(find_stream_state(state.snapshot, stored.id, ids[index]));
+      continue;
+    }
+    Row& row = rows[next];
+    Entity& entity = version.entity.emplace();
+    entity.id = ids[index];
+    entity.values = projection(std::move(row.values));
+    if (stored.is_edge()) {
+      entity.source_id = sources.bytes[next];
+      entity.target_id = targets.bytes[next];
+    }
+    version.stream = std::move(row.stream);
+    ++next;
+  }
+  return versions;
+}
+
+Projection::Projection(const EntityType& from, const EntityType& to) {
+  for (const Property& property : to.properties) places_.push_back(place_of(from, property));
+}
+
+std::vector<Value> Projection::operator()(std::vector<Value> values) const {
+  std::vector<Value> projected;
+  projected.reserve(places_.size());
+  for (const auto& place : places_)
+    projected.push_back(place ? std::move(values[*place]) : Value());
+  return projected;
+}
+
+Status append_changed_ids(const AlignedSnapshot& left, const AlignedSnapshot& right, TypeId type,
+                          std::vector<std::string>& ids) {
+  const Table* left_table = left.table(type);
+  const Table* right_table = right.table(type);
+  if (left_table == nullptr || right_table == nullptr) {
+    const Table* only = left_table != nullptr ? left_table : right_table;
+    return only != nullptr ? append_ids_with_value(*only, kIdColumn, ids) : Status();
+  }
+  if (left_table->stamp() != right_table->stamp() ||
+      left_table->type().id != right_table->type().id) {
+    for (DiffCandidate& candidate : OG_TRY(diff_candidates(*left_table, *right_table))) {
+      ids.push_back(std::move(candidate.id));
+    }
+  }
+  return append_ids_in_moved_columns(*left_table, *left.schema->find(type), *right_table,
+                                     *right.schema->find(type), ids);
+}
+
+void sort_distinct(std::vector<std::string>& ids) {
+  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
+Json image_json(const std::optional<Entity>& entity, const EntityType& type, Encoding encoding) {
+  if (!entity) return {};
+  Json::Object properties;
+  for (size_t index = 0; index < type.properties.size(); ++index) {
+    const Property& property = type.properties[index];
+    const Value& value = entity->values[index];
+    if (value.is_null() && encoding == Encoding::kGq2) continue;
+    properties.emplace_back(property.name, value_to_json(value, property.type, encoding));
+  }
+  Json image;
+  image.set("properties", std::move(properties));
+  if (type.is_edge()) {
+    image.set("endpoints", Json::object({{"from", entity->source_id}, {"to", entity->target_id}}));
+  }
+  return image;
+}
+
+}  // namespace omnigraph

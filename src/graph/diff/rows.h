@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/value_json.h"
+#include "graph/diff/alignment.h"
+#include "graph/transaction.h"
+
+// Rows compared between two states by id, whatever their ordinals and columns.
+namespace omnigraph {
+
+// How many rows to read together: enough to share page fetches, few enough to hold.
+inline constexpr size_t kRowsPerComparison = 1024;
+
+// What one state says about an id.
+struct RowVersion {
+  std::optional<Entity> entity;  // none if there is no such row
+  std::string stream;            // which outlives the row
+  bool ambiguous = false;        // several merge bases disagree, so it equals no other version
+
+  bool operator==(const RowVersion&) const = default;
+  bool has_same_values(const RowVersion& other) const {
+    return !ambiguous && !other.ambiguous && entity == other.entity;
+  }
+};
+
+// Reads the rows as rows of `type`, with null for a property that the state lacks.
+Result<std::vector<RowVersion>> read_versions(const AlignedSnapshot& state, const EntityType& type,
+                                              std::span<const std::string> ids);
+
+// Turns the values of a row of one state of a type into those of another state of it.
+class Projection {
+ public:
+  Projection(const EntityType& from, const EntityType& to);
+  std::vector<Value> operator()(std::vector<Value> values) const;
+
+ private:
+  std::vector<std::optional<size_t>> places_;
+};
+
+// Appends every id whose row in `right` may differ from that in `left`, in no order. The cost
+// follows the change and not the table.
+Status append_changed_ids(const AlignedSnapshot& left, const AlignedSnapshot& right, TypeId type,
+                          std::vector<std::string>& ids);
+
+void sort_distinct(std::vector<std::string>& ids);
+
+// {properties, endpoints?: {from, to}}, or null.
+Json image_json(const std::optional<Entity>& entity, const EntityType& type, Encoding encoding);
+
+}  // namespace omnigraph

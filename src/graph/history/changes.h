@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/limits.h"
+#include "graph/diff/rows.h"
+#include "graph/graph.h"
+#include "graph/merge/baseline.h"
+
+namespace omnigraph {
+
+// Each list is of the values to keep; an empty one keeps all.
+struct ChangeFilter {
+  std::vector<std::string> kinds;  // "node", "edge"
+  std::vector<std::string> types;  // names, as of each change
+  std::vector<std::string> ops;    // "insert", "update", "delete"
+
+  bool empty() const { return kinds.empty() && types.empty() && ops.empty(); }
+  bool keeps(const EntityType& type) const;
+};
+
+// Changes are listed in this order.
+struct ChangePosition {
+  EntityKind kind = EntityKind::kNode;
+  TypeId type{};
+  std::string id;
+};
+
+// The sorted ids of the last few large diffs, so that paging through one does not work it out again
+// for every page. Safe to share between threads.
+class ChangedIdCache {
+ public:
+  using Ids = std::shared_ptr<const std::vector<std::string>>;
+  Result<Ids> find_or_make(const std::string& key,
+                           const std::function<Result<std::vector<std::string>>()>& make);
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::pair<std::string, Ids>> recent_;
+};
+
+// What to list, and how much of it. A page that has anything in it ends at whichever bound it
+// meets.
+struct PageRequest {
+  ChangeFilter filter;
+  size_t max_changes = 1000;
+  size_t max_bytes = 4 * kMiB;
+  Encoding encoding = Encoding::kDefault;
+  Interrupt interrupt;
+  ChangedIdCache* cache = nullptr;
+};
+
+struct ChangePage {
+  Json::Array changes;  // each as text: {kind, type: {id, name}, id, op, before?, after?}
+  size_t bytes = 0;
+  std::optional<ChangePosition> next;  // the first change that did not fit
+};
+
+// How the rows and the schema differ between two states. Rows go by id, so a row that was rewritten
+// with equal values, renamed properties and dropped ones make no change.
+class Diff {
+ public:
+  // A commit against its first parent. The graph's first commit changes no rows.
+  static Result<std::unique_ptr<Diff>> of_commit(Graph& graph, const LoggedCommit& logged);
+  // `source` against its merge base with `target`.
+  static Result<std::unique_ptr<Diff>> since_merge_base(Graph& graph, const BranchState& source,
+                                                        const BranchState& target);
+
+  Result<ChangePage> page(const PageRequest& request, const std::optional<ChangePosition>& from);
+  // The change to one row, if there is one.
+  Result<std::optional<Json>> change_of(TypeId type, const std::string& id, Encoding encoding);
+
+  Json schema_steps() const;
+  // The later schema as text that `schema apply` takes from the earlier one, renames included.
+  std::string migration_source() const;
+  // The id that the earlier state has for a type of the later one; none if the type is new.
+  std::optional<TypeId> earlier_id(TypeId type) const;
+  // The commits of the earlier state, newest first.
+  std::vector<Ulid> base_commits() const;
+
+  Diff(Graph& graph, const BranchState& after);
+
+ private:
+  Result<ChangedIdCache::Ids> changed_ids(TypeId type, ChangedIdCache* cache);
+  // `visit` gets each change's id, op and JSON, and returns whether to go on.
+  using Visit = std::function<bool(const std::string&, std::string_view, Json)>;
+  Result<bool> compare(const EntityType& type, std::span<const std::string> ids, Encoding encoding,
+                       const Visit& visit);
+
+  CommitGraph commits_;
+  SchemaAligner aligner_;
+  Ulid commit_;
+  AlignedSnapshot after_;
+  std::vector<BranchStatePtr> bases_;
+  std::optional<Baseline> before_;
+  SchemaPtr before_schema_;
+  // What a commit wrote row by row. Types that are not listed are unchanged; none means "any row".
+  std::optional<std::map<TypeId, std::optional<std::vector<std::string>>>> written_;
+};
+
+// {graph_commit_id, parent_commit_id, merged_parent_commit_id, authored_branch, actor_id, …}
+Json cause_json(const Commit& commit);
+
+}  // namespace omnigraph

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "graph/history/changes.h"
+
+namespace omnigraph {
+
+// A place in a listing of changes, which the caller keeps as opaque text. It is good in any
+// process.
+struct Cursor {
+  enum class Purpose : uint8_t { kFeed = 1, kFeedPage = 2, kCommitPage = 3, kBranchDiffPage = 4 };
+
+  Purpose purpose = Purpose::kFeed;
+  BranchId branch{};
+  Ulid commit;  // in a feed the last complete one; else the one being listed
+  Ulid target;  // of a branch's diff
+  std::optional<ChangePosition> position;
+
+  std::string encode(const ChangeFilter& filter) const;
+  // Refuses text that was made for another purpose or under another filter.
+  static Result<Cursor> decode(std::string_view text, Purpose purpose, const ChangeFilter& filter);
+};
+
+// kInvalidInput, starting "change cursor rejected:".
+Failure reject_cursor(std::string_view cause);
+
+}  // namespace omnigraph

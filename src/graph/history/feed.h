@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "graph/graph.h"
+#include "graph/history/changes.h"
+#include "graph/history/cursor.h"
+
+// The change feed: a branch's commits in first-parent order, each with the rows that it changed.
+namespace omnigraph {
+
+// `start` is "now", "beginning" or "after:COMMIT".
+Result<Cursor> start_feed(Graph& graph, std::string_view branch, std::string_view start);
+// Where the feed goes on after that state.
+Cursor cursor_after(const BranchState& state);
+
+struct FeedPage {
+  Json::Array blocks;  // {cause, changes, schema_steps?, schema_source?}
+  Cursor next;         // has a position if the last block is incomplete
+  bool caught_up = false;
+};
+
+// One page, at a cost that depends neither on the cursor's depth nor on the size of the graph. A
+// page that starts inside a commit ends with it. If there is no news (under a filter, none that it
+// keeps), waits up to `patience` for some. kHistoryDropped comes with `change_feed_gap`.
+Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& cursor,
+                           const PageRequest& request, Microseconds patience = {});
+
+// A commit's block, with the changes given.
+Json block_json(const Commit& commit, const Diff& diff, Json::Array changes, bool is_first_page);
+
+// Adds `change_feed_gap` to a kHistoryDropped.
+Error with_feed_gap(const Error& error, Ulid unreadable, Json cursor = {});
+
+}  // namespace omnigraph

@@ -1,0 +1,109 @@
+#include "graph/history/row_history.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graph/history/changes.h"
+#include "graph/merge/ancestry.h"
+
+namespace omnigraph {
+namespace {
+
+Result<bool> may_change_row(const LoggedCommit& logged, TypeId type, const std::string& id) {
+  const ChangeSummary summary = OG_TRY(summarize_changes(logged.changes, logged.commit.id.text()));
+  return summary.sets_schema || std::ranges::any_of(summary.tables, [&](const auto& table) {
+           return table.type == type && (table.in_bulk || std::ranges::count(table.ids, id) > 0);
+         });
+}
+
+class RowHistoryWalk {
+ public:
+  RowHistoryWalk(Graph& graph, const std::string& id, const RowHistoryOptions& options)
+      : graph_(graph), id_(id), options_(options) {}
+
+  Result<RowHistory> run(Ulid newest, TypeId type) {
+    lines_.push_back({.newest = newest, .type = type});
+    while (!lines_.empty()) {
+      Line line = std::move(lines_.back());
+      lines_.pop_back();
+      const Status walked = graph_.walk_back(
+          line.newest, [&](const LoggedCommit& logged) { return visit(logged, line); });
+      if (walked) continue;
+      if (walked.error().reason() != Reason::kHistoryDropped) return Failure(walked.error());
+      history_.truncated = true;
+    }
+    return std::move(history_);
+  }
+
+ private:
+  // A commit and its first parents, as far as they are not behind one of `ends`.
+  struct Line {
+    Ulid newest;
+    TypeId type{};
+    std::vector<Ancestry> ends;
+  };
+
+  // Returns whether the line goes on.
+  Result<bool> visit(const LoggedCommit& logged, Line& line) {
+    OG_TRY(options_.interrupt.check());
+    const Commit& commit = logged.commit;
+    if (history_.entries.size() >= options_.limit) {
+      history_.truncated = true;
+      return false;
+    }
+    for (const Ancestry& end : line.ends) {
+      if (OG_TRY(end.contains(commit.id))) return false;
+    }
+    if (!line.ends.empty() && options_.may_show && !options_.may_show(commit.branch)) return false;
+    if (!OG_TRY(may_change_row(logged, line.type, id_))) return true;
+
+    const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
+    const std::optional<Json> change = OG_TRY(diff->change_of(line.type, id_, options_.encoding));
+    if (change) add_entry(commit, *change);
+    const std::optional<TypeId> earlier = diff->earlier_id(line.type);
+    if (change && commit.merged_parent) {
+      if (earlier) lines_.push_back({*commit.parent, *earlier, line.ends});
+      OG_TRY(follow_merge(commit, line));
+      return false;
+    }
+    line.type = earlier.value_or(line.type);
+    return earlier.has_value();
+  }
+
+  Status follow_merge(const Commit& merge, const Line& line) {
+    const BranchStatePtr merged = OG_TRY(graph_.state_at(*merge.merged_parent));
+    SchemaAligner aligner(OG_TRY(graph_.state_at(merge.id))->snapshot.shared_schema());
+    const AlignedSnapshot source = aligner.align(merged->snapshot);
+    const Table* table = source.table(line.type);
+    if (table == nullptr) return {};
+    Line side{*merge.merged_parent, table->type().id, line.ends};
+    side.ends.push_back(OG_TRY(Ancestry::of(graph_, *OG_TRY(graph_.state_at(*merge.parent)))));
+    lines_.push_back(std::move(side));
+    return {};
+  }
+
+  void add_entry(const Commit& commit, const Json& change) {
+    Json entry = cause_json(commit);
+    for (const std::string_view key : {"op", "before", "after"}) {
+      if (const Json* member = change.find(key)) entry.set(key, *member);
+    }
+    history_.entries.emplace_back(Json::Raw{entry.text()});
+  }
+
+  Graph& graph_;
+  const std::string& id_;
+  const RowHistoryOptions& options_;
+  std::vector<Line> lines_;
+  RowHistory history_;
+};
+
+}  // namespace
+
+Result<RowHistory> row_history(Graph& graph, const BranchState& state, TypeId type,
+                               const std::string& id, const RowHistoryOptions& options) {
+  return RowHistoryWalk(graph, id, options).run(state.commit.id, type);
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,76 @@
+#include "graph/merge/commit_graph.h"
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <set>
+#include <utility>
+
+namespace omnigraph {
+
+Result<const CommitGraph::Node*> CommitGraph::add(const BranchState& state) {
+  if (const auto known = nodes_.find(state.commit.id); known != nodes_.end()) return &known->second;
+  Ancestry ancestry = OG_TRY(Ancestry::of(*graph_, state));
+  Node node{std::make_shared<const BranchState>(state), std::move(ancestry)};
+  return &nodes_.emplace(state.commit.id, std::move(node)).first->second;
+}
+
+Result<const CommitGraph::Node*> CommitGraph::load(Ulid commit) {
+  if (const auto known = nodes_.find(commit); known != nodes_.end()) return &known->second;
+  return add(*OG_TRY(graph_->state_at(commit)));
+}
+
+Result<std::vector<const CommitGraph::Node*>> CommitGraph::merge_bases(
+    const Node& node, std::span<const Node* const> others) {
+  std::vector<const Ancestry*> ancestries;
+  for (const Node* other : others) {
+    if (OG_TRY(other->ancestry.contains(node.ancestry.head()))) return std::vector{&node};
+    ancestries.push_back(&other->ancestry);
+  }
+  if (others.size() == 1 && OG_TRY(node.ancestry.contains(others[0]->ancestry.head()))) {
+    return std::vector{others[0]};
+  }
+
+  // Ids start with the time, so in this order a commit that lies behind another is seldom loaded.
+  std::vector<Ulid> frontier = OG_TRY(node.ancestry.beyond(ancestries)).frontier;
+  std::ranges::sort(frontier, std::greater());
+  std::vector<const Node*> bases;
+  for (const Ulid commit : frontier) {
+    bool is_behind = false;
+    for (const Node* base : bases) is_behind = is_behind || OG_TRY(base->ancestry.contains(commit));
+    if (is_behind) continue;
+    const Node* found = OG_TRY(load(commit));
+    std::vector<const Node*> kept;
+    for (const Node* base : bases) {
+      if (!OG_TRY(found->ancestry.contains(base->ancestry.head()))) kept.push_back(base);
+    }
+    bases = std::move(kept);
+    bases.push_back(found);
+  }
+  return bases;
+}
+
+Result<std::vector<const CommitGraph::Node*>> CommitGraph::merge_bases(const Node& node,
+                                                                       const Node& other) {
+  const Node* const others[] = {&other};
+  return merge_bases(node, others);
+}
+
+Result<std::vector<Ulid>> merge_bases_among(Graph& graph, std::span<const BranchStatePtr> heads) {
+  CommitGraph commits(graph);
+  std::map<Ulid, const CommitGraph::Node*> distinct;
+  for (const BranchStatePtr& head : heads) distinct[head->commit.id] = OG_TRY(commits.add(*head));
+
+  std::set<Ulid> bases;
+  for (auto older = distinct.begin(); older != distinct.end(); ++older) {
+    for (auto newer = std::next(older); newer != distinct.end(); ++newer) {
+      // The older head has the fewer merges of its own to walk.
+      const auto found = commits.merge_bases(*older->second, *newer->second);
+      if (!found && found.error().reason() == Reason::kHistoryDropped) continue;
+      for (const CommitGraph::Node* base : OG_TRY(found)) bases.insert(base->state->commit.id);
+    }
+  }
+  return std::vector(bases.begin(), bases.end());
+}
+
+}  // namespace omnigraph

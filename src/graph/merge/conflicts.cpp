@@ -1,0 +1,73 @@
+#include "graph/merge/conflicts.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr size_t kConflictsInMessage = 10;
+
+std::string_view conflict_kind_name(ConflictKind kind) {
+  constexpr std::array<std::string_view, 7> kNames = {
+      "divergent_insert", "divergent_update",      "delete_vs_update",          "orphan_edge",
+      "unique_violation", "cardinality_violation", "value_constraint_violation"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+}  // namespace
+
+Status ConflictList::add(ConflictKind kind, const EntityType& type, const std::string& id,
+                         const std::string& message) {
+  return add(kind, type, type, id, message);
+}
+
+Status ConflictList::add(const Violation& violation, const Schema& merged) {
+  const EntityType& type = *merged.find(violation.type);
+  if (violation.kind == Violation::Kind::kCardinality) {
+    return add(ConflictKind::kCardinalityViolation, type, *merged.find(type.source), violation.id,
+               violation.message);
+  }
+  return add(violation.kind == Violation::Kind::kUnique ? ConflictKind::kUniqueViolation
+                                                        : ConflictKind::kValueConstraintViolation,
+             type, violation.id, violation.message);
+}
+
+Status ConflictList::add(ConflictKind kind, const EntityType& type, const EntityType& row_type,
+                         const std::string& id, const std::string& message) {
+  if (!rows_.emplace(row_type.id, id).second || listed_.size() == kMaxListed) return {};
+  if (listed_.size() < kConflictsInMessage) {
+    summary_ += fmt::format("\n  {} {} {}: {}", conflict_kind_name(kind), type.name, in_quotes(id),
+                            message);
+  }
+  Json conflict = Json::object({{"kind", conflict_kind_name(kind)},
+                                {"entity_kind", type.is_edge() ? "edge" : "node"},
+                                {"type_name", type.name},
+                                {"entity_id", id},
+                                {"message", message}});
+  const auto show = [&](std::string_view side, const std::vector<RowVersion>& versions) {
+    const RowVersion& version = versions[0];
+    conflict.set(side, version.ambiguous
+                           ? Json()
+                           : image_json(version.entity, row_type, Encoding::kDefault));
+  };
+  show("base", OG_TRY(base_->read(row_type, {&id, 1})));
+  show("source", OG_TRY(read_versions(*source_, row_type, {&id, 1})));
+  show("target", OG_TRY(read_versions(*target_, row_type, {&id, 1})));
+  listed_.push_back(std::move(conflict));
+  return {};
+}
+
+Status ConflictList::require_none() const {
+  if (rows_.empty()) return {};
+  const size_t untold = rows_.size() - std::min(rows_.size(), kConflictsInMessage);
+  return Failure(make_error(Reason::kMergeConflict, "merge conflicts in {} row{}:{}{}",
+                            rows_.size(), rows_.size() == 1 ? "" : "s", summary_,
+                            untold > 0 ? fmt::format("\n  and {} more", untold) : "")
+                     .with("merge_conflicts", listed_));
+}
+
+}  // namespace omnigraph

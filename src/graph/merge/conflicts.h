@@ -1,0 +1,45 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "graph/diff/alignment.h"
+#include "graph/merge/baseline.h"
+#include "graph/merge/row_merge.h"
+
+namespace omnigraph {
+
+// Gathers a merge's conflicts, each with the row as the base and the two sides have it.
+class ConflictList {
+ public:
+  // More are counted but not listed.
+  static constexpr size_t kMaxListed = 1000;
+
+  // The three states must outlive the list.
+  ConflictList(Baseline& base, const AlignedSnapshot& source, const AlignedSnapshot& target)
+      : base_(&base), source_(&source), target_(&target) {}
+
+  // A row that already has a conflict gets no second one, which would only follow from the first.
+  Status add(ConflictKind kind, const EntityType& type, const std::string& id,
+             const std::string& message);
+  Status add(const Violation& violation, const Schema& merged);
+
+  // kMergeConflict with `merge_conflicts`, unless there are none.
+  Status require_none() const;
+
+ private:
+  // `id` names a row of `row_type`.
+  Status add(ConflictKind kind, const EntityType& type, const EntityType& row_type,
+             const std::string& id, const std::string& message);
+
+  Baseline* base_;
+  const AlignedSnapshot* source_;
+  const AlignedSnapshot* target_;
+  std::set<std::pair<TypeId, std::string>> rows_;
+  Json::Array listed_;
+  std::string summary_;
+};
+
+}  // namespace omnigraph

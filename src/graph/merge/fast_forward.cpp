@@ -1,0 +1,73 @@
+#include "graph/merge/fast_forward.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/diff/rows.h"
+#include "lang/migration.h"
+
+namespace omnigraph {
+namespace {
+
+bool is_same_table(const Snapshot& left, const Snapshot& right, const EntityType& type) {
+  const EntityType* in_left = left.schema().find(type.id);
+  return in_left != nullptr && *in_left == type &&
+         left.table(type.id).stamp() == right.table(type.id).stamp();
+}
+
+bool have_same_tombstones(const Snapshot& left, const Snapshot& right) {
+  return left.table(kDeletedStreamTable).stamp() == right.table(kDeletedStreamTable).stamp();
+}
+
+Result<bool> rows_differ(const AlignedSnapshot& left, const AlignedSnapshot& right,
+                         const EntityType& type) {
+  const Table* table = left.table(type.id);
+  if (table == nullptr || table->type() != type ||
+      table->row_count() != right.table(type.id)->row_count()) {
+    return true;
+  }
+  std::vector<std::string> ids;
+  OG_TRY(append_changed_ids(left, right, type.id, ids));
+  // The first candidate nearly always differs.
+  size_t batch = 1;
+  for (std::span<const std::string> rest = ids; !rest.empty(); batch = kRowsPerComparison) {
+    const auto some = rest.first(std::min(batch, rest.size()));
+    rest = rest.subspan(some.size());
+    const std::vector<RowVersion> before = OG_TRY(read_versions(left, type, some));
+    const std::vector<RowVersion> after = OG_TRY(read_versions(right, type, some));
+    if (before != after) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool hold_same_tables(const Snapshot& left, const Snapshot& right) {
+  return !schemas_differ(left.schema(), right.schema()) && have_same_tombstones(left, right) &&
+         std::ranges::all_of(right.schema().types, [&](const EntityTypePtr& type) {
+           return is_same_table(left, right, *type);
+         });
+}
+
+Status adopt_snapshot(const Snapshot& source, SnapshotEditor& editor) {
+  const AlignedSnapshot before = AlignedSnapshot::as_is(editor.snapshot());
+  const AlignedSnapshot after = AlignedSnapshot::as_is(source);
+  const auto is_same_type = [](const auto& left, const auto& right) { return *left == *right; };
+  // Even equivalent schemas may differ in their columns.
+  if (schemas_differ(*before.schema, *after.schema) ||
+      !std::ranges::equal(before.schema->types, after.schema->types, is_same_type)) {
+    editor.set_schema(after.schema);
+  }
+  for (const EntityTypePtr& type : after.schema->types) {
+    if (is_same_table(before.snapshot, source, *type)) continue;
+    editor.adopt(source.table(type->id), OG_TRY(rows_differ(before, after, *type)));
+  }
+  if (!have_same_tombstones(before.snapshot, source)) {
+    editor.adopt(source.table(kDeletedStreamTable), true);
+  }
+  return {};
+}
+
+}  // namespace omnigraph

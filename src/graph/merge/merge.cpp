@@ -1,0 +1,157 @@
+#include "graph/merge/merge.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "graph/merge/commit_graph.h"
+#include "graph/merge/fast_forward.h"
+#include "graph/merge/three_way.h"
+#include "lang/migration.h"
+
+namespace omnigraph {
+namespace {
+
+// The steps as JSON, if the caller may take them.
+Result<Json> permitted_steps(const Schema& before, const Schema& after,
+                             const MergeOptions& options) {
+  const MigrationPlan plan{.steps = compare_schemas(before, after)};
+  if (options.allow_schema_change && schemas_differ(before, after)) {
+    OG_TRY(options.allow_schema_change());
+  }
+  for (const MigrationStep& step : plan.steps) {
+    if (step.effect != MigrationStep::Effect::kLosesData || options.allow_data_loss) continue;
+    return Failure(make_error(Reason::kInvalidInput,
+                              "this would lose data ({}); pass --allow-data-loss to go ahead",
+                              step.text)
+                       .with("diagnostic", Json::object({{"code", step.code}})));
+  }
+  return plan.steps_json();
+}
+
+// Returns the schema's steps.
+Result<Json> carry_changes(Baseline& base, const AlignedSnapshot& source, Tokens tokens,
+                           const MergeOptions& options, Draft& draft) {
+  const SchemaPtr& target = draft.base.snapshot.shared_schema();
+  const SchemaPtr schema = OG_TRY(merged_schema(base, source.schema, target));
+  Json steps = OG_TRY(permitted_steps(*target, *schema, options));
+  OG_TRY(merge_three_ways({base, source, schema, options.rules, tokens, options.interrupt}, draft));
+  return steps;
+}
+
+Result<Json> prepare_merge(CommitGraph& commits, const CommitGraph::Node& source,
+                           const MergeOptions& options, Draft& draft) {
+  const auto result = [&](std::string_view outcome, Json steps) {
+    return Json::object({{"outcome", outcome},
+                         {"source_commit_id", source.state->commit.id.text()},
+                         {"schema_steps", std::move(steps)}});
+  };
+  const CommitGraph::Node& target = *OG_TRY(commits.add(draft.base));
+  if (OG_TRY(target.ancestry.contains(source.ancestry.head()))) {
+    return result("already_up_to_date", Json::array());
+  }
+
+  const auto bases = OG_TRY(commits.merge_bases(source, target));
+  const bool is_fast_forward = bases[0] == &target;
+  const Snapshot& incoming = source.state->snapshot;
+  SchemaAligner aligner(draft.base.snapshot.shared_schema());
+  Baseline base(commits, bases, aligner);
+  const AlignedSnapshot aligned = aligner.align(incoming);
+  Json steps;
+  if (is_fast_forward ||
+      (bases.size() == 1 && hold_same_tables(bases[0]->state->snapshot, draft.base.snapshot))) {
+    steps = OG_TRY(permitted_steps(draft.base.snapshot.schema(), *aligned.schema, options));
+    OG_TRY(adopt_snapshot(incoming, draft.editor));
+  } else {
+    steps = OG_TRY(carry_changes(base, aligned, Tokens::kMerge, options, draft));
+  }
+  OG_TRY(target.ancestry.record_merge(source.ancestry, draft));
+  draft.merged_parent = source.state->commit.id;
+  return result(is_fast_forward ? "fast_forward" : "merged", std::move(steps));
+}
+
+Result<const CommitGraph::Node*> pin_source(Graph& graph, CommitGraph& commits,
+                                            std::string_view source, std::string_view target,
+                                            const std::optional<std::string>& if_commit) {
+  const BranchStatePtr state = OG_TRY(graph.head(source));
+  const std::string actual = state->commit.id.text();
+  if (if_commit && *if_commit != actual) {
+    return Failure(make_error(Reason::kPreconditionFailed, "branch {} is at commit {}, not {}",
+                              in_quotes(source), actual, in_quotes(*if_commit))
+                       .with("precondition_failure", Json::object({{"kind", "source_commit"},
+                                                                   {"expected", *if_commit},
+                                                                   {"actual", actual}})));
+  }
+  const CommitGraph::Node* node = OG_TRY(commits.add(*state));
+  // Loads the bases now, rather than while the target's other writers wait.
+  const CommitGraph::Node* recent = OG_TRY(commits.add(*OG_TRY(graph.known_head(target))));
+  OG_TRY(commits.merge_bases(*node, *recent));
+  return node;
+}
+
+struct Undoing {
+  BranchStatePtr made;
+  BranchStatePtr parent;
+};
+
+Result<Undoing> load_undoing(Graph& graph, Ulid commit) {
+  const BranchStatePtr made = OG_TRY(graph.state_at(commit));
+  if (!made->commit.parent) {
+    return fail(Reason::kInvalidInput, "commit {} made the graph and cannot be reverted",
+                commit.text());
+  }
+  const BranchStatePtr parent = OG_TRY(graph.state_at(*made->commit.parent));
+  return Undoing{made, parent};
+}
+
+Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOptions& options,
+                            Draft& draft) {
+  const Ancestry reverted = OG_TRY(Ancestry::of(graph, *undoing.made));
+  const Ancestry target = OG_TRY(Ancestry::of(graph, draft.base));
+  if (!OG_TRY(target.contains(reverted.head()))) {
+    return fail(Reason::kInvalidInput, "commit {} is not in the history of branch {}",
+                undoing.made->commit.id.text(), in_quotes(draft.base.branch));
+  }
+  SchemaAligner aligner(draft.base.snapshot.shared_schema());
+  Baseline base(aligner.align(undoing.made->snapshot));
+  const AlignedSnapshot source = aligner.align(undoing.parent->snapshot);
+  Json steps = OG_TRY(carry_changes(base, source, Tokens::kMove, options, draft));
+  return Json::object({{"schema_steps", std::move(steps)}});
+}
+
+// A dry run takes the same path, preconditions included, on a draft that is thrown away.
+Result<WriteOutcome> write_or_rehearse(Graph& graph, WriteOptions write, bool dry_run,
+                                       const Prepare& prepare) {
+  if (!dry_run) return graph.write(write, prepare);
+  write.idempotency.reset();
+  return graph.write(write, [&](Draft& draft) {
+    Draft rehearsal = draft;
+    return prepare(rehearsal);
+  });
+}
+
+}  // namespace
+
+Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
+                                  const std::optional<std::string>& if_source_commit,
+                                  const MergeOptions& options, const WriteOptions& write) {
+  if (source == write.branch) {
+    return fail(Reason::kInvalidInput, "cannot merge branch {} into itself", in_quotes(source));
+  }
+  CommitGraph commits(graph);
+  // A failure waits until the write is known not to be a replay, whose source may be gone by now.
+  const auto pinned = pin_source(graph, commits, source, write.branch, if_source_commit);
+  return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
+    return prepare_merge(commits, *OG_TRY(pinned), options, draft);
+  });
+}
+
+Result<WriteOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions& options,
+                                   const WriteOptions& write) {
+  const Result<Undoing> undoing = load_undoing(graph, commit);
+  return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
+    return prepare_revert(graph, OG_TRY(undoing), options, draft);
+  });
+}
+
+}  // namespace omnigraph
