@@ -181,7 +181,9 @@ Status Program::connect() {
   if (!actor.empty()) context_.actor = actor;
   context_.location = destination_.store;
   if (line_.operation->scope != Scope::kGraph || destination_.store.empty()) return {};
-  GraphOptions options{.environment = context_.environment};
+  // A stream may run for ever, so its folding cannot wait until it ends.
+  const bool endless = line_.operation->input && !line_.operation->output_media_type.empty();
+  GraphOptions options{.environment = context_.environment, .background_maintenance = endless};
   options.fold_policy = OG_TRY(fold_policy_of_process());
   context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));
   return {};

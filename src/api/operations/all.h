@@ -17,6 +17,8 @@ void add_registry_operations(std::vector<Operation>& table);
 
 void add_transfer_operations(std::vector<Operation>& table);
 
+void add_stream_operations(std::vector<Operation>& table);
+
 void add_branch_operations(std::vector<Operation>& table);
 
 void add_commit_operations(std::vector<Operation>& table);
@@ -25,7 +27,7 @@ void add_commit_operations(std::vector<Operation>& table);
 inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     // One a line.
     add_graph_operations,    add_query_operations,  add_transfer_operations, add_lint_operations,
-    add_registry_operations, add_branch_operations, add_commit_operations,
+    add_registry_operations, add_branch_operations, add_commit_operations,   add_stream_operations,
 };
 
 }  // namespace omnigraph

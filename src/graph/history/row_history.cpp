@@ -7,6 +7,7 @@
 
 #include "graph/history/changes.h"
 #include "graph/merge/ancestry.h"
+#include "graph/stream_state.h"
 
 namespace omnigraph {
 namespace {
@@ -61,7 +62,7 @@ class RowHistoryWalk {
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
     const std::optional<Json> change = OG_TRY(diff->change_of(line.type, id_, options_.encoding));
-    if (change) add_entry(commit, *change);
+    if (change) add_entry(commit, *change, OG_TRY(contributor_of(commit, line.type)));
     const std::optional<TypeId> earlier = diff->earlier_id(line.type);
     if (change && commit.merged_parent) {
       if (earlier) lines_.push_back({*commit.parent, *earlier, line.ends});
@@ -84,8 +85,18 @@ class RowHistoryWalk {
     return {};
   }
 
-  void add_entry(const Commit& commit, const Json& change) {
+  // Null unless the commit streamed the row.
+  Result<Json> contributor_of(const Commit& commit, TypeId type) {
+    const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
+    if (after->snapshot.schema().find(type) == nullptr) return Json();
+    const std::string stored = OG_TRY(find_stream_state(after->snapshot, type, id_));
+    const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
+    return state && state->commit_id == commit.id ? Json(state->contributor) : Json();
+  }
+
+  void add_entry(const Commit& commit, const Json& change, Json contributor) {
     Json entry = cause_json(commit);
+    entry.set("contributor", std::move(contributor));
     for (const std::string_view key : {"op", "before", "after"}) {
       if (const Json* member = change.find(key)) entry.set(key, *member);
     }

@@ -22,7 +22,7 @@ struct RowHistoryOptions {
 };
 
 struct RowHistory {
-  Json::Array entries;     // a commit's cause with {op, before?, after?}
+  Json::Array entries;     // a commit's cause with {contributor, op, before?, after?}
   bool truncated = false;  // by the limit, or because cleanup has dropped older commits
 };
 

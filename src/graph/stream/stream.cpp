@@ -97,7 +97,7 @@ class StreamSession {
     committer.join();
     acknowledger.join();
     // A stage that fails cancels those before it, so the last one's failure is the cause.
-    return {counts_, !acknowledged ? acknowledged : !committed ? committed : parsed};
+    return {progress_, !acknowledged ? acknowledged : !committed ? committed : parsed};
   }
 
  private:
@@ -145,7 +145,7 @@ class StreamSession {
     while (true) {
       auto [chunks, held_bytes] = chunks_.take(kStreamBatchBytes);
       if (chunks.empty() || stopped_) return {};
-      std::string text = OG_TRY(commit_stream_chunks(graph_, options_, chunks, counts_));
+      std::string text = OG_TRY(commit_stream_chunks(graph_, options_, chunks, progress_));
       const size_t kept_bytes = std::min(text.capacity(), held_bytes);
       acknowledgements_.push(std::move(text), kept_bytes);
       chunks.clear();
@@ -173,7 +173,7 @@ class StreamSession {
   std::optional<StreamParser> parser_;
   StreamStageQueue<StreamChunk> chunks_;
   StreamStageQueue<std::string> acknowledgements_;
-  StreamCounts counts_;
+  StreamProgress progress_;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -8,7 +8,7 @@
 namespace omnigraph {
 
 struct StreamOutcome {
-  StreamCounts counts;
+  StreamProgress progress;
   // Why the stream stopped before the end of its input. No line without an acknowledgement has had
   // any effect, unless it was the sink that failed.
   Status status;

@@ -30,19 +30,10 @@ std::vector<StreamLine*> lines_of(std::span<StreamChunk> chunks) {
   return lines;
 }
 
-void count_verdict(StreamStatus status, StreamCounts& counts) {
-  ++counts.lines;
-  if (status == StreamStatus::kInvalid) ++counts.invalid;
-  if (status == StreamStatus::kUnknown) ++counts.unknown;
-  if (status == StreamStatus::kSequenceConflict || status == StreamStatus::kIdempotencyConflict) {
-    ++counts.conflicts;
-  }
-}
-
 }  // namespace
 
 Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
-                                         std::span<StreamChunk> chunks, StreamCounts& counts) {
+                                         std::span<StreamChunk> chunks, StreamProgress& progress) {
   std::vector<StreamVerdict> verdicts;
   const Result<WriteOutcome> outcome = graph.write(options, [&](Draft& draft) -> Result<Json> {
     OG_TRY(retype_chunks(draft.base.snapshot, chunks));
@@ -52,6 +43,7 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
   if (!outcome && outcome.error().reason() != Reason::kRecoveryRequired) {
     return Failure(outcome.error());
   }
+  if (!outcome) progress.last_unknown = outcome.error();
 
   const std::vector<StreamLine*> lines = lines_of(chunks);
   std::string acknowledgements;
@@ -63,8 +55,7 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
     if (!outcome && lines[index]->malformed) verdict = {.error = lines[index]->malformed};
     if (!outcome && !lines[index]->malformed)
       verdict = {StreamStatus::kUnknown, {}, outcome.error()};
-    write_acknowledgement(acknowledgements, counts.lines, *lines[index], verdict);
-    count_verdict(verdict.status, counts);
+    write_acknowledgement(acknowledgements, progress.answered_lines++, *lines[index], verdict);
   }
   return acknowledgements;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -9,17 +10,14 @@
 
 namespace omnigraph {
 
-// How many lines a stream has answered, and how.
-struct StreamCounts {
-  uint64_t lines = 0;
-  uint64_t invalid = 0;
-  uint64_t conflicts = 0;
-  uint64_t unknown = 0;
+struct StreamProgress {
+  uint64_t answered_lines = 0;
+  std::optional<Error> last_unknown;  // the cause of the last `ack_unknown`
 };
 
 // Makes one commit of the lines that pass, and returns the acknowledgements of all, whose ordinals
-// go on from counts.lines. On failure nothing was written or counted.
+// go on from `progress`. On failure nothing was written.
 Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
-                                         std::span<StreamChunk> chunks, StreamCounts& counts);
+                                         std::span<StreamChunk> chunks, StreamProgress& progress);
 
 }  // namespace omnigraph
