@@ -2,12 +2,15 @@
 
 #include "api/gq/query_cache.h"
 #include "graph/graph.h"
+#include "graph/history/changes.h"
 #include "storage/object_store.h"
 
 namespace omnigraph {
 
 OpenGraph::OpenGraph(std::shared_ptr<Graph> opened)
-    : graph(std::move(opened)), compiled_queries(std::make_shared<QueryCache>()) {}
+    : graph(std::move(opened)),
+      compiled_queries(std::make_shared<QueryCache>()),
+      changed_ids(std::make_shared<ChangedIdCache>()) {}
 
 Result<std::shared_ptr<OpenGraph>> OpenGraph::open(std::string_view uri,
                                                    const GraphOptions& options) {

@@ -67,10 +67,10 @@ Json next_page_fields(const Request& first, const JsonMembers& page) {
 
 }  // namespace
 
-Result<Json> call_for_all_pages(Connection& connection, const Request& request,
-                                const Streams& streams) {
+Result<Json> call_for_all_pages(const Request& request,
+                                const std::function<Result<Json>(const Request&)>& call) {
   const Operation& operation = request.operation();
-  Result<Json> page = connection.call(request, streams);
+  Result<Json> page = call(request);
   if (!operation.listing.paged || request.has("page_token")) return page;
 
   Json joined;
@@ -86,7 +86,7 @@ Result<Json> call_for_all_pages(Connection& connection, const Request& request,
     }
     Json fields = next_page_fields(request, members);
     if (fields.is_null()) return std::move(joined.set(operation.listing.member, items.take()));
-    page = connection.call(OG_TRY(Request::make(operation, std::move(fields))), streams);
+    page = call(OG_TRY(Request::make(operation, std::move(fields))));
   }
   return page;
 }

@@ -8,6 +8,7 @@
 #include "api/common.h"
 #include "api/errors.h"
 #include "api/json_text.h"
+#include "api/paging.h"
 #include "base/json_parse.h"
 #include "base/text.h"
 #include "cli/alias.h"
@@ -66,6 +67,27 @@ class JudgingSink final : public ByteSink {
   ByteSink& next_;
   std::string line_;
   int code_ = 0;
+};
+
+// Passes all lines on but the last.
+class TrailerSink final : public ByteSink {
+ public:
+  explicit TrailerSink(ByteSink& next) : next_(next) {}
+
+  Status write(std::string_view bytes) override {
+    last_line_ += bytes;
+    const size_t end =
+        last_line_.size() < 2 ? std::string::npos : last_line_.rfind('\n', last_line_.size() - 2);
+    if (end == std::string::npos) return {};
+    OG_TRY(next_.write(std::string_view(last_line_).substr(0, end + 1)));
+    last_line_.erase(0, end + 1);
+    return {};
+  }
+  const std::string& last_line() const { return last_line_; }
+
+ private:
+  ByteSink& next_;
+  std::string last_line_;
 };
 
 // Exit code 1 would tell a script that nothing happened.
@@ -211,7 +233,8 @@ Result<Json> Program::call(const Request& request, ByteSink* output) {
 }
 
 Result<int> Program::call_and_print(const Request& request) {
-  const std::string text = OG_TRY(call(request, nullptr)).text();
+  const auto call_once = [this](const Request& page) { return call(page, nullptr); };
+  const std::string text = OG_TRY(call_for_all_pages(request, call_once)).text();
   const Operation& operation = *line_.operation;
   if (operation.writes || operation.scope == Scope::kNone) {
     for (const std::string_view notice : json_items(json_member(json_members(text), "notices"))) {
@@ -233,6 +256,7 @@ Result<int> Program::call_and_stream(const Request& request) {
   std::unique_ptr<OutputFile> file;
   if (line_.has("out") && line_.text("out") != "-")
     file = OG_TRY(OutputFile::create(line_.text("out")));
+  if (file && !operation.output_trailer.empty()) return call_with_trailer(request, *file);
   JudgingSink output(operation, file ? static_cast<ByteSink&>(*file) : stdout_);
   const Result<Json> result = call(request, &output);
   if (!result && operation.writes && stdout_.has_failed()) {
@@ -242,6 +266,18 @@ Result<int> Program::call_and_stream(const Request& request) {
   OG_TRY(result);
   if (file) OG_TRY(file->finish());
   return output.code();
+}
+
+Result<int> Program::call_with_trailer(const Request& request, OutputFile& file) {
+  const Operation& operation = request.operation();
+  TrailerSink output(file);
+  OG_TRY(call(request, &output));
+  const std::string_view trailer =
+      json_member(json_members(output.last_line()), operation.output_trailer);
+  if (trailer.empty()) return fail(Reason::kStorageUnavailable, "the output was cut short");
+  OG_TRY(file.finish());
+  OG_TRY(stdout_.write(render_result(operation, trailer, presentation())));
+  return 0;
 }
 
 Presentation Program::presentation() const {

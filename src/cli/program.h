@@ -10,6 +10,7 @@
 #include "cli/command_line.h"
 #include "cli/config.h"
 #include "cli/destination.h"
+#include "cli/output_file.h"
 #include "cli/render.h"
 #include "cli/terminal.h"
 
@@ -32,6 +33,7 @@ class Program {
   Result<Json> call(const Request& request, ByteSink* output);
   Result<int> call_and_print(const Request& request);
   Result<int> call_and_stream(const Request& request);
+  Result<int> call_with_trailer(const Request& request, OutputFile& file);
   Presentation presentation() const;
   int report(const Error& error);
   void notify(std::string_view line) const;

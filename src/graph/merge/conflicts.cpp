@@ -1,6 +1,5 @@
 #include "graph/merge/conflicts.h"
 
-#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -8,8 +7,6 @@
 
 namespace omnigraph {
 namespace {
-
-constexpr size_t kConflictsInMessage = 10;
 
 std::string_view conflict_kind_name(ConflictKind kind) {
   constexpr std::array<std::string_view, 7> kNames = {
@@ -39,10 +36,7 @@ Status ConflictList::add(const Violation& violation, const Schema& merged) {
 Status ConflictList::add(ConflictKind kind, const EntityType& type, const EntityType& row_type,
                          const std::string& id, const std::string& message) {
   if (!rows_.emplace(row_type.id, id).second || listed_.size() == kMaxListed) return {};
-  if (listed_.size() < kConflictsInMessage) {
-    summary_ += fmt::format("\n  {} {} {}: {}", conflict_kind_name(kind), type.name, in_quotes(id),
-                            message);
-  }
+  if (listed_.empty()) first_ = fmt::format("{} {}: {}", type.name, in_quotes(id), message);
   Json conflict = Json::object({{"kind", conflict_kind_name(kind)},
                                 {"entity_kind", type.is_edge() ? "edge" : "node"},
                                 {"type_name", type.name},
@@ -63,10 +57,8 @@ Status ConflictList::add(ConflictKind kind, const EntityType& type, const Entity
 
 Status ConflictList::require_none() const {
   if (rows_.empty()) return {};
-  const size_t untold = rows_.size() - std::min(rows_.size(), kConflictsInMessage);
-  return Failure(make_error(Reason::kMergeConflict, "merge conflicts in {} row{}:{}{}",
-                            rows_.size(), rows_.size() == 1 ? "" : "s", summary_,
-                            untold > 0 ? fmt::format("\n  and {} more", untold) : "")
+  const std::string rest = rows_.size() > 1 ? fmt::format(" (and {} more)", rows_.size() - 1) : "";
+  return Failure(make_error(Reason::kMergeConflict, "merge conflicts: {}{}", first_, rest)
                      .with("merge_conflicts", listed_));
 }
 

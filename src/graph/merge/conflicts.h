@@ -39,7 +39,7 @@ class ConflictList {
   const AlignedSnapshot* target_;
   std::set<std::pair<TypeId, std::string>> rows_;
   Json::Array listed_;
-  std::string summary_;
+  std::string first_;
 };
 
 }  // namespace omnigraph

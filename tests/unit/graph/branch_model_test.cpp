@@ -1,0 +1,423 @@
+#include "unit/graph/branch_model.h"
+
+#include <cstdlib>
+#include <memory>
+#include <random>
+#include <string_view>
+
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include "base/json_parse.h"
+#include "graph/graph.h"
+#include "graph/history/feed.h"
+#include "graph/merge/commit_graph.h"
+#include "graph/merge/merge.h"
+#include "graph/migrate/migrate.h"
+#include "graph/transaction.h"
+#include "storage/memory_store.h"
+#include "support/results.h"
+
+namespace omnigraph::testing::branch_model {
+namespace {
+
+// How often each kind of event came up, so that the test can tell that it covers them.
+using Tally = std::map<std::string, int>;
+
+void require(bool holds, const std::string& what) {
+  if (!holds) throw std::runtime_error(what);
+}
+
+std::string cell_name(const std::string& property) { return property == "alias" ? "a" : property; }
+
+Cells cells_of_image(const Json& image) {
+  Cells cells;
+  for (const auto& [name, value] : *image["properties"].as_object()) {
+    if (value.is_null()) continue;
+    cells[cell_name(name)] = value.as_string() != nullptr ? *value.as_string() : value.text();
+  }
+  if (const Json* ends = image.find("endpoints")) {
+    cells["ends"] = *(*ends)["from"].as_string() + *(*ends)["to"].as_string();
+  }
+  return cells;
+}
+
+Features features_of(const Schema& schema) {
+  const EntityType& type = *schema.find_node("P");
+  Features features;
+  if (type.index_of("alias")) features.insert("renamed");
+  if (type.properties[*type.index_of("b")].is_required()) features.insert("required");
+  if (type.index_of("c")) features.insert("c");
+  if (type.index_of("d")) features.insert("d");
+  if (schema.find_node("Q") != nullptr) features.insert("Q");
+  return features;
+}
+
+State state_of(const Snapshot& snapshot) {
+  State state{features_of(snapshot.schema()), {}};
+  for (const EntityTypePtr& type : snapshot.schema().types) {
+    const Table& table = snapshot.table(type->id);
+    for (size_t index = 0; index < table.block_count(); ++index) {
+      for (const Ordinal ordinal : must(table.block(index)).ordinals) {
+        const Entity entity = must(read_entity(snapshot, *type, ordinal));
+        const Json image = must(parse_json(image_json(entity, *type, Encoding::kDefault).text()));
+        require(state.rows.emplace(RowKey(type->name, entity.id), cells_of_image(image)).second,
+                "two rows have one id");
+      }
+    }
+  }
+  return state;
+}
+
+Rows rows_of_type(const State& state, const std::string& type) {
+  Rows rows = state.rows;
+  std::erase_if(rows, [&](const auto& row) { return row.first.first != type; });
+  return rows;
+}
+
+void require_equal(const State& actual, const State& expected, std::string_view where) {
+  if (actual == expected) return;
+  throw std::runtime_error(fmt::format("{}\n     got {} {}\nexpected {} {}", where, actual.features,
+                                       actual.rows, expected.features, expected.rows));
+}
+
+class RandomHistory {
+ public:
+  RandomHistory(uint64_t seed, Tally& tally)
+      : random_(seed), tally_(tally), environment_(seeded_environment(seed)) {
+    store_ = std::make_shared<MemoryStore>(environment_);
+    handles_ = {must(Graph::create(store_, parse({}), options())), open()};
+    heads_["main"] = model_.add(head("main")->commit.id, {}, {});
+  }
+
+  void run() {
+    // Histories differ in what they are mostly made of; few rows make for many conflicts.
+    const size_t merges = 2 + below(8);
+    const size_t migrations = below(3);
+    for (int step = 0; step < 40; ++step) {
+      if (below(3) == 0) environment_->sleep(std::chrono::milliseconds(1));
+      const std::string branch = any_branch();
+      const size_t choice = below(13 + merges + migrations);
+      if (choice < 8) {
+        write(branch);
+      } else if (choice < 11) {
+        create_or_delete(branch);
+      } else if (choice < 12) {
+        revert(branch);
+      } else if (choice < 13) {
+        note("optimize {}", branch);
+        must(graph().optimize(branch));
+      } else if (choice < 13 + merges) {
+        merge(any_branch(), branch);
+      } else {
+        migrate(branch);
+      }
+      must(graph().finish_maintenance());
+    }
+    const std::shared_ptr<Graph> fresh = open();
+    for (const auto& [branch, commit] : heads_) {
+      require_equal(state_of(must(fresh->head(branch))->snapshot), state(branch), "a fresh open");
+      require_equal(state_of(head(branch)->snapshot), state(branch), "a warm handle");
+    }
+    replay_feed(any_branch());
+  }
+
+  std::string log;
+
+ private:
+  size_t below(size_t limit) { return random_() % limit; }
+  std::string letter() { return {static_cast<char>('m' + below(5))}; }
+  std::string any_branch() { return std::next(heads_.begin(), below(heads_.size()))->first; }
+  Graph& graph() { return *handles_[below(handles_.size())]; }
+  BranchStatePtr head(const std::string& branch) { return must(graph().head(branch)); }
+  const State& state(const std::string& branch) { return model_.commits[heads_.at(branch)].state; }
+  GraphOptions options() { return {environment_, FoldPolicy::kRandom}; }
+  std::shared_ptr<Graph> open() { return must(Graph::open(store_->another_handle(), options())); }
+  SchemaPtr parse(const Features& features) {
+    return must(parse_schema(schema_text(features), "model.pg", *environment_));
+  }
+  template <typename... Args>
+  void note(fmt::format_string<Args...> text, Args&&... args) {
+    log += fmt::format(text, std::forward<Args>(args)...) + '\n';
+  }
+
+  void record(const BranchState& before, const WriteOutcome& outcome, const State& expected,
+              std::optional<size_t> merged = {}) {
+    const std::string& branch = before.branch;
+    const BranchStatePtr after = head(branch);
+    require_equal(state_of(after->snapshot), expected, "after the write");
+    if (!outcome.commit) {
+      require(after->commit.id == before.commit.id, "the head moved without a commit");
+      return;
+    }
+    const Version version = before.commit.version + 1;
+    require(after->commit.version == version, "the manifest version did not grow by one");
+    for (const EntityTypePtr& type : after->snapshot.schema().types) {
+      const EntityType* old = before.snapshot.schema().find(type->id);
+      const Version now = after->snapshot.table(type->id).version();
+      if (old == nullptr ||
+          rows_of_type(expected, type->name) != rows_of_type(state(branch), type->name)) {
+        require(now == version, "a changed table kept its version: " + type->name);
+      } else if (merged && *old == *type) {
+        require(now == before.snapshot.table(type->id).version(),
+                "a merge moved the version of an unchanged table: " + type->name);
+      }
+    }
+    History::Commits parents = {heads_[branch]};
+    if (merged) parents.push_back(*merged);
+    heads_[branch] = model_.add(outcome.commit->id, expected, parents);
+    note("  = commit {}", heads_[branch]);
+  }
+
+  Status write_row(Transaction& transaction, State& expected) {
+    static const std::vector<std::string> kTypes = {"P", "P", "P", "E", "E", "K", "Q"};
+    const std::string& name = kTypes[below(kTypes.size())];
+    const EntityType* type = transaction.snapshot().schema().find_table(name);
+    if (type == nullptr) return {};
+    Entity entity{.id = letter()};
+    if (type->is_edge()) {
+      entity.source_id = letter();
+      entity.target_id = letter();
+    }
+    if (name == "K") entity.id = derive_id(*type, {}, entity.source_id, entity.target_id);
+    const RowKey key(name, entity.id);
+
+    if (below(4) == 0) {
+      note("  delete {}", key);
+      expected.rows.erase(key);
+      std::erase_if(expected.rows, [&](const auto& row) {
+        return name == "P" && row.second.contains("ends") &&
+               row.second.at("ends").contains(key.second);
+      });
+      const auto ordinal = OG_TRY(transaction.snapshot().table(type->id).find(entity.id));
+      if (ordinal) OG_TRY(transaction.erase(*type, *ordinal));
+      return {};
+    }
+    if (type->is_edge() && (!expected.rows.contains({"P", entity.source_id}) ||
+                            !expected.rows.contains({"P", entity.target_id}))) {
+      return {};
+    }
+    Cells& cells = expected.rows[key];
+    if (type->is_edge()) cells["ends"] = entity.source_id + entity.target_id;
+    for (const Property& property : type->properties) {
+      const std::string cell = cell_name(property.name);
+      if (cell == "k") {
+        cells[cell] = entity.id;
+        entity.values.emplace_back(entity.id);
+        continue;
+      }
+      if (below(3) == 0) cells[cell] = std::to_string(below(3));
+      if (below(8) == 0) cells.erase(cell);
+      entity.values.push_back(cells.contains(cell) ? Value(std::stoi(cells[cell])) : Value());
+    }
+    note("  put {} {}", key, cells);
+    OG_TRY(transaction.put(*type, std::move(entity)));
+    return {};
+  }
+
+  void write(const std::string& branch) {
+    note("write {}", branch);
+    const BranchStatePtr before = head(branch);
+    State expected;
+    const auto outcome = graph().write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
+      // A handle that is behind prepares twice, first on an older state.
+      expected = state_of(draft.base.snapshot);
+      Transaction transaction(draft);
+      for (size_t rows = 1 + below(3); rows > 0; --rows) OG_TRY(write_row(transaction, expected));
+      OG_TRY(transaction.validate());
+      return Json();
+    });
+    require(outcome.has_value() == is_valid(expected), "a write's verdict differs");
+    if (outcome) record(*before, *outcome, expected);
+  }
+
+  void create_or_delete(const std::string& from) {
+    const std::string name = "b" + std::to_string(below(4));
+    if (heads_.contains(name)) {
+      if (below(2) == 0) return;
+      note("delete {}", name);
+      must(graph().delete_branch(name));
+      heads_.erase(name);
+      return;
+    }
+    const bool is_from_past = below(3) == 0;
+    const size_t commit = is_from_past ? below(model_.commits.size()) : heads_[from];
+    note("create {} from commit {}", name, commit);
+    const BranchStatePtr start =
+        is_from_past ? must(graph().state_at(model_.commits[commit].id)) : head(from);
+    must(graph().create_branch(name, *start, {}));
+    if (head(name)->commit.id != start->commit.id) ++tally_["re-created"];
+    heads_[name] = commit;
+  }
+
+  void migrate(const std::string& branch) {
+    static const std::vector<std::string> kFeatures = {"renamed", "required", "c", "c", "d", "Q"};
+    const std::string& feature = kFeatures[below(kFeatures.size())];
+    Features features = state(branch).features;
+    if (features.contains(feature)) {
+      if (feature.size() > 1) return;
+      features.erase(feature);
+    } else {
+      // The model goes by name, so it cannot tell a name that is added again from the first.
+      for (const size_t commit : model_.commits[heads_[branch]].ancestors) {
+        if (model_.commits[commit].state.features.contains(feature)) return;
+      }
+      features.insert(feature);
+    }
+    note("migrate {} to {}", branch, features);
+    const State expected = project(state(branch), features);
+    const BranchStatePtr before = head(branch);
+    const auto outcome = apply_schema(graph(), *parse(features), {.branch = branch});
+    if (!is_valid(expected)) {
+      require(must_fail(outcome).reason() == Reason::kConstraintViolation, "wrong refusal");
+      return;
+    }
+    ++tally_["migrated"];
+    record(*before, must(outcome), expected);
+  }
+
+  MergeOptions random_merge_options() {
+    MergeOptions options{.rules = {.per_property = below(2) == 0}, .allow_data_loss = true};
+    if (below(2) == 0) options.rules.prefer = below(2) == 0 ? Side::kSource : Side::kTarget;
+    note("  per property {}, prefer {}", options.rules.per_property,
+         !options.rules.prefer                   ? "none"
+         : options.rules.prefer == Side::kSource ? "source"
+                                                 : "target");
+    return options;
+  }
+
+  void check_conflicts(const Result<WriteOutcome>& outcome, const Merged& expected) {
+    const Error error = must_fail(outcome);
+    require(error.reason() == Reason::kMergeConflict, error.message());
+    std::set<RowKey> clashes;
+    require(error.details()["merge_conflicts"].as_array() != nullptr, error.message());
+    for (const Json& conflict : *error.details()["merge_conflicts"].as_array()) {
+      const std::string& kind = *conflict["kind"].as_string();
+      ++tally_[kind];
+      if (kind.starts_with("d")) {
+        clashes.emplace(*conflict["type_name"].as_string(), *conflict["entity_id"].as_string());
+      }
+    }
+    require(clashes == expected.clashes,
+            fmt::format("expected conflicts in {}; {}", expected.clashes, error.message()));
+  }
+
+  void check_bases(const BranchState& source, const BranchState& target,
+                   const History::Commits& expected) {
+    CommitGraph commits(graph());
+    const auto found =
+        must(commits.merge_bases(*must(commits.add(source)), *must(commits.add(target))));
+    require(std::ranges::equal(
+                found, expected, {}, [](const auto* node) { return node->ancestry.head(); },
+                [&](size_t commit) { return model_.commits[commit].id; }),
+            "the merge bases differ");
+  }
+
+  void merge(const std::string& source, const std::string& target) {
+    if (source == target) return;
+    const History::Commits bases = model_.bases(heads_[source], {heads_[target]});
+    note("merge {} into {}, bases {}", source, target, bases);
+    const BranchStatePtr before = head(target);
+    check_bases(*head(source), *before, bases);
+    const MergeOptions options = random_merge_options();
+    const Merged expected = model_.merge(bases, state(source), state(target), options.rules);
+    const auto outcome = merge_branch(graph(), source, {}, options, {.branch = target});
+    if (bases.size() > 1) ++tally_["criss-cross"];
+    if (!expected.succeeds()) return check_conflicts(outcome, expected);
+
+    const std::string kind = bases[0] == heads_[source]   ? "already_up_to_date"
+                             : bases[0] == heads_[target] ? "fast_forward"
+                                                          : "merged";
+    ++tally_[kind];
+    if (outcome && outcome->commit && expected.state == state(target)) ++tally_["no net change"];
+    if (head(source)->commit.version < before->commit.version) ++tally_["older source"];
+    require(must(outcome).result["outcome"] == Json(kind), "expected " + kind);
+    require(outcome->commit.has_value() == (kind != "already_up_to_date"), "a commit or none");
+    record(*before, *outcome, expected.state, heads_[source]);
+  }
+
+  void revert(const std::string& branch) {
+    const std::set<size_t>& ancestors = model_.commits[heads_[branch]].ancestors;
+    const size_t commit = *std::next(ancestors.begin(), below(ancestors.size()));
+    const std::optional<size_t> parent = model_.commits[commit].parent;
+    if (!parent) return;
+    note("revert commit {} on {}", commit, branch);
+    const BranchStatePtr before = head(branch);
+    const MergeOptions options = random_merge_options();
+    const Merged expected =
+        model_.merge({commit}, model_.commits[*parent].state, state(branch), options.rules);
+    const auto outcome =
+        revert_commit(graph(), model_.commits[commit].id, options, {.branch = branch});
+    if (!expected.succeeds()) return check_conflicts(outcome, expected);
+    ++tally_["reverted"];
+    record(*before, must(outcome), expected.state);
+  }
+
+  void replay_block(const Json& block, State& replica) {
+    if (const Json* source = block.find("schema_source")) {
+      const SchemaPtr schema = must(parse_schema(*source->as_string(), "feed.pg", *environment_));
+      replica = project(replica, features_of(*schema));
+    }
+    for (const Json& change : *block["changes"].as_array()) {
+      const RowKey key(*change["type"]["name"].as_string(), *change["id"].as_string());
+      const auto image = [&](std::string_view side) {
+        if (change[side].is_null()) return RowValue();
+        return RowValue{project(cells_of_image(change[side]), replica.features)};
+      };
+      require(image("before").same(value_in(replica, key, replica.features)) &&
+                  !image("before").same(image("after")),
+              "the feed has a wrong change: " + change.text());
+      replica.rows.erase(key);
+      if (const auto after = image("after").cells) replica.rows[key] = *after;
+    }
+  }
+
+  void replay_feed(const std::string& branch) {
+    note("replay {}", branch);
+    const PageRequest request{.max_changes = 1 + below(6)};
+    State replica;
+    FeedPage page{.next = must(start_feed(graph(), branch, "beginning"))};
+    while (!page.caught_up) {
+      const Cursor cursor =
+          must(Cursor::decode(page.next.encode(request.filter), page.next.purpose, request.filter));
+      page = must(poll_feed(graph(), branch, cursor, request));
+      for (const Json& block : page.blocks) replay_block(must(parse_json(block.text())), replica);
+    }
+    require_equal(replica, state(branch), "the feed's replay");
+  }
+
+  std::mt19937_64 random_;
+  Tally& tally_;
+  std::shared_ptr<Environment> environment_;
+  std::shared_ptr<MemoryStore> store_;
+  std::vector<std::shared_ptr<Graph>> handles_;
+  History model_;
+  std::map<std::string, size_t> heads_;
+};
+
+// OMNIGRAPH_TEST_SEED is the first seed.
+TEST(BranchModel, RandomHistoriesAgreeWithANaiveModel) {
+  const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
+  const char* first_seed = std::getenv("OMNIGRAPH_TEST_SEED");
+  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 10'000 : 150;
+  const uint64_t first = first_seed != nullptr ? std::stoull(first_seed) : 0;
+  Tally tally;
+  for (uint64_t seed = first; seed < first + histories; ++seed) {
+    RandomHistory history(seed, tally);
+    try {
+      history.run();
+    } catch (const std::runtime_error& error) {
+      FAIL() << history.log << "seed " << seed << ": " << error.what();
+    }
+  }
+  RecordProperty("events", fmt::format("{}", tally));
+  for (const char* event :
+       {"already_up_to_date", "fast_forward", "merged", "criss-cross", "no net change",
+        "older source", "re-created", "migrated", "reverted", "divergent_insert",
+        "divergent_update", "delete_vs_update", "orphan_edge", "unique_violation"}) {
+    EXPECT_GT(tally[event], 0) << "no history had the event " << event;
+  }
+}
+
+}  // namespace
+}  // namespace omnigraph::testing::branch_model
