@@ -8,11 +8,6 @@
 namespace omnigraph {
 namespace {
 
-void mark_position(PositionSet& set, const Segment& segment, uint32_t position) {
-  if (set.empty()) set.resize(segment.ref().row_count / 64 + 1);
-  set[position / 64] |= uint64_t{1} << (position % 64);
-}
-
 Status mark_deletions(const Segment& segment, PositionSet& dead) {
   if (segment.ref().deleted_count == 0) return {};
   CellCursor states(OG_TRY(segment.column(kStateColumn, Layout::kWords)));

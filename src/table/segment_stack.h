@@ -16,6 +16,11 @@ namespace omnigraph {
 // One bit for each position of a segment; empty when none is set.
 using PositionSet = std::vector<uint64_t>;
 
+inline void mark_position(PositionSet& set, const Segment& segment, uint32_t position) {
+  if (set.empty()) set.resize(segment.ref().row_count / 64 + 1);
+  set[position / 64] |= uint64_t{1} << (position % 64);
+}
+
 // A table's segments, oldest first. Immutable, and shared by all snapshots between two folds.
 class SegmentStack {
  public:

@@ -48,7 +48,7 @@ Status scan_for_candidates(const Segment& segment, const IndexDefinition& index,
     if (!key) continue;
     for (const HashedKey& match :
          std::ranges::equal_range(sought, index.hash(*key), {}, &HashedKey::hash)) {
-      candidates.ordinals.push_back(OG_TRY(segment.ordinals(position, 1))[0]);
+      candidates.ordinals.push_back(OG_TRY(segment.ordinal_at(position)));
       candidates.close(match.key);
     }
   }

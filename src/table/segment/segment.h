@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,6 +25,8 @@ class Segment {
   Segment(SegmentRef ref, std::shared_ptr<ObjectStore> objects, std::shared_ptr<PageCache> cache);
 
   const SegmentRef& ref() const { return ref_; }
+  ObjectStore& objects() const { return *objects_; }
+  PageCache& cache() const { return *cache_; }
   bool is_remote() const { return is_remote_; }
   // Whether a position is simply the ordinal less the first one.
   bool is_dense() const { return ref_.last_ordinal - ref_.first_ordinal + 1 == ref_.row_count; }
@@ -43,6 +47,19 @@ class Segment {
   // announced to pay for building it.
   Result<const OrdinalBitmap*> bitmap_for(size_t probes) const;
   Result<std::vector<Ordinal>> ordinals(uint32_t first_position, uint32_t count) const;
+  Result<Ordinal> ordinal_at(uint32_t position) const {
+    return is_dense() ? ref_.first_ordinal + position : OG_TRY(ordinals(position, 1))[0];
+  }
+
+  // State that a higher module derives from this segment and that should last as long as it does.
+  // Made on first use; one key must always be used with one type.
+  template <typename T>
+  T& attachment(uint64_t key) const {
+    const std::lock_guard guard(attachments_mutex_);
+    std::shared_ptr<void>& attached = attachments_[key];
+    if (!attached) attached = std::make_shared<T>();
+    return *static_cast<T*>(attached.get());
+  }
 
   // Reads every byte afresh from the store and checks it.
   Status verify() const;
@@ -62,8 +79,6 @@ class Segment {
     uint32_t position = kNoPosition;
   };
 
-  ObjectStore& objects() const { return *objects_; }
-  PageCache& cache() const { return *cache_; }
   uint64_t end_offset() const { return ref_.size_bytes - ref_.footer_bytes; }
 
   Result<const Footer*> footer() const;
@@ -89,6 +104,8 @@ class Segment {
   Lazy<Footer> footer_;
   Lazy<OrdinalBitmap> bitmap_;
   mutable std::atomic<uint64_t> probes_ = 0;
+  mutable std::mutex attachments_mutex_;
+  mutable std::map<uint64_t, std::shared_ptr<void>> attachments_;
 };
 using SegmentPtr = std::shared_ptr<const Segment>;
 

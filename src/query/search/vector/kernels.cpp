@@ -1,0 +1,224 @@
+#include "query/search/vector/kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace omnigraph {
+namespace {
+
+// The float loops are written once over eight lanes, which fixes the order of their sums, and are
+// compiled once for each instruction set.
+using FloatLanes = float __attribute__((vector_size(32)));
+using IntLanes = int32_t __attribute__((vector_size(32)));
+using CodeLanes = int8_t __attribute__((vector_size(8)));
+constexpr size_t kLanes = 8;
+
+// Lanes pass by reference, since by value their calling convention depends on the instruction set.
+[[gnu::always_inline]] inline void load_difference(const void* left, const void* right, size_t at,
+                                                   FloatLanes& difference) {
+  FloatLanes subtracted;
+  std::memcpy(&difference, static_cast<const char*>(left) + at * sizeof(float), sizeof difference);
+  std::memcpy(&subtracted, static_cast<const char*>(right) + at * sizeof(float), sizeof subtracted);
+  difference -= subtracted;
+}
+
+[[gnu::always_inline]] inline float distance_loop(std::span<const float> query,
+                                                  const char* vector) {
+  FloatLanes even{};
+  FloatLanes odd{};
+  FloatLanes difference;
+  size_t at = 0;
+  for (; at + 2 * kLanes <= query.size(); at += 2 * kLanes) {
+    load_difference(query.data(), vector, at, difference);
+    even += difference * difference;
+    load_difference(query.data(), vector, at + kLanes, difference);
+    odd += difference * difference;
+  }
+  even += odd;
+  float sum = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) sum += even[lane];
+  for (; at < query.size(); ++at) {
+    float element = 0;
+    std::memcpy(&element, vector + at * sizeof(float), sizeof element);
+    sum += (query[at] - element) * (query[at] - element);
+  }
+  return sum;
+}
+
+[[gnu::always_inline]] inline Quantized quantize_loop(std::span<const float> vector,
+                                                      const float* origin, int8_t* code) {
+  const size_t whole = vector.size() / kLanes * kLanes;
+  FloatLanes difference;
+  FloatLanes widest{};
+  for (size_t at = 0; at < whole; at += kLanes) {
+    load_difference(vector.data(), origin, at, difference);
+    difference = difference < 0 ? -difference : difference;
+    widest = widest < difference ? difference : widest;
+  }
+  float largest = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) largest = std::max(largest, widest[lane]);
+  for (size_t at = whole; at < vector.size(); ++at) {
+    largest = std::max(largest, std::abs(vector[at] - origin[at]));
+  }
+  std::fill(code + whole, code + code_size(vector.size()), 0);
+  const float squared_norm = distance_loop(vector, reinterpret_cast<const char*>(origin));
+  const float factor = 127 / largest;
+  if (!std::isfinite(factor) || !std::isfinite(squared_norm)) {
+    std::fill_n(code, whole, 0);
+    return {0, squared_norm};
+  }
+
+  // The shift makes every value positive, so that truncating rounds it.
+  for (size_t at = 0; at < whole; at += kLanes) {
+    load_difference(vector.data(), origin, at, difference);
+    const IntLanes rounded = __builtin_convertvector(difference * factor + 128.5F, IntLanes) - 128;
+    const CodeLanes narrow = __builtin_convertvector(rounded, CodeLanes);
+    std::memcpy(code + at, &narrow, sizeof narrow);
+  }
+  for (size_t at = whole; at < vector.size(); ++at) {
+    code[at] = static_cast<int8_t>(std::lround((vector[at] - origin[at]) * factor));
+  }
+  return {largest / 127, squared_norm};
+}
+
+float distance_portable(std::span<const float> query, const char* vector) {
+  return distance_loop(query, vector);
+}
+
+Quantized quantize_portable(std::span<const float> vector, const float* origin, int8_t* code) {
+  return quantize_loop(vector, origin, code);
+}
+
+void dot_products_portable(std::span<const int8_t> query, const int8_t* codes,
+                           std::span<const uint32_t> rows, int32_t* products) {
+  for (const uint32_t row : rows) {
+    const int8_t* code = codes + row * query.size();
+    int32_t sum = 0;
+    for (size_t at = 0; at < query.size(); ++at) sum += query[at] * code[at];
+    *products++ = sum;
+  }
+}
+
+#if defined(__x86_64__)
+
+[[gnu::target("avx2")]] float distance_avx2(std::span<const float> query, const char* vector) {
+  return distance_loop(query, vector);
+}
+
+[[gnu::target("avx2")]] Quantized quantize_avx2(std::span<const float> vector, const float* origin,
+                                                int8_t* code) {
+  return quantize_loop(vector, origin, code);
+}
+
+[[gnu::target("avx2")]] inline void store_four_sums(const __m256i* sums, size_t count, int32_t bias,
+                                                    int32_t* products) {
+  const __m256i pairs =
+      _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
+  const __m128i totals = _mm_sub_epi32(
+      _mm_add_epi32(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1)),
+      _mm_set1_epi32(bias));
+  if (count >= 4) {
+    std::memcpy(products, &totals, sizeof totals);
+  } else {
+    std::memcpy(products, &totals, count * sizeof(int32_t));
+  }
+}
+
+// Four rows at a time, repeating the last row where there are fewer.
+inline void pick_four_codes(const int8_t* codes, size_t size, std::span<const uint32_t> rows,
+                            size_t first, const int8_t** four) {
+  for (size_t i = 0; i < 4; ++i)
+    four[i] = codes + rows[std::min(first + i, rows.size() - 1)] * size;
+}
+
+[[gnu::target("avx2")]] void dot_products_avx2(std::span<const int8_t> query, const int8_t* codes,
+                                               std::span<const uint32_t> rows, int32_t* products) {
+  for (size_t first = 0; first < rows.size(); first += 4) {
+    const int8_t* four[4];
+    pick_four_codes(codes, query.size(), rows, first, four);
+    __m256i sums[4] = {};
+    for (size_t at = 0; at < query.size(); at += 32) {
+      const __m256i signs = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&query[at]));
+      const __m256i sizes = _mm256_abs_epi8(signs);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < 4; ++i) {
+        // The instruction wants one side unsigned, so the query's signs move to the code.
+        const __m256i code = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(four[i] + at));
+        const __m256i pairs = _mm256_maddubs_epi16(sizes, _mm256_sign_epi8(code, signs));
+        sums[i] = _mm256_add_epi32(sums[i], _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+      }
+    }
+    store_four_sums(sums, rows.size() - first, 0, products + first);
+  }
+}
+
+[[gnu::target("avx2,avx512f,avx512bw,avx512vl,avx512vnni")]] void dot_products_vnni(
+    std::span<const int8_t> query, const int8_t* codes, std::span<const uint32_t> rows,
+    int32_t* products) {
+  // The instruction wants one side unsigned, so 128 is added to the codes and taken off the sums.
+  const __m256i offset = _mm256_set1_epi8(-128);
+  __m256i biases[4] = {};
+  for (size_t at = 0; at < query.size(); at += 32) {
+    biases[0] = _mm256_dpbusd_epi32(
+        biases[0], offset, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&query[at])));
+  }
+  int32_t bias = 0;
+  store_four_sums(biases, 1, 0, &bias);
+
+  for (size_t first = 0; first < rows.size(); first += 4) {
+    const int8_t* four[4];
+    pick_four_codes(codes, query.size(), rows, first, four);
+    __m256i sums[4] = {};
+    for (size_t at = 0; at < query.size(); at += 32) {
+      const __m256i part = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&query[at]));
+#pragma GCC unroll 4
+      for (size_t i = 0; i < 4; ++i) {
+        const __m256i code = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(four[i] + at));
+        sums[i] = _mm256_dpbusd_epi32(sums[i], _mm256_xor_si256(code, offset), part);
+      }
+    }
+    store_four_sums(sums, rows.size() - first, bias, products + first);
+  }
+}
+
+#endif
+
+const VectorKernels& best_kernels() {
+  static const VectorKernels best = available_vector_kernels().back();
+  return best;
+}
+
+}  // namespace
+
+std::vector<VectorKernels> available_vector_kernels() {
+  std::vector<VectorKernels> all = {{distance_portable, quantize_portable, dot_products_portable}};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) {
+    all.push_back({distance_avx2, quantize_avx2, dot_products_avx2});
+  }
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) {
+    all.push_back({distance_avx2, quantize_avx2, dot_products_vnni});
+  }
+#endif
+  return all;
+}
+
+float squared_distance(std::span<const float> query, const char* vector) {
+  return best_kernels().distance(query, vector);
+}
+
+Quantized quantize(std::span<const float> vector, const float* origin, int8_t* code) {
+  return best_kernels().quantization(vector, origin, code);
+}
+
+void code_dot_products(std::span<const int8_t> query, const int8_t* codes,
+                       std::span<const uint32_t> rows, int32_t* products) {
+  best_kernels().dot_products(query, codes, rows, products);
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,304 @@
+// Random edits, folds, compactions, bulk segments and reopenings, judged by plain maps.
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "storage/memory_store.h"
+#include "support/results.h"
+#include "table/adjacency.h"
+#include "table/fold.h"
+#include "table/segment/page_cache.h"
+#include "table/segment_stack.h"
+#include "table/segment_writer.h"
+#include "table/snapshot_editor.h"
+#include "table/table_diff.h"
+
+namespace omnigraph {
+namespace {
+
+using testing::must;
+using Rows = std::map<Ordinal, Row>;
+
+constexpr std::string_view kModelSchema = R"(
+  node Item { name: String @key  group: I32? @index  weight: F64?  note: String?  tags: [I64]? }
+  edge Link: Item -> Item { label: String? })";
+
+class TableModel {
+ public:
+  TableModel(uint64_t seed, size_t cache_bytes)
+      : random_(seed),
+        environment_(seeded_environment(seed)),
+        objects_(std::make_shared<MemoryStore>(environment_)),
+        cache_bytes_(cache_bytes),
+        snapshot_(new_store()),
+        replica_(new_store()) {
+    const SchemaPtr schema = must(parse_schema(kModelSchema, "model.pg", *environment_));
+    item_ = schema->types[0];
+    link_ = schema->types[1];
+    commit([&](SnapshotEditor& editor) { editor.set_schema(schema); });
+  }
+
+  void step(size_t bulk_rows) {
+    const Snapshot before = snapshot_;
+    const Rows items_before = items_;
+    const Rows links_before = links_;
+    switch (below(10)) {
+      case 0:
+      case 1:
+      case 2: snapshot_ = must(fold_tails(snapshot_)); break;
+      case 3: compact(); break;
+      case 4: commit([&](SnapshotEditor& editor) { add_in_bulk(editor, bulk_rows); }); break;
+      case 5:
+        replica_ = must(decode_snapshot(new_store(), encode_snapshot(snapshot_), version_, "x"));
+        break;
+      default:
+        commit([&](SnapshotEditor& editor) {
+          for (size_t edits = 1 + below(20); edits > 0; --edits) edit(editor);
+        });
+    }
+    check_diff(before.table(item_->id), snapshot_.table(item_->id), items_before, items_);
+    check_diff(before.table(link_->id), snapshot_.table(link_->id), links_before, links_);
+  }
+
+  void check() {
+    for (const Snapshot* snapshot : {&snapshot_, &replica_}) {
+      check_rows(snapshot->table(item_->id), items_);
+      check_rows(snapshot->table(link_->id), links_);
+      check_index(snapshot->table(item_->id));
+      for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
+        check_adjacency(snapshot->table(link_->id), direction);
+      }
+    }
+    for (const Table* table : snapshot_.tables()) {
+      for (const SegmentPtr& segment : table->segments().all()) must(segment->verify());
+    }
+  }
+
+ private:
+  std::shared_ptr<SegmentStore> new_store() {
+    return std::make_shared<SegmentStore>(objects_, environment_,
+                                          std::make_shared<PageCache>(cache_bytes_));
+  }
+  size_t below(size_t bound) { return random_() % bound; }
+  Rows::iterator pick(Rows& rows) { return rows.lower_bound(below(rows.rbegin()->first + 1)); }
+  template <typename T>
+  Value maybe(T value) {
+    return below(4) == 0 ? Value() : Value(std::move(value));
+  }
+
+  Row random_item(const std::string& name) {
+    return {.id = name,
+            .values = {Value(name), maybe(static_cast<int64_t>(below(5)) - 2),
+                       maybe(static_cast<double>(below(1000)) / 7),
+                       maybe(std::string(below(50) == 0 ? 9000 : below(6), 'a' + below(3))),
+                       maybe(Value::List(below(3), Value(static_cast<int64_t>(random_()))))},
+            .stream = below(9) == 0 ? "token" : ""};
+  }
+  Row random_link(std::string id) {
+    return {.id = std::move(id),
+            .source = below(2) == 0 ? items_.begin()->first : pick(items_)->first,
+            .target = pick(items_)->first,
+            .values = {maybe(std::to_string(below(3)))}};
+  }
+  std::string new_name() {
+    if (erased_names_.empty() || below(2) == 0) return "n" + std::to_string(next_name_++);
+    return erased_names_.extract(erased_names_.begin()).value();
+  }
+
+  void commit(const std::function<void(SnapshotEditor&)>& change) {
+    const CommitStamp stamp{++version_, environment_->new_ulid()};
+    SnapshotEditor editor(snapshot_, stamp);
+    change(editor);
+    snapshot_ = editor.snapshot();
+    must(apply_changes(replica_, editor.changes(), stamp, "entry"));
+    must(summarize_changes(editor.changes(), "entry"));
+  }
+
+  void edit(SnapshotEditor& editor) {
+    const size_t kind = items_.empty() ? 0 : below(links_.empty() ? 6 : 9);
+    if (kind < 2) {
+      const Row row = random_item(new_name());
+      items_[must(editor.add(item_->id, row))] = row;
+    } else if (kind == 2) {
+      auto& [ordinal, row] = *pick(items_);
+      editor.replace(item_->id, ordinal, row = random_item(row.id));
+    } else if (kind == 3) {
+      const auto erased = items_.extract(pick(items_));
+      editor.erase(item_->id, erased.key(), erased.mapped());
+      erased_names_.insert(erased.mapped().id);
+    } else if (kind < 7) {
+      const Row row = random_link(environment_->new_ulid().text());
+      links_[must(editor.add(link_->id, row))] = row;
+    } else if (kind == 7) {
+      auto& [ordinal, row] = *pick(links_);
+      row.values = {maybe(std::string("changed"))};
+      editor.replace(link_->id, ordinal, row);
+    } else {
+      const auto erased = links_.extract(pick(links_));
+      editor.erase(link_->id, erased.key(), erased.mapped());
+    }
+  }
+
+  void add_in_bulk(SnapshotEditor& editor, size_t most_rows) {
+    const size_t count = 1 + below(most_rows);
+    RowBatch items(*item_);
+    for (auto& [ordinal, row] : items_) {
+      if (below(8) == 0) items.append(ordinal, RowState::kReplaced, row = random_item(row.id));
+    }
+    const Ordinal first_item = must(editor.reserve(item_->id, count + below(3)));
+    for (Ordinal ordinal = first_item; ordinal < first_item + count; ++ordinal) {
+      items.append(ordinal, RowState::kAdded, items_[ordinal] = random_item(new_name()));
+    }
+    must(editor.add_segment(item_->id, write(*item_, items)));
+
+    RowBatch links(*link_);
+    const IdRange ids{must(editor.reserve(link_->id, 9 * count)), static_cast<uint32_t>(9 * count),
+                      environment_->new_ulid()};
+    for (Ordinal i = 0; i < ids.count; ++i) {
+      const Ordinal ordinal = ids.first_ordinal + i;
+      links.append(ordinal, RowState::kAdded,
+                   links_[ordinal] = random_link(ids.first_id.plus(i).text()));
+    }
+    links.ids.clear();
+    must(editor.add_segment(link_->id, write(*link_, links), ids));
+  }
+
+  SegmentRef write(const EntityType& type, const RowBatch& batch) {
+    SegmentWriter writer(snapshot_.store(), type);
+    must(writer.append(batch));
+    return must(writer.finish());
+  }
+
+  void compact() {
+    for (const Compaction& compaction : must(plan_compactions(snapshot_, below(2) == 0))) {
+      const auto output = must(run_compaction(snapshot_, compaction));
+      const EntityType type = snapshot_.table(compaction.type).type();
+      EXPECT_TRUE(install_compaction(snapshot_, compaction, type, output));
+    }
+  }
+
+  void check_rows(const Table& table, const Rows& expected) {
+    ASSERT_EQ(table.row_count(), expected.size());
+    std::map<Ordinal, std::string> scanned;
+    for (size_t index = 0; index < table.block_count(); ++index) {
+      const ScanBlock block = must(table.block(index));
+      const ColumnPtr ids = must(table.read(block, kIdColumn));
+      for (size_t i = 0; i < block.ordinals.size(); ++i) {
+        ASSERT_TRUE(scanned.emplace(block.ordinals[i], ids->bytes[i]).second);
+      }
+    }
+    ASSERT_EQ(scanned.size(), expected.size());
+
+    std::vector<Ordinal> ordinals;
+    std::vector<std::string_view> ids;
+    for (const auto& [ordinal, row] : expected) {
+      ASSERT_EQ(scanned[ordinal], row.id);
+      ordinals.push_back(ordinal);
+      ids.push_back(row.id);
+      if (below(expected.size()) > 20) continue;
+      ASSERT_EQ(must(table.find(row.id)), ordinal);
+      ASSERT_TRUE(must(table.row(ordinal)) == row);
+      ASSERT_EQ(must(table.contains(ordinal + 1)), expected.contains(ordinal + 1));
+    }
+    ASSERT_EQ(must(table.find_many(ids)), ordinals);
+    const std::vector<Row> rows = must(table.rows(ordinals));
+    for (size_t i = 0; i < rows.size(); ++i) ASSERT_TRUE(rows[i] == expected.at(ordinals[i]));
+    for (const std::string& name : erased_names_) ASSERT_FALSE(must(table.find(name)));
+  }
+
+  void check_index(const Table& table) {
+    const Value group(static_cast<int64_t>(below(5)) - 2);
+    std::vector<Ordinal> expected;
+    for (const auto& [ordinal, row] : items_) {
+      if (row.values[1] == group) expected.push_back(ordinal);
+    }
+    ASSERT_EQ(must(table.find_equal(item_->indexes.back(), {&group, 1})), expected);
+  }
+
+  void check_adjacency(const Table& table, Direction direction) {
+    std::map<Ordinal, std::set<std::pair<Ordinal, Ordinal>>> expected;
+    for (const auto& [edge, row] : links_) {
+      const bool forward = direction == Direction::kForward;
+      expected[forward ? row.source : row.target].emplace(forward ? row.target : row.source, edge);
+    }
+    AdjacencyReader with_edges(table, direction, true);
+    AdjacencyReader without_edges(table, direction, false);
+    const Ordinal limit = snapshot_.table(item_->id).ordinal_limit() + 1;
+    for (Ordinal visit = 0; visit < 2 * limit; ++visit) {
+      const auto node = static_cast<Ordinal>(visit < limit ? visit : below(limit));
+      const Neighbors found = must(with_edges.of(node));
+      ASSERT_TRUE(std::ranges::is_sorted(found.nodes));
+      ASSERT_TRUE(std::ranges::equal(found.nodes, must(without_edges.of(node)).nodes));
+      ASSERT_EQ(found.nodes.size(), expected[node].size());
+      for (size_t i = 0; i < found.nodes.size(); ++i) {
+        ASSERT_TRUE(expected[node].contains({found.nodes[i], found.edges[i]}));
+      }
+    }
+  }
+
+  static void check_diff(const Table& left, const Table& right, const Rows& left_rows,
+                         const Rows& right_rows) {
+    std::map<std::string, std::pair<Ordinal, Ordinal>> changed;
+    const auto note = [&](const Rows& rows, const Rows& others, bool is_left) {
+      for (const auto& [ordinal, row] : rows) {
+        if (const auto other = others.find(ordinal);
+            other != others.end() && other->second == row) {
+          continue;
+        }
+        auto& sides = changed.try_emplace(row.id, kNoOrdinal, kNoOrdinal).first->second;
+        (is_left ? sides.first : sides.second) = ordinal;
+      }
+    };
+    note(left_rows, right_rows, true);
+    note(right_rows, left_rows, false);
+    for (const DiffCandidate& candidate : must(diff_candidates(left, right))) {
+      const auto expected = changed.find(candidate.id);
+      if (expected == changed.end()) {
+        ASSERT_EQ(candidate.left, candidate.right);
+        continue;
+      }
+      ASSERT_EQ(std::pair(candidate.left, candidate.right), expected->second);
+      changed.erase(expected);
+    }
+    ASSERT_TRUE(changed.empty());
+  }
+
+  std::mt19937_64 random_;
+  std::shared_ptr<Environment> environment_;
+  std::shared_ptr<MemoryStore> objects_;
+  size_t cache_bytes_;
+  Snapshot snapshot_;
+  Snapshot replica_;  // follows the recorded changes, and never folds
+  EntityTypePtr item_;
+  EntityTypePtr link_;
+  Version version_ = 0;
+  Rows items_;
+  Rows links_;
+  std::set<std::string> erased_names_;
+  size_t next_name_ = 0;
+};
+
+TEST(TableModel, SmallTablesAgreeAtEveryStep) {
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    TableModel model(seed, seed % 2 == 0 ? 1 << 24 : 20000);
+    for (int step = 0; step < 50 && !HasFailure(); ++step) {
+      model.step(3);
+      model.check();
+    }
+  }
+}
+
+TEST(TableModel, TablesOfManyPagesAgree) {
+  TableModel model(11, 1 << 28);
+  for (int step = 0; step < 24 && !HasFailure(); ++step) {
+    model.step(2500);
+    if (step % 8 == 7) model.check();
+  }
+}
+
+}  // namespace
+}  // namespace omnigraph
