@@ -56,8 +56,7 @@ std::vector<MigrationStep> compare_schemas(const Schema& before, const Schema& a
 bool schemas_differ(const Schema& left, const Schema& right);
 
 // The target's schema with the source's changes since the base; kMergeConflict if they clash.
-// Where only the source changed a type it is the source's, columns included; elsewhere the target's
-// properties keep their columns and the source's new ones may move, so match them by PropertyId.
+// The target's properties keep their columns and the others get fresh ones: match by PropertyId.
 // Constraints that either side added are not checked against the other side's rows.
 Result<SchemaPtr> merge_schemas(const SchemaPtr& base, const SchemaPtr& source,
                                 const SchemaPtr& target);

@@ -1,9 +1,9 @@
 #include "lang/schema.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
+#include <utility>
 
+#include "base/float_text.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -19,28 +19,11 @@ std::optional<size_t> place_of_property(const std::vector<Property>& properties,
   return std::nullopt;
 }
 
-// The shortest digits that give the number back, padded with zeros in place of an exponent.
 template <typename Float>
 std::string plain_decimal(Float number) {
-  if (number == 0) return "0";
-  std::array<char, 32> buffer{};
-  const char* end = std::to_chars(buffer.begin(), buffer.end(), number < 0 ? -number : number,
-                                  std::chars_format::scientific)
-                        .ptr;
-  const std::string_view scientific(buffer.data(), end);
-  const size_t exponent_at = scientific.find('e');
-  std::string digits(scientific.substr(0, exponent_at));
-  std::erase(digits, '.');
-
-  const int whole_digits = std::stoi(std::string(scientific.substr(exponent_at + 1))) + 1;
-  if (whole_digits <= 0) {
-    digits.insert(0, "0." + std::string(static_cast<size_t>(-whole_digits), '0'));
-  } else if (const auto whole = static_cast<size_t>(whole_digits); whole < digits.size()) {
-    digits.insert(whole, 1, '.');
-  } else {
-    digits.resize(whole, '0');
-  }
-  return number < 0 ? '-' + digits : digits;
+  std::string text;
+  write_float(text, number, FloatStyle::kPlain);
+  return text;
 }
 
 std::string key_member_text(const Value& value, const Type& type) {
