@@ -10,6 +10,17 @@
 namespace omnigraph {
 namespace {
 
+// The place in `type` of a property of another state of that type. An id comes from a name, so two
+// branches may have given it to values of different kinds.
+std::optional<size_t> place_of(const EntityType& type, const Property& property) {
+  const auto place = type.index_of(property.id);
+  if (!place) return std::nullopt;
+  const Type& own = type.properties[*place].type;
+  const bool is_alike = own.scalar == property.type.scalar && own.shape == property.type.shape &&
+                        own.dimensions == property.type.dimensions;
+  return is_alike ? place : std::nullopt;
+}
+
 Result<Column> endpoint_ids(const Table& nodes, const std::vector<Row>& edges, Ordinal Row::* end) {
   std::vector<Ordinal> ordinals;
   for (const Row& edge : edges) ordinals.push_back(edge.*end);
@@ -34,10 +45,10 @@ Status append_ids_with_value(const Table& table, ColumnId column, std::vector<st
 // A row that both tables share still differs if they read a property from different columns, as
 // they do on either side of a drop. A column that `left` has yet to use is null in every shared
 // row.
-Status append_ids_in_moved_columns(const Table& left, const EntityType& left_type,
-                                   const Table& right, const EntityType& right_type,
+Status append_ids_in_moved_columns(const Table& left, const Table& right,
                                    std::vector<std::string>& ids) {
-  for (const Property& property : right_type.properties) {
+  const EntityType& left_type = left.type();
+  for (const Property& property : right.type().properties) {
     if (const auto place = place_of(left_type, property)) {
       const ColumnId left_column = left_type.properties[*place].column;
       if (left_column == property.column) continue;
@@ -52,13 +63,16 @@ Status append_ids_in_moved_columns(const Table& left, const EntityType& left_typ
 
 }  // namespace
 
-Result<std::vector<RowVersion>> read_versions(const AlignedSnapshot& state, const EntityType& type,
+const Table* find_declared_table(const Snapshot& state, TypeId type) {
+  return state.schema().find(type) != nullptr ? &state.table(type) : nullptr;
+}
+
+Result<std::vector<RowVersion>> read_versions(const Snapshot& state, const EntityType& type,
                                               std::span<const std::string> ids) {
   std::vector<RowVersion> versions(ids.size());
-  const Table* table = state.table(type.id);
+  const Table* table = find_declared_table(state, type.id);
   if (table == nullptr) return versions;
   const EntityType& stored = table->type();
-  const EntityType& aligned = *state.schema->find(type.id);
 
   const std::vector<std::string_view> keys(ids.begin(), ids.end());
   const std::vector<Ordinal> found = OG_TRY(table->find_many(keys));
@@ -68,16 +82,16 @@ Result<std::vector<RowVersion>> read_versions(const AlignedSnapshot& state, cons
   Column sources;
   Column targets;
   if (stored.is_edge()) {
-    sources = OG_TRY(endpoint_ids(state.snapshot.table(stored.source), rows, &Row::source));
-    targets = OG_TRY(endpoint_ids(state.snapshot.table(stored.target), rows, &Row::target));
+    sources = OG_TRY(endpoint_ids(state.table(stored.source), rows, &Row::source));
+    targets = OG_TRY(endpoint_ids(state.table(stored.target), rows, &Row::target));
   }
 
-  const Projection projection(aligned, type);
+  const Projection projection(stored, type);
   size_t next = 0;
   for (size_t index = 0; index < ids.size(); ++index) {
     RowVersion& version = versions[index];
     if (found[index] == kNoOrdinal) {
-      version.stream = OG_TRY(find_stream_state(state.snapshot, stored.id, ids[index]));
+      version.stream = OG_TRY(find_stream_state(state, stored.id, ids[index]));
       continue;
     }
     Row& row = rows[next];
@@ -106,22 +120,20 @@ std::vector<Value> Projection::operator()(std::vector<Value> values) const {
   return projected;
 }
 
-Status append_changed_ids(const AlignedSnapshot& left, const AlignedSnapshot& right, TypeId type,
+Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId type,
                           std::vector<std::string>& ids) {
-  const Table* left_table = left.table(type);
-  const Table* right_table = right.table(type);
+  const Table* left_table = find_declared_table(left, type);
+  const Table* right_table = find_declared_table(right, type);
   if (left_table == nullptr || right_table == nullptr) {
     const Table* only = left_table != nullptr ? left_table : right_table;
     return only != nullptr ? append_ids_with_value(*only, kIdColumn, ids) : Status();
   }
-  if (left_table->stamp() != right_table->stamp() ||
-      left_table->type().id != right_table->type().id) {
+  if (left_table->stamp() != right_table->stamp()) {
     for (DiffCandidate& candidate : OG_TRY(diff_candidates(*left_table, *right_table))) {
       ids.push_back(std::move(candidate.id));
     }
   }
-  return append_ids_in_moved_columns(*left_table, *left.schema->find(type), *right_table,
-                                     *right.schema->find(type), ids);
+  return append_ids_in_moved_columns(*left_table, *right_table, ids);
 }
 
 void sort_distinct(std::vector<std::string>& ids) {

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/value_json.h"
-#include "graph/diff/alignment.h"
 #include "graph/transaction.h"
 
 // Rows compared between two states by id, whatever their ordinals and columns.
@@ -16,6 +15,9 @@ namespace omnigraph {
 
 // How many rows to read together: enough to share page fetches, few enough to hold.
 inline constexpr size_t kRowsPerComparison = 1024;
+
+// Null if the state has no such type.
+const Table* find_declared_table(const Snapshot& state, TypeId type);
 
 // What one state says about an id.
 struct RowVersion {
@@ -30,7 +32,7 @@ struct RowVersion {
 };
 
 // Reads the rows as rows of `type`, with null for a property that the state lacks.
-Result<std::vector<RowVersion>> read_versions(const AlignedSnapshot& state, const EntityType& type,
+Result<std::vector<RowVersion>> read_versions(const Snapshot& state, const EntityType& type,
                                               std::span<const std::string> ids);
 
 // Turns the values of a row of one state of a type into those of another state of it.
@@ -45,7 +47,7 @@ class Projection {
 
 // Appends every id whose row in `right` may differ from that in `left`, in no order. The cost
 // follows the change and not the table.
-Status append_changed_ids(const AlignedSnapshot& left, const AlignedSnapshot& right, TypeId type,
+Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId type,
                           std::vector<std::string>& ids);
 
 void sort_distinct(std::vector<std::string>& ids);

@@ -61,10 +61,7 @@ Result<ChangedIdCache::Ids> ChangedIdCache::find_or_make(
 }
 
 Diff::Diff(Graph& graph, const BranchState& after)
-    : commits_(graph),
-      aligner_(after.snapshot.shared_schema()),
-      commit_(after.commit.id),
-      after_(AlignedSnapshot::as_is(after.snapshot)) {}
+    : commits_(graph), commit_(after.commit.id), after_(after.snapshot) {}
 
 Result<std::unique_ptr<Diff>> Diff::of_commit(Graph& graph, const LoggedCommit& logged) {
   const Commit& commit = logged.commit;
@@ -72,8 +69,8 @@ Result<std::unique_ptr<Diff>> Diff::of_commit(Graph& graph, const LoggedCommit& 
   const BranchStatePtr before = OG_TRY(graph.state_at(commit.parent.value_or(commit.id)));
   const BranchStatePtr after = OG_TRY(graph.state_at(commit.id));
   auto diff = std::make_unique<Diff>(graph, *after);
-  diff->bases_ = {before};
-  diff->before_.emplace(diff->aligner_.align(before->snapshot));
+  diff->bases_ = {before->commit.id};
+  diff->before_.emplace(before->snapshot);
   diff->before_schema_ =
       commit.parent ? OG_TRY(diff->before_->schema()) : std::make_shared<Schema>();
 
@@ -93,8 +90,8 @@ Result<std::unique_ptr<Diff>> Diff::since_merge_base(Graph& graph, const BranchS
   const CommitGraph::Node* source_node = OG_TRY(diff->commits_.add(source));
   const CommitGraph::Node* target_node = OG_TRY(diff->commits_.add(target));
   const auto bases = OG_TRY(diff->commits_.merge_bases(*source_node, *target_node));
-  for (const CommitGraph::Node* base : bases) diff->bases_.push_back(base->state);
-  diff->before_.emplace(diff->commits_, bases, diff->aligner_);
+  for (const CommitGraph::Node* base : bases) diff->bases_.push_back(base->state->commit.id);
+  diff->before_.emplace(diff->commits_, bases);
   diff->before_schema_ = OG_TRY(diff->before_->schema());
   return diff;
 }
@@ -107,7 +104,7 @@ Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache
     if (table->second) return std::make_shared<const Ids>(*table->second);
   }
   std::string key = fmt::format("{} {}", std::to_underlying(type), commit_.text());
-  for (const Ulid base : base_commits()) key += base.text();
+  for (const Ulid base : bases_) key += base.text();
   ChangedIdCache unshared;
   return (cache != nullptr ? *cache : unshared).find_or_make(key, [&] {
     return before_->changed_ids(after_, type);
@@ -144,7 +141,7 @@ Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> 
 Result<ChangePage> Diff::page(const PageRequest& request,
                               const std::optional<ChangePosition>& from) {
   ChangePage page;
-  for (const EntityType* type : in_listing_order(*after_.schema)) {
+  for (const EntityType* type : in_listing_order(after_.schema())) {
     if (!request.filter.keeps(*type)) continue;
     if (from && std::tie(type->kind, type->id) < std::tie(from->kind, from->type)) continue;
     const auto add = [&](const std::string& id, std::string_view op, const Json& change) {
@@ -177,7 +174,8 @@ Result<ChangePage> Diff::page(const PageRequest& request,
 
 Result<std::optional<Json>> Diff::change_of(TypeId type, const std::string& id, Encoding encoding) {
   std::optional<Json> found;
-  OG_TRY(compare(*after_.schema->find(type), {&id, 1}, encoding,
+  if (after_.schema().find(type) == nullptr) return found;
+  OG_TRY(compare(*after_.schema().find(type), {&id, 1}, encoding,
                  [&](const std::string&, std::string_view, Json change) {
                    found = std::move(change);
                    return true;
@@ -186,12 +184,12 @@ Result<std::optional<Json>> Diff::change_of(TypeId type, const std::string& id, 
 }
 
 Json Diff::schema_steps() const {
-  if (before_schema_ == after_.schema) return Json::array();
-  return MigrationPlan{.steps = compare_schemas(*before_schema_, *after_.schema)}.steps_json();
+  if (before_schema_ == after_.shared_schema()) return Json::array();
+  return MigrationPlan{.steps = compare_schemas(*before_schema_, after_.schema())}.steps_json();
 }
 
 std::string Diff::migration_source() const {
-  Schema schema = *after_.schema;
+  Schema schema = after_.schema();
   for (EntityTypePtr& shared : schema.types) {
     EntityType type = *shared;
     const EntityType* old = before_schema_->find(type.id);
@@ -204,20 +202,6 @@ std::string Diff::migration_source() const {
     shared = std::make_shared<EntityType>(std::move(type));
   }
   return print_schema(schema);
-}
-
-std::optional<TypeId> Diff::earlier_id(TypeId type) const {
-  // An aligned schema keeps the order of its types.
-  const auto& aligned = before_schema_->types;
-  const auto found = std::ranges::find(aligned, type, &EntityType::id);
-  if (found == aligned.end()) return std::nullopt;
-  return bases_[0]->snapshot.schema().types[found - aligned.begin()]->id;
-}
-
-std::vector<Ulid> Diff::base_commits() const {
-  std::vector<Ulid> commits;
-  for (const BranchStatePtr& base : bases_) commits.push_back(base->commit.id);
-  return commits;
 }
 
 Json cause_json(const Commit& commit) {

@@ -83,10 +83,9 @@ class Diff {
   Json schema_steps() const;
   // The later schema as text that `schema apply` takes from the earlier one, renames included.
   std::string migration_source() const;
-  // The id that the earlier state has for a type of the later one; none if the type is new.
-  std::optional<TypeId> earlier_id(TypeId type) const;
+  bool adds_type(TypeId type) const { return before_schema_->find(type) == nullptr; }
   // The commits of the earlier state, newest first.
-  std::vector<Ulid> base_commits() const;
+  const std::vector<Ulid>& base_commits() const { return bases_; }
 
   Diff(Graph& graph, const BranchState& after);
 
@@ -98,10 +97,9 @@ class Diff {
                        const Visit& visit);
 
   CommitGraph commits_;
-  SchemaAligner aligner_;
   Ulid commit_;
-  AlignedSnapshot after_;
-  std::vector<BranchStatePtr> bases_;
+  Snapshot after_;
+  std::vector<Ulid> bases_;
   std::optional<Baseline> before_;
   SchemaPtr before_schema_;
   // What a commit wrote row by row. Types that are not listed are unchanged; none means "any row".

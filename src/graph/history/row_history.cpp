@@ -21,13 +21,13 @@ Result<bool> may_change_row(const LoggedCommit& logged, TypeId type, const std::
 
 class RowHistoryWalk {
  public:
-  RowHistoryWalk(Graph& graph, const std::string& id, const RowHistoryOptions& options)
-      : graph_(graph), id_(id), options_(options) {}
+  RowHistoryWalk(Graph& graph, TypeId type, const std::string& id, const RowHistoryOptions& options)
+      : graph_(graph), type_(type), id_(id), options_(options) {}
 
-  Result<RowHistory> run(Ulid newest, TypeId type) {
-    lines_.push_back({.newest = newest, .type = type});
+  Result<RowHistory> run(Ulid newest) {
+    lines_.push_back({.newest = newest});
     while (!lines_.empty()) {
-      Line line = std::move(lines_.back());
+      const Line line = std::move(lines_.back());
       lines_.pop_back();
       const Status walked = graph_.walk_back(
           line.newest, [&](const LoggedCommit& logged) { return visit(logged, line); });
@@ -42,12 +42,11 @@ class RowHistoryWalk {
   // A commit and its first parents, as far as they are not behind one of `ends`.
   struct Line {
     Ulid newest;
-    TypeId type{};
     std::vector<Ancestry> ends;
   };
 
   // Returns whether the line goes on.
-  Result<bool> visit(const LoggedCommit& logged, Line& line) {
+  Result<bool> visit(const LoggedCommit& logged, const Line& line) {
     OG_TRY(options_.interrupt.check());
     const Commit& commit = logged.commit;
     if (history_.entries.size() >= options_.limit) {
@@ -58,38 +57,30 @@ class RowHistoryWalk {
       if (OG_TRY(end.contains(commit.id))) return false;
     }
     if (!line.ends.empty() && options_.may_show && !options_.may_show(commit.branch)) return false;
-    if (!OG_TRY(may_change_row(logged, line.type, id_))) return true;
+    if (!OG_TRY(may_change_row(logged, type_, id_))) return true;
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
-    const std::optional<Json> change = OG_TRY(diff->change_of(line.type, id_, options_.encoding));
-    if (change) add_entry(commit, *change, OG_TRY(contributor_of(commit, line.type)));
-    const std::optional<TypeId> earlier = diff->earlier_id(line.type);
-    if (change && commit.merged_parent) {
-      if (earlier) lines_.push_back({*commit.parent, *earlier, line.ends});
-      OG_TRY(follow_merge(commit, line));
-      return false;
-    }
-    line.type = earlier.value_or(line.type);
-    return earlier.has_value();
+    const std::optional<Json> change = OG_TRY(diff->change_of(type_, id_, options_.encoding));
+    if (change) add_entry(commit, *change, OG_TRY(contributor_of(commit)));
+    const bool has_past = !diff->adds_type(type_);
+    if (!change || !commit.merged_parent) return has_past;
+
+    if (has_past) lines_.push_back({*commit.parent, line.ends});
+    OG_TRY(follow_merge(commit, line));
+    return false;
   }
 
   Status follow_merge(const Commit& merge, const Line& line) {
-    const BranchStatePtr merged = OG_TRY(graph_.state_at(*merge.merged_parent));
-    SchemaAligner aligner(OG_TRY(graph_.state_at(merge.id))->snapshot.shared_schema());
-    const AlignedSnapshot source = aligner.align(merged->snapshot);
-    const Table* table = source.table(line.type);
-    if (table == nullptr) return {};
-    Line side{*merge.merged_parent, table->type().id, line.ends};
+    Line side{*merge.merged_parent, line.ends};
     side.ends.push_back(OG_TRY(Ancestry::of(graph_, *OG_TRY(graph_.state_at(*merge.parent)))));
     lines_.push_back(std::move(side));
     return {};
   }
 
   // Null unless the commit streamed the row.
-  Result<Json> contributor_of(const Commit& commit, TypeId type) {
+  Result<Json> contributor_of(const Commit& commit) {
     const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
-    if (after->snapshot.schema().find(type) == nullptr) return Json();
-    const std::string stored = OG_TRY(find_stream_state(after->snapshot, type, id_));
+    const std::string stored = OG_TRY(find_stream_state(after->snapshot, type_, id_));
     const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
     return state && state->commit_id == commit.id ? Json(state->contributor) : Json();
   }
@@ -104,6 +95,7 @@ class RowHistoryWalk {
   }
 
   Graph& graph_;
+  TypeId type_;
   const std::string& id_;
   const RowHistoryOptions& options_;
   std::vector<Line> lines_;
@@ -114,7 +106,7 @@ class RowHistoryWalk {
 
 Result<RowHistory> row_history(Graph& graph, const BranchState& state, TypeId type,
                                const std::string& id, const RowHistoryOptions& options) {
-  return RowHistoryWalk(graph, id, options).run(state.commit.id, type);
+  return RowHistoryWalk(graph, type, id, options).run(state.commit.id);
 }
 
 }  // namespace omnigraph

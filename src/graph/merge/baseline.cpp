@@ -30,31 +30,28 @@ RowVersion combine_bases(const RowVersion& below, RowVersion first, const RowVer
 }
 
 // A row that was streamed and deleted between two states is in neither, but has left a token.
-Status append_ids_with_new_tombstones(const AlignedSnapshot& left, const AlignedSnapshot& right,
-                                      TypeId type, std::vector<std::string>& ids) {
-  const Table& before = left.snapshot.table(kDeletedStreamTable);
-  const Table& after = right.snapshot.table(kDeletedStreamTable);
-  const Table* table = right.table(type);
-  if (table == nullptr || before.stamp() == after.stamp()) return {};
+Status append_ids_with_new_tombstones(const Snapshot& left, const Snapshot& right, TypeId type,
+                                      std::vector<std::string>& ids) {
+  const Table& before = left.table(kDeletedStreamTable);
+  const Table& after = right.table(kDeletedStreamTable);
+  if (before.stamp() == after.stamp()) return {};
   for (const DiffCandidate& candidate : OG_TRY(diff_candidates(before, after))) {
     const auto [owner, id] = parse_deleted_stream_key(candidate.id);
-    if (owner == table->type().id) ids.emplace_back(id);
+    if (owner == type) ids.emplace_back(id);
   }
   return {};
 }
 
 }  // namespace
 
-Baseline::Baseline(AlignedSnapshot state) : states_{std::move(state)} {}
+Baseline::Baseline(Snapshot state) : states_{std::move(state)} {}
 
-Baseline::Baseline(CommitGraph& commits, std::vector<const CommitGraph::Node*> bases,
-                   SchemaAligner& aligner)
+Baseline::Baseline(CommitGraph& commits, std::vector<const CommitGraph::Node*> bases)
     : bases_(std::move(bases)),
       commits_(&commits),
-      aligner_(&aligner),
       descents_left_(std::make_shared<size_t>(kMaxBaselineDescents)) {
   for (const CommitGraph::Node* base : bases_) {
-    states_.push_back(aligner.align(base->state->snapshot));
+    states_.push_back(base->state->snapshot);
   }
 }
 
@@ -64,16 +61,16 @@ Result<Baseline*> Baseline::below(size_t index) {
     --*descents_left_;
     auto bases = commits_->merge_bases(*bases_[index], std::span(bases_).first(index));
     if (!bases && bases.error().reason() == Reason::kHistoryDropped) return nullptr;
-    place->second = std::make_unique<Baseline>(*commits_, OG_TRY(std::move(bases)), *aligner_);
+    place->second = std::make_unique<Baseline>(*commits_, OG_TRY(std::move(bases)));
     place->second->descents_left_ = descents_left_;
   }
   return place->second.get();
 }
 
 Result<SchemaPtr> Baseline::schema() {
-  SchemaPtr combined = states_[0].schema;
+  SchemaPtr combined = states_[0].shared_schema();
   for (size_t index = 1; index < states_.size(); ++index) {
-    if (!schemas_differ(*combined, *states_[index].schema)) continue;
+    if (!schemas_differ(*combined, *states_[index].shared_schema())) continue;
     Baseline* lower = OG_TRY(below(index));
     if (lower == nullptr) {
       return fail(Reason::kMergeConflict,
@@ -81,14 +78,14 @@ Result<SchemaPtr> Baseline::schema() {
                   "apply one schema to both branches first");
     }
     const SchemaPtr lower_schema = OG_TRY(lower->schema());
-    combined = OG_TRY(merge_schemas(lower_schema, states_[index].schema, combined));
+    combined = OG_TRY(merge_schemas(lower_schema, states_[index].shared_schema(), combined));
   }
   return combined;
 }
 
-Result<std::vector<std::string>> Baseline::changed_ids(const AlignedSnapshot& side, TypeId type) {
+Result<std::vector<std::string>> Baseline::changed_ids(const Snapshot& side, TypeId type) {
   std::vector<std::string> ids;
-  for (const AlignedSnapshot& state : states_) {
+  for (const Snapshot& state : states_) {
     OG_TRY(append_changed_ids(state, side, type, ids));
     OG_TRY(append_ids_with_new_tombstones(state, side, type, ids));
   }

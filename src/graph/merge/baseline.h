@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "graph/diff/alignment.h"
 #include "graph/diff/rows.h"
 #include "graph/merge/commit_graph.h"
 
@@ -17,15 +16,14 @@ namespace omnigraph {
 // merge, worked out only for the rows that are asked for; a row on which they clash is ambiguous.
 class Baseline {
  public:
-  explicit Baseline(AlignedSnapshot state);
-  // `commits` and `aligner` must outlive the baseline.
-  Baseline(CommitGraph& commits, std::vector<const CommitGraph::Node*> bases,
-           SchemaAligner& aligner);
+  explicit Baseline(Snapshot state);
+  // `commits` must outlive the baseline.
+  Baseline(CommitGraph& commits, std::vector<const CommitGraph::Node*> bases);
 
   // kMergeConflict if the bases' schemas clash.
   Result<SchemaPtr> schema();
   // Sorted: every id whose row or stream token may differ in `side`.
-  Result<std::vector<std::string>> changed_ids(const AlignedSnapshot& side, TypeId type);
+  Result<std::vector<std::string>> changed_ids(const Snapshot& side, TypeId type);
   Result<std::vector<RowVersion>> read(const EntityType& type, std::span<const std::string> ids);
 
  private:
@@ -34,10 +32,9 @@ class Baseline {
   Status combine(size_t index, const EntityType& type, std::span<const std::string> ids,
                  std::vector<RowVersion>& versions);
 
-  std::vector<AlignedSnapshot> states_;
+  std::vector<Snapshot> states_;
   std::vector<const CommitGraph::Node*> bases_;
   CommitGraph* commits_ = nullptr;
-  SchemaAligner* aligner_ = nullptr;
   std::shared_ptr<size_t> descents_left_;
   std::map<size_t, std::unique_ptr<Baseline>> below_;
 };

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "graph/diff/alignment.h"
 #include "graph/merge/baseline.h"
 #include "graph/merge/row_merge.h"
 
@@ -18,7 +17,7 @@ class ConflictList {
   static constexpr size_t kMaxListed = 1000;
 
   // The three states must outlive the list.
-  ConflictList(Baseline& base, const AlignedSnapshot& source, const AlignedSnapshot& target)
+  ConflictList(Baseline& base, const Snapshot& source, const Snapshot& target)
       : base_(&base), source_(&source), target_(&target) {}
 
   // A row that already has a conflict gets no second one, which would only follow from the first.
@@ -35,8 +34,8 @@ class ConflictList {
              const std::string& id, const std::string& message);
 
   Baseline* base_;
-  const AlignedSnapshot* source_;
-  const AlignedSnapshot* target_;
+  const Snapshot* source_;
+  const Snapshot* target_;
   std::set<std::pair<TypeId, std::string>> rows_;
   Json::Array listed_;
   std::string first_;

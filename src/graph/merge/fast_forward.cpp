@@ -21,11 +21,10 @@ bool have_same_tombstones(const Snapshot& left, const Snapshot& right) {
   return left.table(kDeletedStreamTable).stamp() == right.table(kDeletedStreamTable).stamp();
 }
 
-Result<bool> rows_differ(const AlignedSnapshot& left, const AlignedSnapshot& right,
-                         const EntityType& type) {
-  const Table* table = left.table(type.id);
+Result<bool> rows_differ(const Snapshot& left, const Snapshot& right, const EntityType& type) {
+  const Table* table = find_declared_table(left, type.id);
   if (table == nullptr || table->type() != type ||
-      table->row_count() != right.table(type.id)->row_count()) {
+      table->row_count() != right.table(type.id).row_count()) {
     return true;
   }
   std::vector<std::string> ids;
@@ -52,19 +51,18 @@ bool hold_same_tables(const Snapshot& left, const Snapshot& right) {
 }
 
 Status adopt_snapshot(const Snapshot& source, SnapshotEditor& editor) {
-  const AlignedSnapshot before = AlignedSnapshot::as_is(editor.snapshot());
-  const AlignedSnapshot after = AlignedSnapshot::as_is(source);
+  const Snapshot before = editor.snapshot();
   const auto is_same_type = [](const auto& left, const auto& right) { return *left == *right; };
   // Even equivalent schemas may differ in their columns.
-  if (schemas_differ(*before.schema, *after.schema) ||
-      !std::ranges::equal(before.schema->types, after.schema->types, is_same_type)) {
-    editor.set_schema(after.schema);
+  if (schemas_differ(before.schema(), source.schema()) ||
+      !std::ranges::equal(before.schema().types, source.schema().types, is_same_type)) {
+    editor.set_schema(source.shared_schema());
   }
-  for (const EntityTypePtr& type : after.schema->types) {
-    if (is_same_table(before.snapshot, source, *type)) continue;
-    editor.adopt(source.table(type->id), OG_TRY(rows_differ(before, after, *type)));
+  for (const EntityTypePtr& type : source.schema().types) {
+    if (is_same_table(before, source, *type)) continue;
+    editor.adopt(source.table(type->id), OG_TRY(rows_differ(before, source, *type)));
   }
-  if (!have_same_tombstones(before.snapshot, source)) {
+  if (!have_same_tombstones(before, source)) {
     editor.adopt(source.table(kDeletedStreamTable), true);
   }
   return {};

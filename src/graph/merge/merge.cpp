@@ -30,10 +30,10 @@ Result<Json> permitted_steps(const Schema& before, const Schema& after,
 }
 
 // Returns the schema's steps.
-Result<Json> carry_changes(Baseline& base, const AlignedSnapshot& source, Tokens tokens,
+Result<Json> carry_changes(Baseline& base, const Snapshot& source, Tokens tokens,
                            const MergeOptions& options, Draft& draft) {
   const SchemaPtr& target = draft.base.snapshot.shared_schema();
-  const SchemaPtr schema = OG_TRY(merged_schema(base, source.schema, target));
+  const SchemaPtr schema = OG_TRY(merged_schema(base, source.shared_schema(), target));
   Json steps = OG_TRY(permitted_steps(*target, *schema, options));
   OG_TRY(merge_three_ways({base, source, schema, options.rules, tokens, options.interrupt}, draft));
   return steps;
@@ -54,16 +54,14 @@ Result<Json> prepare_merge(CommitGraph& commits, const CommitGraph::Node& source
   const auto bases = OG_TRY(commits.merge_bases(source, target));
   const bool is_fast_forward = bases[0] == &target;
   const Snapshot& incoming = source.state->snapshot;
-  SchemaAligner aligner(draft.base.snapshot.shared_schema());
-  Baseline base(commits, bases, aligner);
-  const AlignedSnapshot aligned = aligner.align(incoming);
+  Baseline base(commits, bases);
   Json steps;
   if (is_fast_forward ||
       (bases.size() == 1 && hold_same_tables(bases[0]->state->snapshot, draft.base.snapshot))) {
-    steps = OG_TRY(permitted_steps(draft.base.snapshot.schema(), *aligned.schema, options));
+    steps = OG_TRY(permitted_steps(draft.base.snapshot.schema(), incoming.schema(), options));
     OG_TRY(adopt_snapshot(incoming, draft.editor));
   } else {
-    steps = OG_TRY(carry_changes(base, aligned, Tokens::kMerge, options, draft));
+    steps = OG_TRY(carry_changes(base, incoming, Tokens::kMerge, options, draft));
   }
   OG_TRY(target.ancestry.record_merge(source.ancestry, draft));
   draft.merged_parent = source.state->commit.id;
@@ -112,10 +110,8 @@ Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOpt
     return fail(Reason::kInvalidInput, "commit {} is not in the history of branch {}",
                 undoing.made->commit.id.text(), in_quotes(draft.base.branch));
   }
-  SchemaAligner aligner(draft.base.snapshot.shared_schema());
-  Baseline base(aligner.align(undoing.made->snapshot));
-  const AlignedSnapshot source = aligner.align(undoing.parent->snapshot);
-  Json steps = OG_TRY(carry_changes(base, source, Tokens::kMove, options, draft));
+  Baseline base(undoing.made->snapshot);
+  Json steps = OG_TRY(carry_changes(base, undoing.parent->snapshot, Tokens::kMove, options, draft));
   return Json::object({{"schema_steps", std::move(steps)}});
 }
 

@@ -1,8 +1,6 @@
 #include "graph/merge/three_way.h"
 
 #include <algorithm>
-#include <map>
-#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -24,27 +22,6 @@ namespace {
 // Larger changes go into segments, so that every reader of the log need not replay them.
 constexpr size_t kMaxInlineMergeBytes = 1 * kMiB;
 
-// The target's rows stay where they are, and a column that it has ever used may hold old values.
-EntityTypePtr with_columns_of(const EntityType& target, EntityType type) {
-  std::map<ColumnId, ColumnId> moves;
-  type.next_column = target.next_column;
-  for (Property& property : type.properties) {
-    const auto place = place_of(target, property);
-    const ColumnId column = place ? target.properties[*place].column : type.next_column;
-    if (!place) type.next_column = ColumnId{std::to_underlying(column) + 1};
-    moves[std::exchange(property.column, column)] = column;
-  }
-  const auto move = [&](ColumnId& column) {
-    if (column >= kFirstPropertyColumn) column = moves.at(column);
-  };
-  std::ranges::for_each(type.key, move);
-  for (Members& members : type.uniques) std::ranges::for_each(members, move);
-  for (Members& members : type.indexes) std::ranges::for_each(members, move);
-  for (RangeConstraint& range : type.ranges) move(range.column);
-  for (CheckConstraint& check : type.checks) move(check.column);
-  return std::make_shared<EntityType>(std::move(type));
-}
-
 template <typename Visit>
 Status for_each_batch(std::span<const std::string> ids, const Interrupt& interrupt, Visit visit) {
   for (size_t first = 0; first < ids.size(); first += kRowsPerComparison) {
@@ -60,8 +37,8 @@ class RowMerger {
   RowMerger(const ThreeWayMerge& merge, Draft& draft)
       : merge_(merge),
         draft_(draft),
-        old_target_(AlignedSnapshot::as_is(draft.base.snapshot)),
-        target_(AlignedSnapshot::as_is(draft.editor.snapshot())),
+        old_target_(draft.base.snapshot),
+        target_(draft.editor.snapshot()),
         transaction_(draft),
         conflicts_(merge.base, merge.source, old_target_) {}
 
@@ -87,12 +64,12 @@ class RowMerger {
   };
 
   // Rows that one side wrote to a type that the other dropped would vanish unseen.
-  Status check_dropped_types(const AlignedSnapshot& state, Side side) {
+  Status check_dropped_types(const Snapshot& state, Side side) {
     if (merge_.rules.prefer && merge_.rules.prefer != side) return {};
     const std::string message = side == Side::kSource
                                     ? "written on the source, and the target dropped its type"
                                     : "written on the target, and the source dropped its type";
-    for (const EntityTypePtr& type : state.schema->types) {
+    for (const EntityTypePtr& type : state.schema().types) {
       if (merge_.schema->find(type->id) != nullptr) continue;
       const std::vector<std::string> changed = OG_TRY(merge_.base.changed_ids(state, type->id));
       OG_TRY(for_each_batch(changed, merge_.interrupt, [&](auto ids) -> Status {
@@ -109,7 +86,7 @@ class RowMerger {
   }
 
   Status merge_type(const EntityType& type) {
-    if (merge_.source.table(type.id) == nullptr) return {};
+    if (merge_.source.schema().find(type.id) == nullptr) return {};
     const std::vector<std::string> changed =
         OG_TRY(merge_.base.changed_ids(merge_.source, type.id));
     return for_each_batch(changed, merge_.interrupt, [&](auto ids) -> Status {
@@ -191,7 +168,7 @@ class RowMerger {
     constexpr size_t kLimit = ConflictList::kMaxListed;
     const auto of_new_rows = OG_TRY(transaction_.violations(kLimit));
     const auto of_new_rules =
-        OG_TRY(check_new_rules(*old_target_.schema, transaction_.snapshot(), kLimit));
+        OG_TRY(check_new_rules(old_target_.schema(), transaction_.snapshot(), kLimit));
     for (const auto* violations : {&of_new_rows, &of_new_rules}) {
       for (const Violation& found : *violations) OG_TRY(conflicts_.add(found, *merge_.schema));
     }
@@ -202,8 +179,8 @@ class RowMerger {
 
   const ThreeWayMerge& merge_;
   Draft& draft_;
-  const AlignedSnapshot old_target_;
-  const AlignedSnapshot target_;  // under the merged schema
+  const Snapshot& old_target_;
+  const Snapshot target_;  // under the merged schema
   Transaction transaction_;
   ConflictList conflicts_;
   std::vector<DoomedNode> doomed_;
@@ -214,11 +191,7 @@ class RowMerger {
 Result<SchemaPtr> merged_schema(Baseline& base, const SchemaPtr& source, const SchemaPtr& target) {
   if (!schemas_differ(*source, *target)) return target;
   const SchemaPtr base_schema = OG_TRY(base.schema());
-  auto merged = std::make_shared<Schema>(*OG_TRY(merge_schemas(base_schema, source, target)));
-  for (EntityTypePtr& type : merged->types) {
-    if (const EntityType* own = target->find(type->id)) type = with_columns_of(*own, *type);
-  }
-  return schemas_differ(*merged, *target) ? SchemaPtr(merged) : target;
+  return merge_schemas(base_schema, source, target);
 }
 
 Status merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {

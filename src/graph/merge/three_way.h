@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "graph/diff/alignment.h"
 #include "graph/merge/baseline.h"
 #include "graph/merge/row_merge.h"
 #include "graph/write.h"
@@ -21,7 +20,7 @@ enum class Tokens : uint8_t {
 
 struct ThreeWayMerge {
   Baseline& base;
-  const AlignedSnapshot& source;
+  const Snapshot& source;
   SchemaPtr schema;  // from merged_schema()
   MergeRules rules;
   Tokens tokens = Tokens::kMerge;

@@ -51,9 +51,8 @@ std::vector<Sides<T>> align(const Sides<List>& lists, Key T::* key) {
 }
 
 Failure schema_conflict(const std::string& message) {
-  const Json conflict = Json::object({{"kind", "schema"}, {"message", message}});
   return Failure(make_error(Reason::kMergeConflict, "merge conflicts in the schema: {}", message)
-                     .with("merge_conflicts", Json::array({conflict})));
+                     .with("merge_conflicts", Json::array()));
 }
 
 // Whichever side changed it. Both must have it.

@@ -204,7 +204,7 @@ Status MigrationPlan::require_supported() const {
 
 Json MigrationPlan::steps_json() const {
   Json all = Json::array();
-  for (const MigrationStep& step : steps) all.push(step.json);
+  for (const MigrationStep& step : steps) all.push(Json(step.json).set("description", step.text));
   return all;
 }
 
