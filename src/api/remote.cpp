@@ -34,6 +34,7 @@ class UploadSource final : public ByteSource {
     return count;
   }
   std::optional<uint64_t> size() const override { return source_->size(); }
+  void abandon() override { source_->abandon(); }
 
  private:
   std::unique_ptr<ByteSource> source_;
@@ -84,11 +85,9 @@ Failure unknown_outcome(const Error& cause, const Json& key) {
                      .with("recovery_required", std::move(detail)));
 }
 
-// Such an answer to a resend leaves open what became of the earlier attempt.
-bool settles_nothing(const Result<Json>& result) {
-  return !result && (result.error().reason() == Reason::kStorageUnavailable ||
-                     result.error().reason() == Reason::kOverloaded ||
-                     result.error().reason() == Reason::kCancelled);
+bool is_passing(const Error& error) {
+  return error.reason() == Reason::kStorageUnavailable || error.reason() == Reason::kOverloaded ||
+         error.reason() == Reason::kCancelled;
 }
 
 }  // namespace
@@ -111,24 +110,26 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   return attempt(operation, graph, request.given(), streams).result;
 }
 
+Result<std::vector<std::string>> RemoteConnection::graph_ids() {
+  const std::string listed = OG_TRY(attempt(*find_operation("graphs_list"), "", Json::object(), {}).result).text();
+  std::vector<std::string> ids;
+  for (const std::string_view graph : json_items(json_member(json_members(listed), "graphs"))) {
+    ids.push_back(json_plain(json_member(json_members(graph), "graph_id")));
+  }
+  return ids;
+}
+
 Result<std::string> RemoteConnection::graph_id() {
   const std::lock_guard lock(graph_id_mutex_);
   if (!address_.graph_id.empty()) return address_.graph_id;
 
-  const Result<Json> listed =
-      attempt(*find_operation("graphs_list"), "", Json::object(), {}).result;
-  if (!listed) {
-    if (settles_nothing(listed)) return Failure(listed.error());
-    // Listing is a right of its own, which a caller need not have.
-    return address_.graph_id = kOnlyGraph;
-  }
-  std::vector<std::string> ids;
-  for (const auto graph : json_items(json_member(json_members(listed->as_raw()->text), "graphs"))) {
-    ids.push_back(json_plain(json_member(json_members(graph), "graph_id")));
-  }
-  if (ids.size() == 1) return address_.graph_id = ids.front();
-  return fail(Reason::kUsage, "the server has {} graphs; choose one with --graph: {}", ids.size(),
-              fmt::join(ids, ", "));
+  const Result<std::vector<std::string>> ids = graph_ids();
+  if (!ids && is_passing(ids.error())) return Failure(ids.error());
+  // Listing is a right of its own, which a caller need not have.
+  if (!ids) return address_.graph_id = kOnlyGraph;
+  if (ids->size() == 1) return address_.graph_id = ids->front();
+  return fail(Reason::kUsage, "the server has {} graphs; choose one with --graph: {}", ids->size(),
+              fmt::join(*ids, ", "));
 }
 
 Result<HttpRequest> RemoteConnection::http_request(const Operation& operation,
@@ -194,7 +195,8 @@ Result<Json> RemoteConnection::write(const Request& request, const std::string& 
   for (int resend = 0; repeatable && resend < kResends; ++resend) {
     environment_->sleep(kFirstResendPause * (1 << resend));
     const Attempt next = attempt(operation, graph, fields, streams);
-    if (!next.undecided && !settles_nothing(next.result)) return next.result;
+    // A passing failure leaves open what became of the earlier attempt.
+    if (!next.undecided && (next.result || !is_passing(next.result.error()))) return next.result;
   }
   return unknown_outcome(first.result.error(), fields["idempotency_key"]);
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "api/connection.h"
 #include "storage/http_client.h"
@@ -28,6 +29,8 @@ class RemoteConnection final : public Connection {
   RemoteConnection(ServerAddress address, std::shared_ptr<Environment> environment);
 
   Result<Json> call(const Request& request, const Streams& streams) override;
+  // Of every graph on the server.
+  Result<std::vector<std::string>> graph_ids();
   uint64_t requests_sent() const { return requests_sent_; }
 
  private:

@@ -176,6 +176,18 @@ void add_config_commands(std::vector<Operation>& own) {
 
 std::vector<Operation> own_commands() {
   std::vector<Operation> own;
+  own.push_back({
+      .name = "mcp",
+      .command = "mcp",
+      .summary = "Serve the graph to a model over MCP, on standard input and output",
+      .example = "omnigraph mcp --store tasks.omni --queries queries/ --as ada\n"
+                 "omnigraph mcp --server https://graph.example.com --read-only",
+      .writes = true,
+      .fields = {{.name = "read_only", .type = FieldType::kBool, .help = "Offer no tool that writes."},
+                 {.name = "queries",
+                  .help = "Offer each query of this .gq file, or of this directory's, as a tool.",
+                  .value_name = "PATH"}},
+  });
   add_credential_commands(own);
   add_config_commands(own);
   own.push_back({

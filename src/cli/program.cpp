@@ -9,10 +9,12 @@
 #include "api/errors.h"
 #include "api/json_text.h"
 #include "api/paging.h"
+#include "api/mcp/line_transport.h"
 #include "base/json_parse.h"
 #include "base/text.h"
 #include "cli/alias.h"
 #include "cli/help.h"
+#include "cli/mcp.h"
 #include "cli/output_file.h"
 #include "graph/graph.h"
 
@@ -156,6 +158,7 @@ Result<int> Program::execute(std::vector<std::string> arguments) {
   const Request request = OG_TRY(make_request());
   OG_TRY(confirm(request));
   OG_TRY(connect());
+  if (line_.operation->name == "mcp") return serve_mcp(request);
   return request.operation().output_media_type.empty() ? call_and_print(request)
                                                        : call_and_stream(request);
 }
@@ -203,9 +206,10 @@ Status Program::connect() {
   if (!actor.empty()) context_.actor = actor;
   context_.location = destination_.store;
   if (line_.operation->scope != Scope::kGraph || destination_.store.empty()) return {};
-  // A stream may run for ever, so its folding cannot wait until it ends.
-  const bool endless = line_.operation->input && !line_.operation->output_media_type.empty();
+  // A stream or an MCP session may run for ever, so its folding cannot wait until it ends.
+  const bool endless = line_.operation->name == "mcp" || (line_.operation->input && !line_.operation->output_media_type.empty());
   GraphOptions options{.environment = context_.environment, .background_maintenance = endless};
+  
   options.fold_policy = OG_TRY(fold_policy_of_process());
   context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));
   return {};
@@ -277,6 +281,14 @@ Result<int> Program::call_with_trailer(const Request& request, OutputFile& file)
   if (trailer.empty()) return fail(Reason::kStorageUnavailable, "the output was cut short");
   OG_TRY(file.finish());
   OG_TRY(stdout_.write(render_result(operation, trailer, presentation())));
+  return 0;
+}
+
+Result<int> Program::serve_mcp(const Request& request) {
+  const McpAccess access = OG_TRY(destination_.server ? remote_mcp_access(*destination_.server, context_.environment, request)
+                                                      : direct_mcp_access(context_, request));
+  const std::unique_ptr<ByteSource> input = OG_TRY(open_source("-"));
+  OG_TRY(serve_mcp_lines(access, *input, stdout_));
   return 0;
 }
 

@@ -34,6 +34,7 @@ class Program {
   Result<int> call_and_print(const Request& request);
   Result<int> call_and_stream(const Request& request);
   Result<int> call_with_trailer(const Request& request, OutputFile& file);
+  Result<int> serve_mcp(const Request& request);
   Presentation presentation() const;
   int report(const Error& error);
   void notify(std::string_view line) const;

@@ -168,14 +168,14 @@ struct TableColumn {
 };
 
 void write_table_row(std::string& out, std::span<const std::string> cells,
-                     std::span<const TableColumn> columns, bool wrap) {
+                     std::span<const TableColumn> columns, const Presentation& presentation) {
   std::vector<std::string_view> rests(cells.begin(), cells.end());
   do {
     for (size_t place = 0; place < columns.size(); ++place) {
       const TableColumn& column = columns[place];
       std::string_view& rest = rests[place];
-      TextExtent shown = measure_text(rest, column.width);
-      const bool cut = !wrap && shown.bytes < rest.size();
+      TextExtent shown = measure_text(rest, presentation.column_width ? column.width : SIZE_MAX);
+      const bool cut = !presentation.wrap_cells && shown.bytes < rest.size();
       if (cut) shown = measure_text(rest, column.width - 1);
       const size_t padding = column.width - std::min(column.width, shown.width + (cut ? 1 : 0));
       if (place > 0) out += " | ";
@@ -201,19 +201,19 @@ std::string render_table(const Sheet& sheet, const Presentation& presentation) {
           cells.back().empty() || (is_json_number(cell) && cell == cells.back());
     }
   }
-  const size_t limit = std::max<size_t>(presentation.column_width.value_or(SIZE_MAX), 4);
-  // One long value must not pad every other row of its column.
-  constexpr size_t kWidestPadding = 200;
+  // Without a limit a long value is shown whole, but does not pad every other row of its column.
+  constexpr size_t kWidestPadding = 120;
+  const size_t limit = std::max<size_t>(presentation.column_width.value_or(kWidestPadding), 4);
   for (size_t place = 0; place < cells.size(); ++place) {
     size_t& width = columns[place % columns.size()].width;
     width = std::max(width,
-                     std::min(measure_text(cells[place]).width, std::min(limit, kWidestPadding)));
+                     std::min(measure_text(cells[place]).width, limit));
   }
 
   std::string out;
-  const bool wrap = presentation.wrap_cells || !presentation.column_width;
+  
   for (size_t start = 0; start < cells.size(); start += columns.size()) {
-    write_table_row(out, std::span(cells).subspan(start, columns.size()), columns, wrap);
+    write_table_row(out, std::span(cells).subspan(start, columns.size()), columns, presentation);
     if (start > 0) continue;
     for (const TableColumn& column : columns) {
       out.append(&column == columns.data() ? "" : "-+-").append(column.width, '-');

@@ -1,0 +1,183 @@
+"""MCP, driven by the official client SDK."""
+
+import asyncio
+import json
+import os
+
+import jsonschema
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
+
+from support import node, program
+
+SCHEMA = "node Task { slug: String @key  status: String  owner: String? }"
+ROWS = [node("Task", slug=f"t{number:03}", status="open") for number in range(250)]
+STORED = """
+query claim($slug: String) @description("Claim one task.") {
+  update Task set { status: "claimed", owner: actor() } where slug = $slug if status = "open"
+}
+query by_status($status: String, $owner: String?, $top: I32 = 500) {
+  match { $t: Task { status: $status } } return { $t.slug } order { $t.slug } limit $top
+}
+query snapshot() { match { $t: Task } return { count($t) as tasks } }
+"""
+OPEN = 'query q() { match { $t: Task { status: "open" } } return { $t.slug } order { $t.slug } }'
+
+
+@pytest.fixture
+def graph(new_graph):
+    return new_graph(SCHEMA, ROWS)
+
+
+def over_stdio(*arguments):
+    return StdioServerParameters(command=program(), args=["mcp", *arguments], env=dict(os.environ))
+
+
+def of_store(graph, *flags):
+    return over_stdio(*graph.address, "--queries", graph.file(STORED), "--as", "ada", *flags)
+
+
+def converse(server, conversation, mode="auto"):
+    async def connected():
+        async with Client(server, mode=mode) as client:
+            await conversation(client)
+
+    asyncio.run(connected())
+
+
+async def call(client, tool, fails=False, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error == fails, result.content
+    assert json.loads(result.content[0].text) == result.structured_content
+    return result.structured_content
+
+
+async def tools_of(client):
+    return {tool.name: tool for tool in (await client.list_tools()).tools}
+
+
+async def work_and_review(client):
+    tools = await tools_of(client)
+    wanted = {"schema_show", "query", "mutate", "load", "branch_diff", "branch_merge", "history"}
+    assert wanted | {"claim", "by_status", "stored_snapshot"} <= set(tools)
+    for tool in tools.values():
+        jsonschema.Draft202012Validator.check_schema(tool.input_schema)
+    assert tools["claim"].description == "Claim one task."
+    parameters = tools["by_status"].input_schema["properties"]["params"]
+    assert parameters["required"] == ["status"]
+    assert parameters["properties"]["top"] == {"type": "integer", "default": 500}
+    assert "node Task" in (await call(client, "schema_show"))["schema_source"]
+
+    race = [client.call_tool("claim", {"params": {"slug": "t000"}}) for _ in range(6)]
+    won, *lost = sorted(await asyncio.gather(*race), key=lambda result: result.is_error)
+    assert won.structured_content["actor_id"] == "ada"
+    for result in lost:
+        assert result.structured_content["precondition_failure"]["values"] == {"status": "claimed"}
+        assert result.structured_content["disposition"]["action"] == "refresh"
+
+    await call(client, "branch_create", name="idea")
+    data = json.dumps(node("Task", slug="new", status="open"))
+    await call(client, "load", data=data, mode="append", branch="idea")
+    diff = await call(client, "branch_diff", source="idea")
+    assert [change["id"] for change in diff["changes"]] == ["new"]
+    stale = await call(client, "branch_merge", True, source="idea", if_table_versions={"Task": 1})
+    assert stale["reason"] == "precondition_failed"
+    assert (await call(client, "branch_merge", source="idea"))["outcome"] == "fast_forward"
+    assert (await call(client, "stored_snapshot"))["rows"] == [{"tasks": 251}]
+
+
+@pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+def test_an_agents_work_over_stdio(graph, mode, revision):
+    async def conversation(client):
+        assert client.protocol_version == revision
+        await work_and_review(client)
+
+    converse(of_store(graph), conversation, mode)
+
+
+def test_pages_come_from_one_snapshot(graph):
+    async def conversation(client):
+        for tool, arguments, claimed in [
+            ("query", {"query": OPEN}, "t249"),
+            ("by_status", {"params": {"status": "open"}}, "t248"),
+        ]:
+            wanted = graph.rows(OPEN)
+            result = await call(client, tool, **arguments)
+            assert (result["page"]["returned"], result["page"]["total"]) == (100, len(wanted))
+            rows = result["rows"]
+            await call(client, "claim", params={"slug": claimed})
+            while page := result["page"].get("next"):
+                result = await call(client, tool, page=page, **arguments)
+                rows += result["rows"]
+            assert rows == wanted
+
+        first = await call(client, "query", query=OPEN, page_size=2)
+        other = OPEN.replace("open", "claimed")
+        refusal = await call(client, "query", True, query=other, page=first["page"]["next"])
+        assert "not those of the earlier page" in refusal["error"]
+
+    converse(of_store(graph), conversation)
+
+
+def test_mistakes_are_results_that_say_what_to_fix(graph):
+    head = graph.head()
+
+    async def conversation(client):
+        wipe = 'query q() { delete Task where status = "open" }'
+        local = f'load csv "file://{graph.file("slug,status")}" into node:Task mode merge header'
+        for tool, arguments, fragment in [
+            ("mutate", {"query": wipe, "if_comit": head}, "did you mean 'if_commit'"),
+            ("mutate", {"query": wipe, "if_commit": None}, "if_commit"),
+            ("mutate", {"query": wipe, "if_table_versions": {}}, "names no table"),
+            ("mutate", {"query": wipe, "page": "1.a.b"}, "no further pages"),
+            ("mutate", {"query": local}, "local file"),
+            ("claim", {"slug": "t000"}, "inside the object 'params'"),
+            ("by_status", {"params": {"status": "x"}, "if_commit": head}, "does not apply"),
+            ("query", {"query": OPEN.replace("Task", "Tusk")}, "T1"),
+        ]:
+            assert fragment in (await call(client, tool, True, **arguments))["error"]
+        with pytest.raises(MCPError, match="unknown tool"):
+            await client.call_tool("init", {})
+
+    converse(of_store(graph), conversation)
+    assert graph.head() == head
+
+
+def test_read_only_offers_and_takes_no_write(graph):
+    head = graph.head()
+
+    async def conversation(client):
+        tools = await tools_of(client)
+        assert {"query", "by_status"} <= set(tools)
+        assert all(tool.annotations.read_only_hint for tool in tools.values())
+        assert (await call(client, "branch_create", True, name="x"))["reason"] == "forbidden"
+        await call(client, "query", True, query="branch create x")
+        await call(client, "query", True, query=STORED, name="claim", params={"slug": "t000"})
+        with pytest.raises(MCPError):
+            await client.call_tool("claim", {"params": {"slug": "t000"}})
+
+    converse(of_store(graph, "--read-only"), conversation)
+    assert (graph.head(), graph.json("branch", "list")["branches"]) == (head, ["main"])
+
+
+def test_bad_messages_get_errors_and_the_session_goes_on(graph):
+    future = {
+        "io.modelcontextprotocol/protocolVersion": "2099-01-01",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+
+    def request(method, **members):
+        return json.dumps({"jsonrpc": "2.0", "method": method, **members})
+
+    lines = [
+        "{not json",
+        "[]",
+        request("notifications/initialized"),
+        request("resources/list", id=1),
+        request("tools/list", id=2, params={"_meta": future}),
+        request("ping", id="last"),
+    ]
+    *errors, last = map(json.loads, graph.run("mcp", stdin="\n".join(lines)).stdout.splitlines())
+    assert [reply["error"]["code"] for reply in errors] == [-32700, -32600, -32601, -32022]
+    assert last == {"jsonrpc": "2.0", "id": "last", "result": {}}
