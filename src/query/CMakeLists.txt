@@ -1,1 +1,1 @@
-add_module(query omnigraph_table archive::stemmer)
+add_module(query omnigraph_table archive::stemmer archive::utf8proc)

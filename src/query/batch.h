@@ -20,7 +20,7 @@ struct Binding {
   ir::VariableId variable = 0;
   std::vector<Ordinal> ordinals;  // kNoOrdinal for null
   std::vector<uint32_t> types;    // places in Variable::types; empty unless it has several
-  std::shared_ptr<Column> values;
+  ColumnPtr values;
 
   // While the rows come from one block of a scan, properties are read from its pages directly.
   std::shared_ptr<const ScanBlock> block;
@@ -51,12 +51,15 @@ struct Batch {
 
   // These rows, in any order and with repeats.
   Batch select(std::span<const uint32_t> rows) const;
-  // The same, keeping only those of `variables` that are bound.
+  // The same, keeping only those of `variables`, which are sorted, that are bound.
   Batch select(std::span<const uint32_t> rows, std::span<const ir::VariableId> variables) const;
-  // `other` binds at least the variables that this does, unless this is empty.
-  void append(const Batch& other);
+  // Forgets the other variables.
+  void retain(std::span<const ir::VariableId> variables);
   uint64_t size_bytes() const;
 };
+
+// The rows of all the parts, which bind the same variables. The result refers to no scan block.
+Batch concatenate(std::vector<Batch> parts);
 
 // first, first + 1, and so on.
 Selection row_range(size_t first, size_t count);

@@ -15,6 +15,9 @@
 
 namespace omnigraph {
 
+class Execution;
+struct WritePlan;
+
 // The reading half of a mutation: finds the rows that its statements run on and computes their
 // expressions. For one attempt on one thread; its arguments must outlive it, and the IR given to
 // it must be the query's own. Each call reads the snapshot that it is given, so it sees the
@@ -48,6 +51,9 @@ class WriteEvaluator {
                               const Batch& rows);
 
  private:
+  Execution execution_on(const Snapshot& snapshot) const;
+  const WritePlan& write_plan() const;
+
   const PreparedQuery& query_;
   const Invocation& invocation_;
   std::shared_ptr<const QueryPlan> plan_;

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "query/batch.h"
+#include "query/exec/execution.h"
+#include "query/exec/pipeline.h"
+#include "query/exec/sort.h"
+#include "query/plan/plan.h"
+
+namespace omnigraph {
+
+inline constexpr uint64_t kNoLimit = UINT64_MAX;
+
+struct RowChoice {
+  std::span<const SortKey> order;
+  uint64_t limit = kNoLimit;
+};
+
+// Gathers rows into one batch without weights, sorted and cut as chosen. Under a limit it holds
+// little more than that many rows, and with no order it stops the pipeline once it has them.
+class CollectSink : public Sink {
+ public:
+  CollectSink(Execution& execution, RowChoice choice) : execution_(execution), choice_(choice) {}
+
+  Status consume(Batch batch, Lane lane) override;
+  bool is_parallel() const override { return !takes_first_rows(); }
+  bool is_full() const override { return taken_ >= choice_.limit; }
+  Result<Batch> finish();
+
+ private:
+  struct Held {
+    explicit Held(Execution& execution) : charge(execution) {}
+
+    std::vector<std::pair<uint64_t, Batch>> batches;  // with their lanes' positions
+    uint64_t rows = 0;
+    std::optional<Cutoff> cutoff;
+    MemoryCharge charge;
+  };
+
+  bool takes_first_rows() const { return choice_.order.empty() && choice_.limit != kNoLimit; }
+  Result<Batch> without_weights(Batch batch) const;
+  Result<Batch> choose(std::vector<std::pair<uint64_t, Batch>> batches) const;
+
+  Execution& execution_;
+  RowChoice choice_;
+  uint64_t taken_ = 0;  // only when it takes the first rows
+  PerWorker<Held> held_;
+};
+
+Result<Batch> collect_rows(Execution& execution, const Pipeline& pipeline, Batch input,
+                           RowChoice choice);
+
+}  // namespace omnigraph

@@ -1,0 +1,31 @@
+#include "query/exec/execution.h"
+
+namespace omnigraph {
+
+Status Execution::count_edges(uint64_t count) {
+  const std::optional<uint64_t>& limit = invocation.traversal_work_limit;
+  if (!limit) return {};
+  const uint64_t total = edges_followed_ += count;
+  if (total > *limit) return over_limit("traversal_work_limit", *limit, total);
+  return {};
+}
+
+Status Execution::check_room(uint64_t bytes) const {
+  const uint64_t limit = invocation.memory_limit_bytes;
+  const uint64_t total = memory_bytes_ + bytes;
+  if (total > limit) return over_limit("query_memory_bytes", limit, total);
+  return {};
+}
+
+Execution::Shared& Execution::shared_for(const void* key) {
+  const std::scoped_lock lock(mutex_);
+  return shared_[key];
+}
+
+Status MemoryCharge::set(uint64_t bytes) {
+  execution_->memory_bytes_ += bytes - bytes_;
+  bytes_ = bytes;
+  return execution_->check_room(0);
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "base/error.h"
+#include "lang/ir.h"
+#include "query/invocation.h"
+#include "query/plan/plan.h"
+#include "table/snapshot.h"
+
+namespace omnigraph {
+
+// What all the operators of one run share. Safe from any thread.
+class Execution {
+ public:
+  Execution(const ir::Query& checked, const QueryPlan& planned, const Snapshot& data,
+            const Invocation& given, const Snapshot* before = nullptr)
+      : query(checked), plan(planned), snapshot(data), invocation(given), before_deletes(before) {}
+
+  const ir::Query& query;
+  const QueryPlan& plan;
+  const Snapshot& snapshot;
+  const Invocation& invocation;
+  // If set, variables may hold rows that are gone, whose values are read from here.
+  const Snapshot* const before_deletes;
+
+  // Of a variable that has one type.
+  const Table& table_of(ir::VariableId variable) const {
+    return snapshot.table(query.variables[variable].types.front()->id);
+  }
+
+  Status check() const { return invocation.interrupt.check(); }
+  // Fails once the run has followed more edges than it may.
+  Status count_edges(uint64_t count);
+  // Fails if that much more memory would be over the limit.
+  Status check_room(uint64_t bytes) const;
+
+  // What make() gave when this was first called with `key`. It lasts as long as the run.
+  template <typename T, typename Make>
+  Result<const T*> once(const void* key, Make make) {
+    Shared& shared = shared_for(key);
+    const std::scoped_lock lock(shared.mutex);
+    if (!shared.value) shared.value = std::make_shared<T>(OG_TRY(make()));
+    return static_cast<const T*>(shared.value.get());
+  }
+
+ private:
+  friend class MemoryCharge;
+
+  struct Shared {
+    std::mutex mutex;
+    std::shared_ptr<const void> value;
+  };
+  Shared& shared_for(const void* key);
+
+  std::atomic<uint64_t> memory_bytes_ = 0;
+  std::atomic<uint64_t> edges_followed_ = 0;
+  std::mutex mutex_;
+  std::map<const void*, Shared> shared_;  // last, as its values may hold charges
+};
+
+// Memory counted against the run's limit until this is destroyed.
+class MemoryCharge {
+ public:
+  explicit MemoryCharge(Execution& execution) : execution_(&execution) {}
+  MemoryCharge(MemoryCharge&& other) noexcept
+      : execution_(other.execution_), bytes_(std::exchange(other.bytes_, 0)) {}
+  ~MemoryCharge() { execution_->memory_bytes_ -= bytes_; }
+
+  Status set(uint64_t bytes);
+  Status add(uint64_t bytes) { return set(bytes_ + bytes); }
+
+ private:
+  Execution* execution_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "query/exec/operators.h"
+#include "query/exec/walker.h"
+
+namespace omnigraph {
+namespace {
+
+// Expands one batch, row by row.
+class Expansion {
+ public:
+  Expansion(const ExpandStep& expand, const Batch& input, const Outlet& outlet)
+      : expand_(expand),
+        path_(expand.path),
+        input_(input),
+        outlet_(outlet),
+        walker_(outlet.walker()),
+        keeps_end_(!expand.to_is_bound && has_variable(outlet.step().keep, path_.to)),
+        keeps_edge_(path_.edge && has_variable(outlet.step().keep, *path_.edge)) {}
+
+  Status run() {
+    const std::vector<Ordinal>& starts = input_.at(path_.from).ordinals;
+    const Ordinal* goals = expand_.to_is_bound ? input_.at(path_.to).ordinals.data() : nullptr;
+    const uint8_t* settled = outlet_.sink().settled_origins();
+    OG_TRY(walker_.prefetch(starts));
+    for (uint32_t row = 0; row < input_.size; ++row) {
+      const Ordinal goal = goals != nullptr ? goals[row] : kNoOrdinal;
+      if (starts[row] == kNoOrdinal || (goals != nullptr && goal == kNoOrdinal)) continue;
+      if (settled != nullptr && settled[input_.origins[row]] != 0) continue;
+      OG_TRY(path_.edge ? add_edges(row, starts[row], goal) : add_ends(row, starts[row], goal));
+      if (rows_.size() < kBatchRows) continue;
+      OG_TRY(flush());
+      if (outlet_.sink().is_full()) return {};
+    }
+    return flush();
+  }
+
+ private:
+  Status add_ends(uint32_t row, Ordinal start, Ordinal goal) {
+    if (keeps_end_) {
+      const std::span<const Ordinal> ends = OG_TRY(walker_.ends(start));
+      ends_.insert(ends_.end(), ends.begin(), ends.end());
+      rows_.resize(ends_.size(), row);
+    } else if (expand_.to_is_bound) {
+      if (OG_TRY(walker_.connects(start, goal))) rows_.push_back(row);
+    } else if (expand_.any_way) {
+      if (OG_TRY(walker_.has_end(start))) rows_.push_back(row);
+    } else {
+      add_ways(row, OG_TRY(walker_.count_ends(start)));
+    }
+    return {};
+  }
+
+  Status add_edges(uint32_t row, Ordinal start, Ordinal goal) {
+    uint64_t ways = 0;
+    for (size_t hop = 0; hop < path_.hops.size(); ++hop) {
+      const Neighbors all = OG_TRY(walker_.edges(hop, start));
+      const auto add = [&](auto first, auto last) {
+        if (first >= last) return;
+        ways += static_cast<uint64_t>(last - first);
+        if (keeps_end_) ends_.insert(ends_.end(), first, last);
+        if (keeps_edge_)
+          add_edge_ordinals(hop, all.edges.subspan(first - all.nodes.begin(), last - first));
+      };
+      auto wanted = std::ranges::subrange(all.nodes.begin(), all.nodes.end());
+      if (expand_.to_is_bound) wanted = std::ranges::equal_range(all.nodes, goal);
+      if (repeats_self_loops(hop)) {
+        const auto loops = std::ranges::equal_range(wanted, start);
+        add(wanted.begin(), loops.begin());
+        add(loops.end(), wanted.end());
+      } else {
+        add(wanted.begin(), wanted.end());
+      }
+    }
+    if (keeps_end_ || keeps_edge_) {
+      rows_.resize(rows_.size() + ways, row);
+    } else {
+      add_ways(row, ways);
+    }
+    return {};
+  }
+
+  // Whether the same edges are also followed forwards.
+  bool repeats_self_loops(size_t hop) const {
+    const ir::Hop& own = path_.hops[hop];
+    return own.backward && std::ranges::count(path_.hops, ir::Hop{own.edge, false}) > 0;
+  }
+
+  void add_edge_ordinals(size_t hop, std::span<const Ordinal> edges) {
+    edges_.insert(edges_.end(), edges.begin(), edges.end());
+    const auto& types = outlet_.execution().query.variables[*path_.edge].types;
+    if (types.size() == 1) return;
+    const auto place = std::ranges::find(types, path_.hops[hop].edge) - types.begin();
+    edge_types_.resize(edges_.size(), static_cast<uint32_t>(place));
+  }
+
+  void add_ways(uint32_t row, uint64_t ways) {
+    if (ways == 0) return;
+    rows_.push_back(row);
+    ways_.push_back(ways);
+  }
+
+  Status flush() {
+    if (rows_.empty()) return outlet_.execution().check();
+    Batch batch = input_.select(rows_, outlet_.step().keep);
+    if (keeps_end_) batch.bindings.push_back({path_.to, std::exchange(ends_, {})});
+    if (keeps_edge_) {
+      batch.bindings.push_back(
+          {*path_.edge, std::exchange(edges_, {}), std::exchange(edge_types_, {})});
+    }
+    if (batch.weights.empty()) batch.weights.swap(ways_);
+    for (size_t row = 0; row < ways_.size(); ++row) OG_TRY(multiply_weight(batch, row, ways_[row]));
+    ways_.clear();
+    rows_.clear();
+    return outlet_.send(std::move(batch));
+  }
+
+  const ExpandStep& expand_;
+  const ir::Traverse& path_;
+  const Batch& input_;
+  const Outlet& outlet_;
+  Walker& walker_;
+  bool keeps_end_;
+  bool keeps_edge_;
+
+  // The rows to send: each one's input row, and whichever of the rest applies.
+  Selection rows_;
+  std::vector<Ordinal> ends_;
+  std::vector<Ordinal> edges_;
+  std::vector<uint32_t> edge_types_;
+  std::vector<uint64_t> ways_;
+};
+
+}  // namespace
+
+Status run_step(const ExpandStep& expand, const Batch& input, const Outlet& outlet) {
+  if (!expand.as_frontier) return Expansion(expand, input, outlet).run();
+  std::vector<Ordinal> reached;
+  OG_TRY(outlet.walker().advance(input.at(expand.path.from).ordinals, reached));
+  Batch batch{.size = reached.size()};
+  batch.bindings.push_back({expand.path.to, std::move(reached)});
+  return outlet.send(std::move(batch));
+}
+
+}  // namespace omnigraph

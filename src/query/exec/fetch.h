@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+#include "lang/ir.h"
+#include "query/batch.h"
+#include "query/exec/execution.h"
+#include "table/column.h"
+
+namespace omnigraph {
+
+// One field of each node or edge: `field` is kProperty, kId, kSourceId, kTargetId or kTypeName.
+Result<ColumnPtr> fetch_field(const Execution& execution, const Binding& entities, ir::Op field,
+                              std::string_view property = {});
+
+// A word for each node or edge, equal only for the same one; null for none.
+Column identities_of(const Execution& execution, const Binding& entities);
+
+}  // namespace omnigraph

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/error.h"
+#include "query/batch.h"
+#include "query/exec/pipeline.h"
+#include "query/plan/plan.h"
+
+// The steps that can make several batches of one. The input is never empty.
+namespace omnigraph {
+
+Status run_step(const ScanStep& scan, const Batch& input, const Outlet& outlet);
+Status run_step(const LookupStep& lookup, const Batch& input, const Outlet& outlet);
+Status run_step(const ExpandStep& expand, const Batch& input, const Outlet& outlet);
+Status run_step(const OptionalStep& optional, const Batch& input, const Outlet& outlet);
+Status run_step(const JoinStep& join, const Batch& input, const Outlet& outlet);
+
+// Makes a row stand for `factor` times as many; E1 if that cannot be counted.
+Status multiply_weight(Batch& batch, size_t row, uint64_t factor);
+
+}  // namespace omnigraph

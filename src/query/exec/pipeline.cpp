@@ -1,0 +1,181 @@
+#include "query/exec/pipeline.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "query/exec/evaluate.h"
+#include "query/exec/operators.h"
+#include "query/exec/walker.h"
+#include "query/expr/cells.h"
+#include "query/expr/convert.h"
+
+namespace omnigraph {
+namespace {
+
+// Waking a thread costs tens of microseconds, so less work than this stays where it is.
+constexpr double kSharedWorkNanoseconds = 150'000;
+constexpr size_t kTasksPerWorker = 8;
+
+thread_local bool sharing_work = false;
+
+Status apply_filter(Execution& execution, const FilterStep& filter, const Variables& keep,
+                    Batch& batch) {
+  for (const ir::Expr* condition : filter.conditions) {
+    const Selection rows = OG_TRY(rows_where(execution, *condition, batch));
+    if (rows.size() == batch.size) continue;
+    batch = condition == filter.conditions.back() ? batch.select(rows, keep) : batch.select(rows);
+    if (batch.size == 0) break;
+  }
+  return {};
+}
+
+Status apply_let(Execution& execution, const ir::Let& let, Batch& batch) {
+  const ColumnPtr cells = OG_TRY(evaluate_each(execution, let.value, batch));
+  const Type& type = execution.query.variables[let.variable].type;
+  ColumnPtr values = OG_TRY(fit_cells(cells, let.value.type, type));
+  batch.bind({.variable = let.variable, .values = std::move(values)});
+  return {};
+}
+
+}  // namespace
+
+class PipelineRun {
+ public:
+  PipelineRun(Execution& shared, const Pipeline& pipeline, Sink& consumer)
+      : execution(shared), steps(pipeline.steps), sink(consumer) {
+    const auto expands = [](const Step& step) {
+      return std::holds_alternative<ExpandStep>(step.action);
+    };
+    if (std::ranges::any_of(steps, expands)) walkers_.resize(steps.size() * worker_count());
+  }
+
+  Execution& execution;
+  const std::vector<Step>& steps;
+  Sink& sink;
+
+  // Cuts the batch up if it is large or has much work ahead of it.
+  Status push(size_t step, Batch batch, Lane lane) {
+    if (batch.size == 0 || sink.is_full()) return {};
+    if (batch.size == 1 || takes_whole_batches(step)) return enter(step, std::move(batch), lane);
+    const double each = step < steps.size() ? steps[step].remaining_work_per_row : kSinkWork;
+    const bool is_shared = is_worth_sharing(each * static_cast<double>(batch.size));
+    if (!is_shared && batch.size <= 2 * kBatchRows) return enter(step, std::move(batch), lane);
+
+    const size_t tasks = is_shared ? kTasksPerWorker * worker_count() : 1;
+    const size_t rows = std::min(kBatchRows, (batch.size + tasks - 1) / tasks);
+    return each_task((batch.size + rows - 1) / rows, is_shared, lane, [&](size_t index, Lane own) {
+      const size_t first = index * rows;
+      return enter(step, batch.select(row_range(first, std::min(rows, batch.size - first))), own);
+    });
+  }
+
+  bool is_worth_sharing(double work) const {
+    return work > kSharedWorkNanoseconds && !sharing_work && sink.is_parallel() &&
+           worker_count() > 1;
+  }
+
+  Status each_task(size_t count, bool is_shared, Lane lane,
+                   const std::function<Status(size_t, Lane)>& task) {
+    if (!is_shared || count == 1) {
+      for (size_t index = 0; index < count && !sink.is_full(); ++index) OG_TRY(task(index, lane));
+      return {};
+    }
+    const uint64_t first = position_ + 1;
+    position_ += count + 1;
+    return parallel_for(count, [&](size_t index, size_t worker) {
+      const bool was_sharing = std::exchange(sharing_work, true);
+      Status status = task(index, {worker, first + index});
+      sharing_work = was_sharing;
+      return status;
+    });
+  }
+
+  Walker& walker(size_t step, size_t worker) {
+    std::unique_ptr<Walker>& walker = walkers_[step * worker_count() + worker];
+    if (!walker) {
+      const ir::Traverse& path = std::get<ExpandStep>(steps[step].action).path;
+      const bool with_edges = path.edge && has_variable(steps[step].keep, *path.edge);
+      walker = std::make_unique<Walker>(execution, path, with_edges);
+    }
+    return *walker;
+  }
+
+ private:
+  static constexpr double kSinkWork = 1;
+
+  bool takes_whole_batches(size_t step) const {
+    const auto* expand =
+        step < steps.size() ? std::get_if<ExpandStep>(&steps[step].action) : nullptr;
+    return expand != nullptr && expand->as_frontier;
+  }
+
+  Status enter(size_t step, Batch batch, Lane lane) {
+    OG_TRY(execution.check());
+    for (; step < steps.size(); ++step) {
+      const Step& next = steps[step];
+      if (const auto* filter = std::get_if<FilterStep>(&next.action)) {
+        OG_TRY(apply_filter(execution, *filter, next.keep, batch));
+        if (batch.size == 0) return {};
+      } else if (const auto* let = std::get_if<LetStep>(&next.action)) {
+        OG_TRY(apply_let(execution, *let->let, batch));
+      } else {
+        return dispatch(next, batch, Outlet(*this, step, lane));
+      }
+      batch.retain(next.keep);
+    }
+    if (lane.position == 0) lane.position = position_;
+    return sink.consume(std::move(batch), lane);
+  }
+
+  static Status dispatch(const Step& step, const Batch& batch, const Outlet& outlet) {
+    return std::visit(
+        [&](const auto& action) -> Status {
+          if constexpr (requires { run_step(action, batch, outlet); }) {
+            return run_step(action, batch, outlet);
+          }
+          return {};
+        },
+        step.action);
+  }
+
+  std::vector<std::unique_ptr<Walker>> walkers_;
+  uint64_t position_ = 0;  // of batches outside any shared task, whose lanes hold 0
+};
+
+Execution& Outlet::execution() const { return run_.execution; }
+const Step& Outlet::step() const { return run_.steps[step_]; }
+const Sink& Outlet::sink() const { return run_.sink; }
+Walker& Outlet::walker() const { return run_.walker(step_, lane_.worker); }
+
+Status Outlet::send(Batch batch) const { return run_.push(step_ + 1, std::move(batch), lane_); }
+
+Status Outlet::share_out(size_t count,
+                         const std::function<Status(size_t, const Outlet&)>& task) const {
+  const bool is_shared = run_.is_worth_sharing(step().remaining_work_per_row);
+  return run_.each_task(count, is_shared, lane_, [&](size_t index, Lane lane) {
+    return task(index, Outlet(run_, step_, lane));
+  });
+}
+
+Status run_pipeline(Execution& execution, const Pipeline& pipeline, Batch input, Sink& sink) {
+  return PipelineRun(execution, pipeline, sink).push(0, std::move(input), {});
+}
+
+Batch seed_of(const Batch& rows, const Pipeline& inner) {
+  Batch seed{.size = rows.size, .origins = row_range(0, rows.size)};
+  for (const ir::VariableId variable : inner.inputs) seed.bindings.push_back(rows.at(variable));
+  return seed;
+}
+
+bool is_sharing_work() { return sharing_work; }
+
+Status multiply_weight(Batch& batch, size_t row, uint64_t factor) {
+  if (factor == 1) return {};
+  batch.weights.resize(batch.size, 1);
+  if (__builtin_mul_overflow(batch.weights[row], factor, &batch.weights[row])) {
+    return evaluation_error("E1", "the number of rows overflows");
+  }
+  return {};
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "base/error.h"
+#include "lang/ir.h"
+#include "query/batch.h"
+#include "query/exec/execution.h"
+#include "query/plan/plan.h"
+
+// Whole reads and relations. `outer` is one row, which binds the outer variables that they use. A
+// batch of no rows may bind nothing.
+namespace omnigraph {
+
+// Matched, ranked, grouped, sorted and cut: all that is left is to evaluate the outputs.
+Result<Batch> read_rows(Execution& execution, const ReadPlan& plan, const Batch& outer);
+
+// The relation's rows, with its columns bound to `columns`.
+Result<Batch> relation_rows(Execution& execution, const RelationPlan& plan, const Batch& outer,
+                            std::span<const ir::VariableId> columns);
+
+}  // namespace omnigraph

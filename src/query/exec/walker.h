@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "lang/ir.h"
+#include "query/exec/execution.h"
+#include "query/exec/node_set.h"
+#include "table/adjacency.h"
+
+namespace omnigraph {
+
+// Follows one traversal's edges, for one thread. A span that it gives lasts until its next call.
+class Walker {
+ public:
+  Walker(Execution& execution, const ir::Traverse& path, bool with_edges);
+
+  Status prefetch(std::span<const Ordinal> nodes);
+
+  // One of the path's hops, with an entry for each edge.
+  Result<Neighbors> edges(size_t hop, Ordinal node) {
+    Result<Neighbors> neighbors = readers_[hop].of(node);
+    if (is_counted_ && neighbors) OG_TRY(execution_.count_edges(neighbors->nodes.size()));
+    return neighbors;
+  }
+  // The nodes at which the path ends, each once. Ascending, if it has a single hop.
+  Result<std::span<const Ordinal>> ends(Ordinal start);
+  Result<uint64_t> count_ends(Ordinal start);
+  Result<bool> has_end(Ordinal start);
+  Result<bool> connects(Ordinal start, Ordinal end);
+
+  // Appends the nodes one hop from `frontier` that no earlier call gave. Uses all cores if it pays.
+  Status advance(std::span<const Ordinal> frontier, std::vector<Ordinal>& reached);
+
+ private:
+  Result<std::span<const Ordinal>> neighbors(Ordinal node);
+  // Breadth first. Stops early after the level that reaches `goal`.
+  Result<std::span<const Ordinal>> search(Ordinal start, Ordinal goal);
+  Status advance_densely(std::span<const Ordinal> frontier, std::vector<Ordinal>& reached);
+
+  Execution& execution_;
+  const ir::Traverse& path_;
+  bool is_counted_;
+  Ordinal ordinal_limit_;  // of the far end's table
+  std::vector<AdjacencyReader> readers_;
+
+  NodeSet seen_;
+  std::vector<Ordinal> visited_;  // of the last search, level by level
+  std::vector<Ordinal> merged_;
+  std::vector<Ordinal> scratch_;
+  // Rows that share a start tend to come together, so the last whole search is kept.
+  Ordinal searched_from_ = kNoOrdinal;
+  std::span<const Ordinal> searched_ends_;
+  bool are_ends_sorted_ = false;
+};
+
+}  // namespace omnigraph

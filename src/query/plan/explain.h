@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lang/ir.h"
+#include "query/plan/plan.h"
+#include "query/result.h"
+
+namespace omnigraph {
+
+// Three trees in pre-order: `logical` is the query as checked, `physical` the operators that run
+// it, each above the one that feeds it, and `plan` the estimates for the whole.
+QueryResult explain_plan(const ir::Query& query, const QueryPlan& plan);
+
+}  // namespace omnigraph

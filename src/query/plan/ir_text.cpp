@@ -1,0 +1,79 @@
+#include "query/plan/ir_text.h"
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/value_json.h"
+
+namespace omnigraph {
+namespace {
+
+// In the order of ir::Op.
+constexpr auto kOpSpellings = std::to_array<std::string_view>(
+    {"",          "",       "now",       "actor", "list",  "",      "",          "@id",
+     "@src",      "@dst",   "@type",     "and",   "or",    "not",   "is null",   "=",
+     "!=",        "<",      "<=",        ">",     ">=",    "in",    "contains",  "starts_with",
+     "-",         "+",      "-",         "*",     "/",     "%",     "duration",  "if",
+     "coalesce",  "concat", "lower",     "upper", "trim",  "ltrim", "rtrim",     "length",
+     "left",      "right",  "substring", "abs",   "floor", "ceil",  "round",     "sqrt",
+     "exp",       "ln",     "log10",     "power", "size",  "cast",  "match_any", "match_all",
+     "exists",    "count",  "sum",       "avg",   "min",   "max",   "collect",   "stddev",
+     "percentile"});
+static_assert(kOpSpellings.size() == static_cast<size_t>(ir::Op::kPercentile) + 1);
+
+bool is_infix(ir::Op op) {
+  using enum ir::Op;
+  return op == kAnd || op == kOr || (op >= kEqual && op <= kStartsWith) ||
+         (op >= kAdd && op <= kRemainder);
+}
+
+}  // namespace
+
+std::string variable_text(const ir::Query& query, ir::VariableId variable) {
+  const std::string& name = query.variables[variable].name;
+  return name.empty() ? fmt::format("$_{}", variable) : "$" + name;
+}
+
+std::string expression_text(const ir::Query& query, const ir::Expr& expr) {
+  using enum ir::Op;
+  const std::string_view spelling = kOpSpellings[static_cast<size_t>(expr.op)];
+  if (expr.op == kLiteral) {
+    std::string text;
+    write_value_json(text, expr.value, expr.type, Encoding::kDefault);
+    return text;
+  }
+  if (expr.op == kParameter) return "$" + query.parameters[expr.index].name;
+  if (expr.op == kVariable) return variable_text(query, expr.index);
+  if (expr.op >= kProperty && expr.op <= kTypeName) {
+    return fmt::format("{}.{}", variable_text(query, expr.index),
+                       expr.op == kProperty ? expr.property : spelling);
+  }
+
+  std::vector<std::string> parts;
+  for (const ir::Expr& argument : expr.arguments) {
+    const std::string text = expression_text(query, argument);
+    parts.push_back(is_infix(argument.op) && is_infix(expr.op) ? "(" + text + ")" : text);
+  }
+  if (is_infix(expr.op)) return fmt::to_string(fmt::join(parts, fmt::format(" {} ", spelling)));
+  if (expr.op == kIsNull) return parts[0] + " is null";
+  if (expr.op == kCast) parts.push_back(expr.type.element().text());
+  if (expr.block && parts.empty()) return fmt::format("{} {{…}}", spelling);
+  return fmt::format("{}({}{}){}", spelling, expr.distinct ? "distinct " : "",
+                     fmt::join(parts, ", "), expr.block ? " {…}" : "");
+}
+
+std::string traversal_text(const ir::Query& query, const ir::Traverse& path) {
+  std::vector<std::string> hops;
+  for (const ir::Hop& hop : path.hops) {
+    hops.push_back(hop.backward ? "<-" + hop.edge->name : hop.edge->name + "->");
+  }
+  return fmt::format("{} {}{}{} {}", variable_text(query, path.from),
+                     path.edge ? variable_text(query, *path.edge) + ":" : "", fmt::join(hops, "|"),
+                     path.maximum > 1 ? fmt::format("{{{},{}}}", path.minimum, path.maximum) : "",
+                     variable_text(query, path.to));
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,409 @@
+#include "query/plan/join_order.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "query/expr/cells.h"
+#include "query/plan/access_paths.h"
+#include "query/plan/analysis.h"
+
+namespace omnigraph {
+namespace {
+
+// Nanoseconds, roughly.
+constexpr double kRowWork = 2;
+constexpr double kConsumeWork = 8;
+constexpr double kAdjacencyWork = 30;
+constexpr double kVisitWork = 4;
+constexpr double kHashWork = 25;
+constexpr double kLookupWork = 300;
+// Reading a scanned page in order costs this share of fetching the same cells one by one.
+constexpr double kScannedShare = 0.2;
+constexpr double kMostRows = 1e30;
+
+// Larger patterns are run in an order close to the written one.
+constexpr size_t kMostItemsSearched = 64;
+constexpr size_t kBeamWidth = 24;
+// How many outer rows a repeated pattern is taken to share its hash tables between.
+constexpr double kRepeats = 1000;
+
+// The first steps of a pipeline.
+struct PartialOrder {
+  std::vector<bool> placed;
+  size_t placed_count = 0;
+  Variables bound;
+  Variables present;  // bound, and never null
+  std::vector<Step> steps;
+  double rows = 1;
+  double work = 0;
+  bool is_single = true;  // certainly at most one row
+  bool is_scanning = false;
+
+  double score() const { return work + rows * kConsumeWork; }
+
+  void place(size_t item) {
+    placed[item] = true;
+    ++placed_count;
+  }
+
+  void add(Step step) {
+    step.binds = variables_except(step.binds, bound);
+    add_all(bound, step.binds);
+    rows = step.rows = std::clamp(step.rows, 1 / kMostRows, kMostRows);
+    work += step.work;
+    steps.push_back(std::move(step));
+  }
+};
+
+ir::Traverse reversed(ir::Traverse path) {
+  std::swap(path.from, path.to);
+  for (ir::Hop& hop : path.hops) hop.backward = !hop.backward;
+  return path;
+}
+
+// A beam search over the sets of items placed so far. Cheap filters and lets are not choices: each
+// goes in as soon as it can.
+class OrderSearch {
+ public:
+  OrderSearch(const ir::Query& query, QueryPlan& plan, Statistics& statistics,
+              const PatternProblem& problem)
+      : query_(query),
+        plan_(plan),
+        statistics_(statistics),
+        problem_(problem),
+        items_(problem.items) {}
+
+  PartialOrder run() {
+    PartialOrder start{.placed = std::vector<bool>(items_.size()),
+                       .bound = problem_.inputs,
+                       .is_single = !problem_.is_repeated};
+    settle(start);
+    return items_.size() > kMostItemsSearched ? follow(std::move(start)) : search(std::move(start));
+  }
+
+ private:
+  using Kind = PatternItem::Kind;
+  using Orders = std::vector<PartialOrder>;
+
+  PartialOrder search(PartialOrder start) {
+    std::vector<Orders> levels(items_.size() + 1);
+    levels[start.placed_count].push_back(std::move(start));
+    for (size_t level = 0; level < items_.size(); ++level) {
+      Orders& orders = levels[level];
+      std::ranges::stable_sort(orders, {}, &PartialOrder::score);
+      orders.resize(std::min(orders.size(), kBeamWidth));
+      for (const PartialOrder& order : orders) {
+        for (size_t item = 0; item < items_.size(); ++item) {
+          for (PartialOrder& next : extensions(order, item)) {
+            Orders& rivals = levels[next.placed_count];
+            const auto rival = std::ranges::find(rivals, next.placed, &PartialOrder::placed);
+            if (rival == rivals.end()) {
+              rivals.push_back(std::move(next));
+            } else if (next.score() < rival->score()) {
+              *rival = std::move(next);
+            }
+          }
+        }
+      }
+    }
+    OG_ASSERT(!levels.back().empty());
+    return std::move(levels.back().front());
+  }
+
+  // Takes the first item that can go next, but a new variable only when nothing else can.
+  PartialOrder follow(PartialOrder order) {
+    while (order.placed_count < items_.size()) {
+      Orders next;
+      for (const bool binds : {false, true}) {
+        for (size_t item = 0; item < items_.size() && next.empty(); ++item) {
+          if ((items_[item].kind == Kind::kBind) == binds) next = extensions(order, item);
+        }
+      }
+      OG_ASSERT(!next.empty());
+      order = std::move(*std::ranges::min_element(next, {}, &PartialOrder::score));
+    }
+    return order;
+  }
+
+  bool is_ready(const PartialOrder& order, size_t item) const {
+    if (order.placed[item] || !has_all(order.bound, items_[item].needs)) return false;
+    const auto place = order.placed.begin() + static_cast<ptrdiff_t>(item);
+    return !items_[item].is_guarded || std::find(order.placed.begin(), place, false) == place;
+  }
+
+  Orders extensions(const PartialOrder& order, size_t index) {
+    Orders next;
+    if (!is_ready(order, index)) return next;
+    const PatternItem& item = items_[index];
+    const auto extend = [&]() -> PartialOrder& {
+      next.push_back(order);
+      next.back().place(index);
+      return next.back();
+    };
+    if (item.kind == Kind::kBind) {
+      const ir::VariableId variable = item.binds.front();
+      const std::vector<Restriction> restrictions = restrictions_on(order, variable);
+      for (const LookupPath& path : lookup_paths(query_, variable, restrictions)) {
+        add_lookup(extend(), path);
+      }
+      if (order.is_single) {
+        add_scan(extend(), variable, restrictions);
+      } else {
+        add_join(extend(), variable, restrictions);
+      }
+    } else if (item.kind == Kind::kTraverse) {
+      const auto& path = std::get<ir::Traverse>(*item.clause);
+      if (has_variable(order.bound, path.from)) add_expand(extend(), path);
+      if (has_variable(order.bound, path.to)) add_expand(extend(), reversed(path));
+    } else {
+      add_item(extend(), item);
+    }
+    for (PartialOrder& one : next) settle(one);
+    return next;
+  }
+
+  // Written order is enough for one pass: nothing here enables an item before it.
+  void settle(PartialOrder& order) {
+    for (size_t index = 0; index < items_.size(); ++index) {
+      const PatternItem& item = items_[index];
+      if (!is_ready(order, index)) continue;
+      if (item.kind == Kind::kBind && has_variable(order.bound, item.binds.front())) {
+        order.place(index);
+        const bool may_be_null = !has_variable(order.present, item.binds.front());
+        if (item.expr != nullptr && may_be_null) add_filter(order, *item.expr, 1);
+      } else if ((item.kind == Kind::kFilter || item.kind == Kind::kLet) && !item.is_costly) {
+        order.place(index);
+        add_item(order, item);
+      }
+    }
+  }
+
+  std::vector<Restriction> restrictions_on(const PartialOrder& order,
+                                           ir::VariableId variable) const {
+    std::vector<Restriction> restrictions;
+    bool after_filter = false;
+    bool after_clause = false;
+    for (size_t index = 0; index < items_.size(); ++index) {
+      const PatternItem& item = items_[index];
+      if (order.placed[index] || item.kind == Kind::kBind) continue;
+      if (item.kind != Kind::kFilter) {
+        after_clause = true;
+        continue;
+      }
+      // Only a filter can guard the computing of a constant.
+      const bool must_wait = after_filter || (after_clause && item.needs.size() > 1);
+      if (!item.is_guarded || !must_wait) {
+        add_restriction(plan_, *item.expr, index, variable, order.bound, restrictions);
+      }
+      after_filter = true;
+    }
+    return restrictions;
+  }
+
+  void add_filter(PartialOrder& order, const ir::Expr& condition, double share) {
+    const bool is_scanned = order.is_scanning && !has_block(condition);
+    const double work = order.rows * statistics_.work(condition) * (is_scanned ? kScannedShare : 1);
+    if (order.steps.empty() || !std::holds_alternative<FilterStep>(order.steps.back().action)) {
+      order.add({.action = FilterStep{}, .rows = order.rows});
+    }
+    Step& step = order.steps.back();
+    std::get<FilterStep>(step.action).conditions.push_back(&condition);
+    step.rows = order.rows = std::max(order.rows * share, 1 / kMostRows);
+    step.work += work;
+    order.work += work;
+  }
+
+  void add_item(PartialOrder& order, const PatternItem& item) {
+    if (item.kind == Kind::kFilter) {
+      return add_filter(order, *item.expr, statistics_.selectivity(*item.expr));
+    }
+    Step step{.binds = item.binds, .rows = order.rows};
+    if (item.kind == Kind::kLet) {
+      step.action = LetStep{&std::get<ir::Let>(*item.clause)};
+      step.work = order.rows * statistics_.work(*item.expr);
+      return order.add(std::move(step));
+    }
+    if (item.kind == Kind::kOptional) {
+      step.action = OptionalStep{item.inner};
+      step.rows *= std::max(1.0, item.inner->rows);
+      step.work = order.rows * item.inner->work + step.rows * kRowWork;
+    } else {
+      describe_from(order, item, step);
+    }
+    order.is_single = order.is_scanning = false;
+    order.add(std::move(step));
+  }
+
+  void describe_from(const PartialOrder& order, const PatternItem& item, Step& step) {
+    JoinStep join{.relation = item.relation, .from = &std::get<ir::From>(*item.clause)};
+    const auto [rows, work] = relation_size(*item.relation);
+    step.rows *= rows;
+    for (const ir::VariableId shared : common_variables(item.binds, order.bound)) {
+      const ir::Expr& key = plan_.expressions.emplace_back(ir::Expr{
+          .op = ir::Op::kVariable, .type = query_.variables[shared].type, .index = shared});
+      join.probe_keys.push_back(&key);
+      join.build_keys.push_back(&key);
+      step.rows /= query_.variables[shared].is_entity() ? statistics_.rows(shared) : rows;
+    }
+    const double runs = item.relation->inputs.empty() ? build_share() : order.rows;
+    step.work = runs * (work + kLookupWork) + (order.rows + step.rows) * kRowWork;
+    step.action = std::move(join);
+  }
+
+  static std::pair<double, double> relation_size(const RelationPlan& relation) {
+    if (!relation.read) return {kRepeats, kRepeats * kHashWork};
+    const ReadPlan& read = *relation.read;
+    double rows = read.pipeline.rows;
+    if (read.grouping) rows = read.grouping->has_keys ? rows / 4 : 1;
+    if (read.read->limit) rows = std::min(rows, 20.0);
+    return {std::max(rows, 1.0), read.pipeline.work};
+  }
+
+  double build_share() const { return problem_.is_repeated ? 1 / kRepeats : 1; }
+
+  void add_lookup(PartialOrder& order, const LookupPath& path) {
+    const ir::VariableId variable = path.step.variable;
+    double found = statistics_.rows(variable);
+    bool is_shared = true;  // one look-up serves a whole batch
+    for (const size_t filter : path.filters) {
+      order.place(filter);
+      found *= statistics_.selectivity(*items_[filter].expr);
+      is_shared = is_shared && items_[filter].needs.size() == 1;
+    }
+    const bool is_one = path.is_unique && !path.step.any_of;
+    if (is_one) found = 1;
+    const double lookups = is_shared ? build_share() : order.rows;
+    // Even in a tiny table a look-up is preferred to a scan, as the table may grow.
+    const double table_rows = statistics_.rows(variable);
+    const double each = path.step.by == LookupStep::By::kText ? table_rows * kVisitWork
+                                                              : std::min(kLookupWork, table_rows);
+    order.is_single = order.is_single && is_one;
+    order.is_scanning = false;
+    add_variable(order.present, variable);
+    order.add({.action = path.step,
+               .binds = {variable},
+               .rows = order.rows * found,
+               .work = lookups * each + order.rows * found * kRowWork});
+  }
+
+  void add_scan(PartialOrder& order, ir::VariableId variable,
+                std::span<const Restriction> restrictions) {
+    const double rows = order.rows * statistics_.rows(variable);
+    order.is_single = false;
+    order.is_scanning = true;
+    add_variable(order.present, variable);
+    order.add({.action = ScanStep{variable, zone_bounds(query_, restrictions)},
+               .binds = {variable},
+               .rows = rows,
+               .work = rows * kRowWork});
+  }
+
+  // Scans and filters the variable's table once, and joins it on the equalities that there are.
+  void add_join(PartialOrder& order, ir::VariableId variable,
+                std::span<const Restriction> restrictions) {
+    const Variables alone{variable};
+    std::vector<Restriction> local;
+    JoinStep join;
+    double share = 1;
+    for (const Restriction& restriction : restrictions) {
+      const PatternItem& item = items_[restriction.filter];
+      if (item.needs == alone) {
+        local.push_back(restriction);
+      } else if (restriction.op == ir::Op::kEqual &&
+                 domain_of(restriction.subject->type) == domain_of(restriction.other->type)) {
+        join.probe_keys.push_back(restriction.other);
+        join.build_keys.push_back(restriction.subject);
+        share *= statistics_.selectivity(*item.expr);
+        order.place(restriction.filter);
+      }
+    }
+    PartialOrder build;
+    add_scan(build, variable, local);
+    for (size_t index = 0; index < items_.size(); ++index) {
+      const PatternItem& item = items_[index];
+      if (order.placed[index] || item.kind != Kind::kFilter) continue;
+      if (item.needs != alone || item.is_guarded || item.is_costly) continue;
+      order.place(index);
+      add_item(build, item);
+    }
+    for (Step& step : build.steps) step.keep = alone;
+
+    const double rows = order.rows * build.rows * share;
+    const double hash_work = join.probe_keys.empty() ? kRowWork : kHashWork;
+    const double work = (build.work + build.rows * hash_work) * build_share() +
+                        order.rows * hash_work + rows * kRowWork;
+    join.build = std::make_shared<Pipeline>(
+        Pipeline{.steps = std::move(build.steps), .rows = build.rows, .work = build.work});
+    order.is_scanning = false;
+    add_variable(order.present, variable);
+    order.add({.action = std::move(join), .binds = alone, .rows = rows, .work = work});
+  }
+
+  // Whether anything still to come uses the variable.
+  bool is_wanted(const PartialOrder& order, ir::VariableId variable) const {
+    if (has_variable(problem_.needed, variable)) return true;
+    for (size_t index = 0; index < items_.size(); ++index) {
+      const PatternItem& item = items_[index];
+      if (order.placed[index] || item.kind == Kind::kBind) continue;
+      if (has_variable(item.needs, variable) || has_variable(item.binds, variable)) return true;
+    }
+    return false;
+  }
+
+  void add_expand(PartialOrder& order, const ir::Traverse& path) {
+    const bool to_is_bound = has_variable(order.bound, path.to);
+    const double degree = statistics_.degree(path);
+    const double inner = statistics_.reach(path, path.maximum - 1);
+    double ways = path.maximum == 1 ? degree : statistics_.reach(path, path.maximum);
+    double work = kAdjacencyWork * (1 + inner) + (path.maximum > 1 ? ways * kVisitWork : 0);
+    if (to_is_bound) {
+      ways = std::min(1.0, ways / statistics_.rows(path.to));
+      work += std::log2(1 + degree);
+      // The variable bound last changes from row to row, so the other's edges stay at hand.
+      if (!order.steps.empty() && has_variable(order.steps.back().binds, path.from)) work *= 1.5;
+    } else if (is_wanted(order, path.to) || (path.edge && is_wanted(order, *path.edge))) {
+      work += ways * kRowWork;
+    } else {
+      work += ways * kRowWork / 8;
+      ways = std::min(1.0, ways);
+    }
+    Variables binds{path.to};
+    if (path.edge) add_variable(binds, *path.edge);
+    add_all(order.present, binds);
+    add_variable(order.present, path.from);
+    order.is_single = order.is_scanning = false;
+    order.add({.action = ExpandStep{.path = path, .to_is_bound = to_is_bound},
+               .binds = std::move(binds),
+               .rows = order.rows * ways,
+               .work = order.rows * work});
+  }
+
+  const ir::Query& query_;
+  QueryPlan& plan_;
+  Statistics& statistics_;
+  const PatternProblem& problem_;
+  const std::vector<PatternItem>& items_;
+};
+
+void estimate_remaining_work(std::vector<Step>& steps) {
+  double remaining = steps.empty() ? 0 : steps.back().rows * kConsumeWork;
+  for (size_t i = steps.size(); i-- > 0;) {
+    remaining += steps[i].work;
+    steps[i].remaining_work_per_row = remaining / (i == 0 ? 1 : steps[i - 1].rows);
+  }
+}
+
+}  // namespace
+
+Pipeline order_pattern(const ir::Query& query, QueryPlan& plan, Statistics& statistics,
+                       const PatternProblem& problem) {
+  PartialOrder order = OrderSearch(query, plan, statistics, problem).run();
+  estimate_remaining_work(order.steps);
+  return {.inputs = problem.inputs,
+          .steps = std::move(order.steps),
+          .rows = order.rows,
+          .work = std::min(order.work, kMostRows)};
+}
+
+}  // namespace omnigraph

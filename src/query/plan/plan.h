@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "lang/ir.h"
+#include "query/plan/variables.h"
+
+// How a query runs. A plan points into its query's IR, holds no parameter's value, and gives the
+// right answer on any snapshot of the schema.
+namespace omnigraph {
+
+struct Pipeline;
+struct RelationPlan;
+
+// `column op value`, by which a scan skips blocks. A filter still tests the rows.
+struct ZoneBound {
+  ColumnId column{};
+  ir::Op op = ir::Op::kEqual;
+  const ir::Expr* value = nullptr;
+};
+
+// Pairs each input row with each row of the variable's table.
+struct ScanStep {
+  ir::VariableId variable = 0;
+  std::vector<ZoneBound> bounds;
+};
+
+// Binds the variable to the rows that have the keys.
+struct LookupStep {
+  enum class By : uint8_t { kId, kKey, kIndex, kSource, kTarget, kText };
+  ir::VariableId variable = 0;
+  By by = By::kId;
+  const Members* members = nullptr;   // of kKey and kIndex
+  std::vector<const ir::Expr*> keys;  // one for each member; for kText, the search call
+  bool any_of = false;                // the one key is a list of alternatives
+};
+
+// Follows a traversal from its bound end. If nothing later uses what it would bind, it only
+// multiplies the weight of each row by the number of ways.
+struct ExpandStep {
+  ir::Traverse path;
+  bool to_is_bound = false;
+  // Only the set of far ends matters, so all rows are expanded together and each end comes once.
+  bool as_frontier = false;
+  // Only whether there is a way matters.
+  bool any_way = false;
+};
+
+struct FilterStep {
+  std::vector<const ir::Expr*> conditions;
+};
+
+struct LetStep {
+  const ir::Let* let = nullptr;
+};
+
+struct OptionalStep {
+  std::shared_ptr<const Pipeline> inner;
+};
+
+// A hash join, or with no keys a cross product, with the rows of a pipeline or of a relation.
+struct JoinStep {
+  std::shared_ptr<const Pipeline> build;
+  const RelationPlan* relation = nullptr;
+  const ir::From* from = nullptr;
+  std::vector<const ir::Expr*> probe_keys;
+  std::vector<const ir::Expr*> build_keys;
+};
+
+struct Step {
+  std::variant<ScanStep, LookupStep, ExpandStep, FilterStep, LetStep, OptionalStep, JoinStep>
+      action;
+  Variables binds;
+  Variables keep;  // what later steps and the consumer use
+
+  // Estimates, for all the pipeline's input. Work is in nanoseconds, roughly.
+  double rows = 1;
+  double work = 0;
+  double remaining_work_per_row = 0;  // from here to the end, for one row that enters this step
+};
+
+// Batches are pushed through the steps, starting from rows that bind `inputs`.
+struct Pipeline {
+  Variables inputs;
+  std::vector<Step> steps;
+  // For one input row.
+  double rows = 1;
+  double work = 0;
+};
+
+struct SortKey {
+  const ir::Expr* value = nullptr;
+  bool descending = false;
+  bool nulls_first = true;
+};
+
+struct AggregatePlan {
+  const ir::Expr* call = nullptr;
+  const ir::Expr* argument = nullptr;  // none to count rows
+  ir::VariableId result = 0;           // past the query's own variables
+};
+
+// A group is represented by its first row, on which its keys are evaluated again for output.
+struct Grouping {
+  std::vector<const ir::Expr*> keys;  // less those that the others determine
+  bool has_keys = false;              // as written; if not, there is a group even with no rows
+  bool one_row_each = false;          // no two rows of the pipeline are in one group
+  std::vector<AggregatePlan> aggregates;
+  Variables keep;
+};
+
+struct RankingPlan {
+  const ir::Ranking* ranking = nullptr;
+  bool whole_table = false;    // the pattern only binds the ranked variable, so it need not run
+  bool cuts = false;           // only the best `limit` rows go on
+  std::vector<SortKey> order;  // by which they are chosen ahead of a grouping
+};
+
+struct ReadPlan {
+  const ir::Read* read = nullptr;
+  Pipeline pipeline;
+  std::optional<RankingPlan> ranking;
+  std::optional<Grouping> grouping;
+  std::vector<SortKey> order;  // total, unless empty
+};
+
+struct RelationPlan {
+  const ir::Relation* relation = nullptr;
+  Variables inputs;  // if there are any, it runs once for each outer row
+  std::optional<ReadPlan> read;
+  std::vector<const RelationPlan*> arms;
+};
+
+struct BlockPlan {
+  Pipeline pipeline;
+  std::optional<AggregatePlan> aggregate;  // none for `exists`
+};
+
+struct WritePlan {
+  Pipeline pipeline;
+  std::vector<std::vector<SortKey>> orders;  // one for each statement
+  bool cuts_early = false;  // its one statement's order and limit apply to the match itself
+};
+
+struct QueryPlan {
+  std::optional<ReadPlan> read;
+  std::vector<WritePlan> writes;
+  HashMap<const ir::Pattern*, std::unique_ptr<BlockPlan>> blocks;
+  HashMap<const ir::Relation*, std::unique_ptr<RelationPlan>> relations;
+  HashMap<const ir::Expr*, ir::VariableId> aggregate_results;
+  std::deque<ir::Expr> expressions;  // those that the planner made up
+  std::vector<uint64_t> table_rows;  // the sizes that it was made for
+};
+
+}  // namespace omnigraph

@@ -1,0 +1,131 @@
+#include "query/plan/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "query/expr/convert.h"
+#include "query/plan/analysis.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr double kEqualityShare = 0.05;
+constexpr double kRangeShare = 0.3;
+constexpr double kUnknownShare = 0.5;
+constexpr double kUnknownListSize = 10;
+
+}  // namespace
+
+double Statistics::rows(ir::VariableId variable) const {
+  double total = 0;
+  for (const EntityType* type : query_.variables[variable].types) {
+    total += static_cast<double>(snapshot_.table(type->id).row_count());
+  }
+  return std::max(total, 1.0);
+}
+
+double Statistics::degree(const ir::Traverse& path) const {
+  double edges = 0;
+  for (const ir::Hop& hop : path.hops) {
+    edges += static_cast<double>(snapshot_.table(hop.edge->id).row_count());
+  }
+  return std::max(edges, 1.0) / rows(path.from);
+}
+
+double Statistics::reach(const ir::Traverse& path, uint32_t hops) const {
+  const double step = degree(path);
+  const double walks = std::abs(step - 1) < 1e-6
+                           ? hops
+                           : step * (std::pow(step, std::min(hops, 32U)) - 1) / (step - 1);
+  return std::min(walks, rows(path.to));
+}
+
+const Value* Statistics::known_value(const ir::Expr& expr) const {
+  if (expr.op == ir::Op::kLiteral) return &expr.value;
+  const bool is_given = expr.op == ir::Op::kParameter && expr.index < invocation_.parameters.size();
+  return is_given ? &invocation_.parameters[expr.index] : nullptr;
+}
+
+double Statistics::equality_selectivity(const ir::Expr& side, const ir::Expr& other) const {
+  if (!reads_variable(side.op)) return 1;
+  const ir::Variable& variable = query_.variables[side.index];
+  if (variable.types.size() != 1 || side.op == ir::Op::kTypeName) return kEqualityShare;
+  const EntityType& type = *variable.types[0];
+  const double count = rows(side.index);
+  if (side.op == ir::Op::kSourceId || side.op == ir::Op::kTargetId) {
+    const TypeId end = side.op == ir::Op::kSourceId ? type.source : type.target;
+    return 1 / std::max(1.0, static_cast<double>(snapshot_.table(end).row_count()));
+  }
+  if (side.op != ir::Op::kProperty) return 1 / count;
+
+  const Property& property = property_read_by(query_, side);
+  const Members alone{property.column};
+  if (type.key == alone || std::ranges::count(type.uniques, alone) > 0) return 1 / count;
+  const Value* known = known_value(other);
+  if (known != nullptr && std::ranges::count(type.indexes, alone) > 0) {
+    if (const std::optional<Value> value = exactly_as(*known, property.type)) {
+      // Plans outlive their parameters, so a value that is absent now counts as rare.
+      const auto estimate = snapshot_.table(type.id).estimate_equal(alone, {&*value, 1});
+      if (estimate) return std::clamp(static_cast<double>(*estimate), 1.0, count) / count;
+    }
+  }
+  if (property.type.is(Scalar::kBool)) return kUnknownShare;
+  if (property.type.is_enum()) return 1 / static_cast<double>(property.type.enum_values.size());
+  return kEqualityShare;
+}
+
+double Statistics::guess_selectivity(const ir::Expr& condition) {
+  using enum ir::Op;
+  const std::vector<ir::Expr>& arguments = condition.arguments;
+  switch (condition.op) {
+    case kEqual:
+      return std::min(equality_selectivity(arguments[0], arguments[1]),
+                      equality_selectivity(arguments[1], arguments[0]));
+    case kIn: {
+      const Value* list = known_value(arguments[1]);
+      const double size = list != nullptr && list->kind() == Value::Kind::kList
+                              ? static_cast<double>(list->as_list().size() + 1)
+                              : kUnknownListSize;
+      return std::min(kUnknownShare, size * equality_selectivity(arguments[0], arguments[0]));
+    }
+    case kAnd:
+    case kOr: {
+      const bool any = condition.op == kOr;
+      double product = 1;
+      for (const ir::Expr& part : arguments) {
+        product *= any ? 1 - selectivity(part) : selectivity(part);
+      }
+      return any ? 1 - product : product;
+    }
+    case kNot: return std::max(kEqualityShare, 1 - selectivity(arguments[0]));
+    case kNotEqual: return 1 - kEqualityShare;
+    case kLess:
+    case kLessEqual:
+    case kGreater:
+    case kGreaterEqual: return kRangeShare;
+    case kContains:
+    case kStartsWith:
+    case kMatchAny:
+    case kMatchAll: return kEqualityShare;
+    default: return kUnknownShare;
+  }
+}
+
+double Statistics::selectivity(const ir::Expr& condition) {
+  if (const auto known = selectivities_.find(&condition); known != selectivities_.end()) {
+    return known->second;
+  }
+  const double share = guess_selectivity(condition);
+  selectivities_.emplace(&condition, share);
+  return share;
+}
+
+double Statistics::work(const ir::Expr& expr) const {
+  if (expr.block) return 10 + plan_.blocks.at(expr.block.get())->pipeline.work;
+  if (expr.op == ir::Op::kMatchAny || expr.op == ir::Op::kMatchAll) return 2000;
+  double total = reads_variable(expr.op) && expr.op != ir::Op::kVariable ? 12 : 1;
+  for (const ir::Expr& argument : expr.arguments) total += work(argument);
+  return total;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/hash_map.h"
+#include "lang/ir.h"
+#include "query/invocation.h"
+#include "query/plan/plan.h"
+#include "table/snapshot.h"
+
+namespace omnigraph {
+
+// Estimates from one snapshot and one run's parameters. They steer a plan, never its answer, so a
+// table that cannot be read just gives a guess.
+class Statistics {
+ public:
+  Statistics(const ir::Query& query, const QueryPlan& plan, const Snapshot& snapshot,
+             const Invocation& invocation)
+      : query_(query), plan_(plan), snapshot_(snapshot), invocation_(invocation) {}
+
+  // Of the variable's table; at least 1.
+  double rows(ir::VariableId variable) const;
+  // Edges for each node at the start of one hop.
+  double degree(const ir::Traverse& path) const;
+  // The nodes that a walk of at most `hops` hops reaches.
+  double reach(const ir::Traverse& path, uint32_t hops) const;
+  // The share of rows that pass.
+  double selectivity(const ir::Expr& condition);
+  // Nanoseconds for one row.
+  double work(const ir::Expr& expr) const;
+
+ private:
+  double guess_selectivity(const ir::Expr& condition);
+  double equality_selectivity(const ir::Expr& side, const ir::Expr& other) const;
+  const Value* known_value(const ir::Expr& expr) const;
+
+  const ir::Query& query_;
+  const QueryPlan& plan_;
+  const Snapshot& snapshot_;
+  const Invocation& invocation_;
+  HashMap<const ir::Expr*, double> selectivities_;
+};
+
+}  // namespace omnigraph
