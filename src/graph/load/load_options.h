@@ -47,8 +47,8 @@ struct LoadTuning {
   // Up to this much text is stored in the commit itself; more is written as segments.
   size_t inline_bytes = kMiB;
   size_t chunk_bytes = 2 * kMiB;
-  // For parsed rows, past which they wait in a temporary file. Each id map may take four times it.
-  size_t memory_bytes = 256 * kMiB;
+  size_t memory_bytes = 256 * kMiB;  // of parsed rows; the rest wait in a temporary file
+  size_t id_map_bytes = 768 * kMiB;  // a table whose ids need more is searched by its key index
 
   // The defaults, or with OMNIGRAPH_LOAD=bulk no inline loads.
   static LoadTuning from_environment();

@@ -1,0 +1,182 @@
+#include "graph/export/export.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "graph/blob/blob_value.h"
+#include "graph/export/line_sorter.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr size_t kExportPieceBytes = 256 * kKiB;
+
+Result<std::vector<const EntityType*>> exported_types(const Schema& schema,
+                                                      const std::vector<std::string>& names) {
+  std::vector<const EntityType*> types;
+  std::vector<std::string> known;
+  for (const EntityTypePtr& type : schema.types) {
+    if (names.empty()) types.push_back(type.get());
+    known.push_back(type->name);
+  }
+  for (const std::string& name : names) {
+    const EntityType* type = schema.find_table(name);
+    if (type == nullptr) {
+      return fail(Reason::kInvalidInput, "unknown export type {}{}", in_quotes(name),
+                  did_you_mean(name, known));
+    }
+    types.push_back(type);
+    if (const EntityType* edge = schema.find_edge(name)) types.push_back(edge);
+  }
+  std::ranges::sort(types, {},
+                    [](const EntityType* type) { return std::tie(type->kind, type->name); });
+  types.erase(std::unique(types.begin(), types.end()), types.end());
+  return types;
+}
+
+// Makes the lines of a table's blocks. Safe to share between threads.
+class ExportLines {
+ public:
+  ExportLines(const Snapshot& snapshot, const EntityType& type, Encoding encoding)
+      : snapshot_(snapshot),
+        type_(type),
+        table_(snapshot.table(type.id)),
+        encoding_(encoding),
+        has_id_in_data_(encoding != Encoding::kGq2 && !type.index_of("id")) {
+    for (const Property& property : type.properties) {
+      Type& spelled = spelled_types_.emplace_back(property.type);
+      const bool is_moment = spelled.scalar == Scalar::kDate || spelled.scalar == Scalar::kDateTime;
+      if (is_moment && encoding == Encoding::kClassic) spelled.scalar = Scalar::kI64;
+    }
+  }
+
+  Result<std::string> of_block(size_t index) const {
+    const ScanBlock block = OG_TRY(table_.block(index));
+    Cells cells;
+    cells.ids = OG_TRY(table_.read(block, kIdColumn));
+    if (type_.is_edge()) {
+      cells.sources = OG_TRY(endpoint_ids(block, kSourceColumn, type_.source));
+      cells.targets = OG_TRY(endpoint_ids(block, kTargetColumn, type_.target));
+    }
+    for (const Property& property : type_.properties) {
+      cells.properties.push_back(OG_TRY(table_.read(block, property.column)));
+    }
+    std::string lines;
+    std::string line;
+    for (size_t row = 0; row < block.ordinals.size(); ++row) {
+      OG_TRY(write_line(cells, row, line));
+      LineSorter::append_line(lines, cells.ids->bytes[row], line);
+    }
+    lines.shrink_to_fit();
+    return lines;
+  }
+
+ private:
+  struct Cells {
+    ColumnPtr ids;
+    Column sources;
+    Column targets;
+    std::vector<ColumnPtr> properties;
+  };
+
+  Result<Column> endpoint_ids(const ScanBlock& block, ColumnId end, TypeId nodes) const {
+    const ColumnPtr words = OG_TRY(table_.read(block, end));
+    const std::vector<Ordinal> ordinals(words->words.begin(), words->words.end());
+    return snapshot_.table(nodes).gather(kIdColumn, ordinals);
+  }
+
+  // Names of types and properties need no escaping.
+  static void write_key(std::string& line, std::string_view name) {
+    line.append(line.back() == '{' ? "\"" : ",\"").append(name).append("\":");
+  }
+  static void write_member(std::string& line, std::string_view name, std::string_view text) {
+    write_key(line, name);
+    write_json_string(line, text);
+  }
+
+  Status write_line(const Cells& cells, size_t row, std::string& line) const {
+    line = "{";
+    write_member(line, type_.is_edge() ? "edge" : "type", type_.name);
+    if (!has_id_in_data_) write_member(line, "id", cells.ids->bytes[row]);
+    if (type_.is_edge()) {
+      write_member(line, "from", cells.sources.bytes[row]);
+      write_member(line, "to", cells.targets.bytes[row]);
+    }
+    line += ",\"data\":{";
+    if (has_id_in_data_) write_member(line, "id", cells.ids->bytes[row]);
+    for (size_t index = 0; index < type_.properties.size(); ++index) {
+      OG_TRY(write_property(index, *cells.properties[index], row, line));
+    }
+    line += "}}\n";
+    return {};
+  }
+
+  Status write_property(size_t index, const Column& column, size_t row, std::string& line) const {
+    const Property& property = type_.properties[index];
+    if (column.is_null(row) && encoding_ == Encoding::kGq2) return {};
+    write_key(line, property.name);
+    if (column.is_null(row)) {
+      line += "null";
+    } else if (property.type.is(Scalar::kString)) {
+      write_json_string(line, column.bytes[row]);
+    } else if (property.type.is(Scalar::kBlob)) {
+      write_json_string(line, OG_TRY(blob_to_text(snapshot_.store(), column.bytes[row])));
+    } else {
+      write_value_json(line, column.value(row, property.type), spelled_types_[index], encoding_);
+    }
+    return {};
+  }
+
+  const Snapshot& snapshot_;
+  const EntityType& type_;
+  const Table& table_;
+  Encoding encoding_;
+  bool has_id_in_data_;
+  std::vector<Type> spelled_types_;
+};
+
+Status export_table(const Snapshot& snapshot, const EntityType& type, const ExportOptions& options,
+                    ByteSink& out) {
+  const ExportLines lines(snapshot, type, options.encoding);
+  LineSorter sorter(options.memory_bytes);
+  const size_t block_count = snapshot.table(type.id).block_count();
+  const size_t blocks_at_once = 2 * worker_count();
+  for (size_t first = 0; first < block_count; first += blocks_at_once) {
+    OG_TRY(options.interrupt.check());
+    std::vector<std::string> blocks(std::min(blocks_at_once, block_count - first));
+    OG_TRY(parallel_for(blocks.size(), [&](size_t index, size_t) -> Status {
+      blocks[index] = OG_TRY(lines.of_block(first + index));
+      return {};
+    }));
+    for (std::string& block : blocks) OG_TRY(sorter.add(std::move(block)));
+  }
+  std::string piece;
+  OG_TRY(sorter.finish([&](std::string_view line) -> Status {
+    piece += line;
+    if (piece.size() < kExportPieceBytes) return {};
+    OG_TRY(options.interrupt.check());
+    OG_TRY(out.write(piece));
+    piece.clear();
+    return {};
+  }));
+  return piece.empty() ? Status() : out.write(piece);
+}
+
+}  // namespace
+
+Result<uint64_t> export_rows(const Snapshot& snapshot, const ExportOptions& options,
+                             ByteSink& out) {
+  const std::vector<const EntityType*> types =
+      OG_TRY(exported_types(snapshot.schema(), options.types));
+  uint64_t rows = 0;
+  for (const EntityType* type : types) {
+    OG_TRY(export_table(snapshot, *type, options, out));
+    rows += snapshot.table(type->id).row_count();
+  }
+  return rows;
+}
+
+}  // namespace omnigraph

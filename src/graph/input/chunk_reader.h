@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/io.h"
+
+namespace omnigraph {
+
+// Removes the first line and its end (LF, CRLF or CR) from `text`, and returns the line.
+std::string_view take_line(std::string_view& text);
+uint64_t count_line_ends(std::string_view text);
+
+// Whole records, which can be parsed without their neighbours.
+struct TextChunk {
+  std::string text;  // empty at the end of the input
+  uint64_t first_line = 1;
+};
+
+// Cuts text into chunks. For one thread at a time; `text` must outlive it.
+class ChunkReader {
+ public:
+  ChunkReader(ByteSource& text, std::string_view file) : text_(&text), file_(file) {}
+
+  // The next `size` bytes, or all that are left. Valid until another call.
+  Result<std::string_view> peek(size_t size);
+  // Drops whole lines that have been peeked at.
+  void skip(size_t size);
+
+  // About `size` bytes, or more if one record is longer; past kMaxLineBytes that is kResourceLimit.
+  // With a delimiter the records are CSV's, whose quotes may hold line ends.
+  Result<TextChunk> next(size_t size, std::optional<char> csv_delimiter);
+
+ private:
+  TextChunk take(size_t size);
+
+  ByteSource* text_;
+  std::string file_;
+  std::string buffer_;
+  uint64_t line_ = 1;
+  bool ended_ = false;
+};
+
+}  // namespace omnigraph
