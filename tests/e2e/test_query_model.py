@@ -1,0 +1,71 @@
+"""Random schemas, loads, mutations and reads must give what a naive model of the language does.
+
+Every step is a new process, so each also reopens the graph. A failure prints the step, and
+`-k 'test_agrees_with_the_model[SEED]'` replays it.
+"""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from query_model.graph import Model, Refused, hashable
+from query_model.reads import Reads
+from query_model.writes import Writes
+from support import scale
+
+FOLDS = ["always", "random", "never"]
+
+
+def check_load(graph, model):
+    """Merges rows that keep the graph valid."""
+    lines = {}
+    for table in model.rows:
+        for _ in range(model.random.randint(0, 16 if table.source else 8)):
+            before = model.copy_rows()
+            row = model.put(table, model.random_cells(table), f"id{model.random.randrange(30)}")
+            if model.is_valid_table(table):
+                lines[table.name, row.id] = row.line()
+            else:
+                model.rows = before
+    if lines:
+        graph.load(model.random.sample(list(lines.values()), len(lines)))
+    model.adopt(graph.export())
+
+
+def check_mutation(graph, model):
+    writes = Writes(model)
+    mutation = writes.mutation()
+    source, before = writes.wrap(mutation.text), model.copy_rows()
+    print(source, writes.parameters)
+    reply = graph.mutate(source, params=writes.parameters, status=(0, 1, 4))
+    try:
+        expected = mutation.apply()
+    except Refused as refusal:
+        model.rows = before
+        assert str(refusal) in (reply.get("reason"), reply.get("diagnostic", {}).get("code")), reply
+    else:
+        assert (reply.get("affected_nodes"), reply.get("affected_edges")) == expected, reply
+        assert (reply["commit"] is None) == (expected == (0, 0))
+    model.adopt(graph.export())
+
+
+def check_read(graph, model):
+    reads = Reads(model)
+    read = reads.read()
+    source = reads.wrap(read.text)
+    print(source, reads.parameters)
+    found = list(map(hashable, graph.rows(source, params=reads.parameters)))
+    expected = list(map(hashable, read.rows({})))
+    assert found == expected if read.is_ordered else Counter(found) == Counter(expected)
+
+
+@pytest.mark.parametrize("seed", range(scale(15, 600)))
+def test_agrees_with_the_model(new_graph, seed):
+    model = Model(Random(seed))
+    print(model.schema())
+    graph = new_graph(model.schema(), env={"OMNIGRAPH_FOLD": FOLDS[seed % len(FOLDS)]})
+    check_load(graph, model)
+    for _ in range(60):
+        (check,) = model.random.choices([check_load, check_mutation, check_read], [1, 5, 14])
+        check(graph, model)
