@@ -1,6 +1,7 @@
 #include "api/context.h"
 
 #include "api/gq/query_cache.h"
+#include "graph/embed/provider.h"
 #include "graph/graph.h"
 #include "graph/history/changes.h"
 #include "storage/object_store.h"
@@ -10,7 +11,9 @@ namespace omnigraph {
 OpenGraph::OpenGraph(std::shared_ptr<Graph> opened)
     : graph(std::move(opened)),
       compiled_queries(std::make_shared<QueryCache>()),
-      changed_ids(std::make_shared<ChangedIdCache>()) {}
+      changed_ids(std::make_shared<ChangedIdCache>()),
+      embeddings(std::make_shared<EmbeddingProvider>(embedding_settings_from_environment(),
+                                                     graph->environment())) {}
 
 Result<std::shared_ptr<OpenGraph>> OpenGraph::open(std::string_view uri,
                                                    const GraphOptions& options) {

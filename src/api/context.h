@@ -18,6 +18,7 @@
 namespace omnigraph {
 
 class ChangedIdCache;
+class EmbeddingProvider;
 class Graph;
 class QueryCache;
 class StoredQueries;
@@ -53,6 +54,7 @@ struct OpenGraph {
   std::shared_ptr<Graph> graph;
   std::shared_ptr<QueryCache> compiled_queries;
   std::shared_ptr<ChangedIdCache> changed_ids;
+  std::shared_ptr<EmbeddingProvider> embeddings;  // at first the one that the environment chooses
   std::shared_ptr<const StoredQueries> stored_queries;  // null if there are none
 };
 

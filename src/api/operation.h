@@ -73,7 +73,7 @@ struct Operation {
   std::string_view example;  // command lines
 
   Scope scope = Scope::kGraph;
-  std::string_view graph_unless;  // a field that, when given, makes the graph unnecessary
+  std::vector<std::string_view> graph_unless;  // fields that each make the graph unnecessary
   bool writes = false;
   bool tool = false;    // offered over MCP
   bool hidden = false;  // left out of the list of commands

@@ -11,8 +11,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/config.h"
-#include "cli/output_file.h"
 #include "storage/directories.h"
+#include "storage/output_file.h"
 
 namespace omnigraph {
 namespace {

@@ -102,7 +102,8 @@ std::string Destination::text() const {
 
 Result<Destination> choose_destination(const CommandLine& line, const OperatorConfig& config) {
   const Operation& operation = *line.operation;
-  if (operation.scope == Scope::kNone || line.fields.find(operation.graph_unless) != nullptr) {
+  const auto is_given = [&](std::string_view field) { return line.fields.find(field) != nullptr; };
+  if (operation.scope == Scope::kNone || std::ranges::any_of(operation.graph_unless, is_given)) {
     return Destination();
   }
   const ConfiguredScope scope = OG_TRY(chosen_scope(line, config));

@@ -8,15 +8,15 @@
 #include "api/common.h"
 #include "api/errors.h"
 #include "api/json_text.h"
-#include "api/paging.h"
 #include "api/mcp/line_transport.h"
+#include "api/paging.h"
 #include "base/json_parse.h"
 #include "base/text.h"
 #include "cli/alias.h"
 #include "cli/help.h"
 #include "cli/mcp.h"
-#include "cli/output_file.h"
 #include "graph/graph.h"
+#include "storage/output_file.h"
 
 namespace omnigraph {
 namespace {
@@ -207,9 +207,10 @@ Status Program::connect() {
   context_.location = destination_.store;
   if (line_.operation->scope != Scope::kGraph || destination_.store.empty()) return {};
   // A stream or an MCP session may run for ever, so its folding cannot wait until it ends.
-  const bool endless = line_.operation->name == "mcp" || (line_.operation->input && !line_.operation->output_media_type.empty());
+  const bool endless = line_.operation->name == "mcp" ||
+                       (line_.operation->input && !line_.operation->output_media_type.empty());
   GraphOptions options{.environment = context_.environment, .background_maintenance = endless};
-  
+
   options.fold_policy = OG_TRY(fold_policy_of_process());
   context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));
   return {};
@@ -285,8 +286,9 @@ Result<int> Program::call_with_trailer(const Request& request, OutputFile& file)
 }
 
 Result<int> Program::serve_mcp(const Request& request) {
-  const McpAccess access = OG_TRY(destination_.server ? remote_mcp_access(*destination_.server, context_.environment, request)
-                                                      : direct_mcp_access(context_, request));
+  const McpAccess access = OG_TRY(
+      destination_.server ? remote_mcp_access(*destination_.server, context_.environment, request)
+                          : direct_mcp_access(context_, request));
   const std::unique_ptr<ByteSource> input = OG_TRY(open_source("-"));
   OG_TRY(serve_mcp_lines(access, *input, stdout_));
   return 0;

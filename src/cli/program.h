@@ -10,9 +10,9 @@
 #include "cli/command_line.h"
 #include "cli/config.h"
 #include "cli/destination.h"
-#include "cli/output_file.h"
 #include "cli/render.h"
 #include "cli/terminal.h"
+#include "storage/output_file.h"
 
 namespace omnigraph {
 

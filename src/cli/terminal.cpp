@@ -65,24 +65,6 @@ void prepare_standard_streams() {
   }
 }
 
-Status DescriptorSink::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count >= 0) {
-      has_written_ = true;
-      bytes.remove_prefix(static_cast<size_t>(count));
-    } else if (errno == EAGAIN) {
-      pollfd writable{descriptor_, POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      has_failed_ = true;
-      return fail(errno == EPIPE ? Reason::kCancelled : Reason::kInvalidInput,
-                  "cannot write to {}: {}", name_, std::strerror(errno));
-    }
-  }
-  return {};
-}
-
 void print_notice(std::string_view line) { write_to_stderr(printable(line, true) + '\n'); }
 
 std::optional<bool> ask_user(std::string_view question) {

@@ -7,29 +7,13 @@
 #include <string_view>
 
 #include "api/context.h"
-#include "base/io.h"
+#include "storage/output_file.h"
 
 namespace omnigraph {
 
 // Makes a broken pipe an error instead of a signal, and fills a standard descriptor that is closed,
 // which a file of the graph could otherwise take and then be printed into.
 void prepare_standard_streams();
-
-// Writes to a descriptor. A reader that has gone is kCancelled.
-class DescriptorSink final : public ByteSink {
- public:
-  DescriptorSink(int descriptor, std::string name)
-      : descriptor_(descriptor), name_(std::move(name)) {}
-  Status write(std::string_view bytes) override;
-  bool has_failed() const { return has_failed_; }
-  bool has_written() const { return has_written_; }
-
- private:
-  int descriptor_;
-  std::string name_;
-  bool has_failed_ = false;
-  bool has_written_ = false;
-};
 
 // A line on standard error, with its control characters escaped.
 void print_notice(std::string_view line);

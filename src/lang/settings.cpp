@@ -25,6 +25,7 @@ constexpr std::array kSettingDefinitions = std::to_array<SettingDefinition>({
     {"merge_lineage", "on", "off on verify"},
     {"change_lineage", "on", "off on verify"},
     {"ann_nprobes", "20", "", 0},
+    {"exact_search", "false", "false true"},
     {"stage_write_concurrency", "8", "", 1, true},
     {"traversal_work_limit", "1000000", ""},
     {"query_memory_bytes", "2147483648", ""},
@@ -101,6 +102,11 @@ const Settings::Entry* Settings::latest(std::string_view name) const {
 std::optional<uint64_t> Settings::number(std::string_view name) const {
   const Entry* entry = latest(name);
   return entry == nullptr ? std::nullopt : setting_number(entry->value);
+}
+
+bool Settings::flag(std::string_view name) const {
+  const Entry* entry = latest(name);
+  return entry != nullptr && entry->value == "true";
 }
 
 std::vector<SettingRow> Settings::show(std::string_view name) const {

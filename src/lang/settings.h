@@ -41,6 +41,7 @@ class Settings {
 
   // The value of a numeric setting, if anything has set it: limits apply only then.
   std::optional<uint64_t> number(std::string_view name) const;
+  bool flag(std::string_view name) const;
   // The rows of `show name`, or of `show all`.
   std::vector<SettingRow> show(std::string_view name) const;
 

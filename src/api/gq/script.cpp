@@ -8,6 +8,7 @@
 
 #include "api/common.h"
 #include "base/text.h"
+#include "graph/embed/provider.h"
 
 namespace omnigraph {
 namespace {
@@ -108,6 +109,11 @@ Invocation limited_invocation(const Context& context, const Request& request,
   if (const auto probes = script.settings.number("ann_nprobes")) {
     invocation.ann_nprobes = static_cast<uint32_t>(std::min<uint64_t>(*probes, UINT32_MAX));
   }
+  invocation.exact_search = script.settings.flag("exact_search");
+  invocation.embed = [opened = context.opened, interrupt = context.interrupt](
+                         const Property& property, std::string_view text) {
+    return opened->embeddings->embed_query(property, text, interrupt);
+  };
   return invocation;
 }
 

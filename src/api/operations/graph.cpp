@@ -7,6 +7,7 @@
 #include "api/version.h"
 #include "graph/graph.h"
 #include "lang/schema.h"
+#include "query/search/search_indexes.h"
 #include "storage/object_store.h"
 
 namespace omnigraph {
@@ -96,6 +97,8 @@ Result<Json> optimize_branches(Context& context, const Request& request) {
       continue;
     }
     OG_TRY(optimized);
+    OG_TRY(build_search_indexes(OG_TRY(context.graph().known_head(name))->snapshot,
+                                context.interrupt));
     done.push(name);
   }
 

@@ -62,7 +62,7 @@ void add_lint_operations(std::vector<Operation>& table) {
       .details = "The schema is a graph's, unless one is given.",
       .example = "omnigraph lint --query tasks.gq --schema schema.pg\n"
                  "omnigraph lint --query tasks.gq tasks.omni",
-      .graph_unless = "schema_source",
+      .graph_unless = {"schema_source"},
       .tool = true,
       .fields = join_fields({{{.name = "query",
                                .type = FieldType::kText,

@@ -1,10 +1,13 @@
-#include "cli/output_file.h"
+#include "storage/output_file.h"
 
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <utility>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +15,24 @@
 #include "storage/directories.h"
 
 namespace omnigraph {
+
+Status DescriptorSink::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count >= 0) {
+      has_written_ = true;
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (errno == EAGAIN) {
+      pollfd writable{descriptor_, POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      has_failed_ = true;
+      return fail(errno == EPIPE ? Reason::kCancelled : Reason::kInvalidInput,
+                  "cannot write to {}: {}", name_, std::strerror(errno));
+    }
+  }
+  return {};
+}
 
 Result<std::unique_ptr<OutputFile>> OutputFile::create(const std::string& path, int mode) {
   struct stat existing{};

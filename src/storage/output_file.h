@@ -5,9 +5,24 @@
 
 #include "base/file.h"
 #include "base/io.h"
-#include "cli/terminal.h"
 
 namespace omnigraph {
+
+// Writes to a descriptor. A reader that has gone is kCancelled.
+class DescriptorSink final : public ByteSink {
+ public:
+  DescriptorSink(int descriptor, std::string name)
+      : descriptor_(descriptor), name_(std::move(name)) {}
+  Status write(std::string_view bytes) override;
+  bool has_failed() const { return has_failed_; }
+  bool has_written() const { return has_written_; }
+
+ private:
+  int descriptor_;
+  std::string name_;
+  bool has_failed_ = false;
+  bool has_written_ = false;
+};
 
 // Replaces a file whole and durably, or not at all. A device or a pipe is written directly.
 class OutputFile final : public ByteSink {

@@ -1,0 +1,141 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from support import node, run, run_json
+from support.embeddings import EmbeddingServer
+
+SCHEMA = 'node Note { slug: String @key  body: String?  v: Vector(3) @embed("body") @index }'
+NEAREST = """query q($text: String) {
+  match { $n: Note } return { $n.slug } order { nearest($n.v, $text) } limit 1 }"""
+VECTORS = "query q() { match { $n: Note } return { $n.slug, $n.v } order { $n.slug } }"
+KEY = "sk-very-secret"
+
+
+def letter_counts(texts, dimensions):
+    return [[text.count(letter) for letter in "xyzw"[:dimensions]] for text in texts]
+
+
+@pytest.fixture
+def provider():
+    with closing(EmbeddingServer(letter_counts)) as server:
+        server.env |= {"OMNIGRAPH_EMBED_RETRY_BACKOFF_MS": "1", "OPENAI_API_KEY": KEY}
+        yield server
+
+
+@pytest.fixture
+def notes(new_graph, provider):
+    rows = [node("Note", slug=f"n{i:03}", body="x" * 3 + "y" * 4) for i in range(130)]
+    rows += [node("Note", slug="z", body="zz"), node("Note", slug="empty")]
+    return new_graph(SCHEMA, rows, env=provider.env)
+
+
+@pytest.mark.parametrize(
+    ("settings", "header", "secret"),
+    [
+        ({}, "Authorization", f"Bearer {KEY}"),
+        ({"OMNIGRAPH_EMBED_PROVIDER": "gemini", "GEMINI_API_KEY": KEY}, "x-goog-api-key", KEY),
+    ],
+)
+def test_missing_vectors_are_filled_in_batches_and_found_by_text(
+    notes, provider, settings, header, secret
+):
+    notes.env |= settings
+    assert notes.json("embed")["embedded_records"] == 131
+    assert len(provider.requests) == 3
+    assert all(request["headers"][header] == secret for request in provider.requests)
+    vectors = {row["n.slug"]: row["n.v"] for row in notes.rows(VECTORS)}
+    assert (vectors["n129"], vectors["z"], vectors["empty"]) == ([0.6, 0.8, 0], [0, 0, 1], None)
+
+    assert notes.rows(NEAREST, params={"text": "zzzzx"}) == [{"n.slug": "z"}]
+    again = notes.json("embed")
+    assert (again["embedded_records"], again["commit"], len(provider.requests)) == (0, None, 4)
+
+
+def test_a_row_that_changes_meanwhile_is_left_alone(notes, provider):
+    def change_two_rows_first(texts, dimensions):
+        provider.model = letter_counts
+        notes.mutate("""query q() { update Note set { body: "y" } where slug = "z"
+                                    update Note set { v: [0.0, 1.0, 0.0] } where slug = "n000"
+                                    delete Note where slug = "n001" }""")
+        return letter_counts(texts, dimensions)
+
+    provider.model = change_two_rows_first
+    result = notes.json("embed")
+    assert (result["embedded_records"], result["changed_records"]) == (128, 3)
+    vectors = {row["n.slug"]: row["n.v"] for row in notes.rows(VECTORS)}
+    assert (vectors["z"], vectors["n000"], "n001" in vectors) == (None, [0, 1, 0], False)
+
+
+def test_overload_is_retried_and_a_refusal_is_not(notes, provider):
+    provider.refusals = [(429, {}), (503, {})]
+    assert notes.rows(NEAREST, params={"text": "x"}) == []
+    assert len(provider.requests) == 3
+
+    provider.refusals = [(500, {})] * 4
+    assert notes.query(NEAREST, params={"text": "x"}, status=75)["reason"] == "storage_unavailable"
+
+    for status, expected in [(401, "check the API key"), (400, "check the API key")]:
+        provider.refusals = [(status, {"error": {"message": f"bad key {KEY}"}})]
+        done = notes.run("embed", status=1)
+        assert expected in done.stderr and KEY not in done.stderr + done.stdout
+    assert len(provider.requests) == 9
+
+
+@pytest.mark.parametrize(
+    ("vector", "message"), [([1, 2], "2 dimensions where 3"), ([0, 0, 0], "zero or not finite")]
+)
+def test_a_bad_vector_is_refused_and_nothing_is_stored(notes, provider, vector, message):
+    provider.model = lambda texts, _: [vector] * len(texts)
+    head = notes.head()
+    assert message in notes.json("embed", status=1)["error"]
+    assert notes.head() == head
+
+
+def test_no_provider_is_called_unless_one_is_configured(notes, provider):
+    notes.env = {"OPENAI_API_KEY": KEY}
+    error = notes.query(NEAREST, params={"text": "x"}, status=1)["error"]
+    assert "no embedding provider is configured" in error
+
+
+def test_a_query_must_use_the_model_of_the_stored_vectors(new_graph, provider):
+    schema = SCHEMA.replace('"body")', '"body", model="small")')
+    graph = new_graph(schema, [node("Note", slug="a", v=[1, 0, 0])], env=provider.env)
+    assert "'small'" in graph.query(NEAREST, params={"text": "x"}, status=1)["error"]
+    assert provider.requests == []
+    graph.env["OMNIGRAPH_EMBED_MODEL"] = "small"
+    assert graph.rows(NEAREST, params={"text": "x"}) == [{"n.slug": "a"}]
+
+
+def test_a_load_file_is_filled_selected_and_cleaned(tmp_path, provider):
+    lines = [
+        node("Note", slug="a", body="zzz"),
+        node("Note", slug="b", body="xxx", v=[0, 0, 1]),
+        {"edge": "Cites", "from": "a", "to": "b"},
+    ]
+    (tmp_path / "raw.jsonl").write_text("\r\n".join(map(json.dumps, lines)), encoding="utf-8-sig")
+    (tmp_path / "seed.yaml").write_text(
+        "sources: {raw_seed: raw.jsonl}\n"
+        "embeddings: {dimension: 3, types: {Note: {target: v, fields: [body]}}}\n"
+    )
+    output = tmp_path / "build/seed.embedded.jsonl"
+
+    def vectors(*arguments):
+        run_json("embed", "--seed", tmp_path / "seed.yaml", *arguments, env=provider.env)
+        written = [json.loads(line) for line in output.read_text().splitlines()]
+        assert written[2] == lines[2]
+        return [
+            line["data"].get("v") and [round(x, 2) for x in line["data"]["v"]]
+            for line in written[:2]
+        ]
+
+    assert vectors() == [[0, 0.55, 0.83], [0, 0, 1]]
+    assert provider.requests[0]["body"]["input"] == ["type: Note\nbody: zzz"]
+    assert vectors("--select", "Note:slug=b") == [None, [0.83, 0.55, 0]]
+    assert vectors("--clean") == [None, None]
+
+    (tmp_path / "raw.jsonl").write_text('{"type":"Note","data":{}}\n{oops\n')
+    before = output.read_text()
+    done = run("embed", "--seed", tmp_path / "seed.yaml", env=provider.env, status=1)
+    assert "raw.jsonl:2" in done.stderr and output.read_text() == before

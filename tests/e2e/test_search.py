@@ -1,0 +1,105 @@
+"""Search through folds, branches, merges and history, judged by brute force over the export."""
+
+import math
+import random
+from collections import Counter
+
+import pytest
+
+from support import edge, node
+
+SCHEMA = """
+node Doc { slug: String @key  shelf: I32  body: String? @index  v: Vector(4)? @index }
+node Person { slug: String @key }
+edge Likes: Person -> Doc
+"""
+RANKED = """query q($text: String) {
+  match { $d: Doc  $d.shelf < 3 } return { $d.slug, bm25($d.body, $text) as score }
+  order { bm25($d.body, $text) } limit 8 }"""
+MATCHING = "query q($text: String) { match { $d: Doc  search($d.body, $text) } return { $d.slug } }"
+NEAR_LIKED = """query q($v: Vector(4)) {
+  match { $p: Person { slug: "ann" }  $p likes $d } return { $d.slug }
+  order { nearest($d.v, $v) } limit 5 }"""
+
+
+def documents(generator, slugs):
+    def words():
+        return " ".join(
+            f"w{int(generator.paretovariate(0.7)) % 60}" for _ in range(generator.randrange(9))
+        )
+
+    rows = [
+        node(
+            "Doc",
+            slug=slug,
+            shelf=generator.randrange(5),
+            body=words(),
+            v=[generator.randrange(-999, 999) for _ in range(4)],
+        )
+        for slug in slugs
+    ]
+    return rows + [edge("Likes", "ann", slug) for slug in slugs[::7]]
+
+
+def bm25(docs, terms):
+    counts = {doc["slug"]: Counter(doc["body"].split()) for doc in docs}
+    average = sum(count.total() for count in counts.values()) / max(len(docs), 1)
+    scores = Counter()
+    for term in terms:
+        holders = [slug for slug, count in counts.items() if term in count]
+        idf = math.log(1 + (len(docs) - len(holders) + 0.5) / (len(holders) + 0.5))
+        for slug in holders:
+            tf, length = counts[slug][term], counts[slug].total()
+            scores[slug] += idf * 2.2 * tf / (tf + 1.2 * (0.25 + 0.75 * length / average))
+    return scores
+
+
+def check(graph, *where):
+    lines = graph.export(*where)
+    docs = [line["data"] for line in lines if line.get("type") == "Doc"]
+    scores = bm25(docs, ["w2", "w7"])
+    params = {"text": "W2, w7"}
+    found = graph.rows(MATCHING, *where, params=params)
+    assert sorted(row["d.slug"] for row in found) == sorted(scores)
+
+    ranked = graph.rows(RANKED, *where, params=params)
+    best = sorted(
+        (-round(scores[d["slug"]], 9), d["slug"])
+        for d in docs
+        if d["shelf"] < 3 and d["slug"] in scores
+    )
+    assert [row["d.slug"] for row in ranked] == [slug for _, slug in best[:8]]
+    assert [row["score"] for row in ranked] == pytest.approx([-s for s, _ in best[:8]], rel=1e-6)
+
+    liked = {line["to"] for line in lines if "edge" in line}
+    near = sorted((math.dist(d["v"], [9, 9, 9, 9]), d["slug"]) for d in docs if d["slug"] in liked)
+    found = graph.rows(NEAR_LIKED, *where, params={"v": [9, 9, 9, 9]})
+    assert [row["d.slug"] for row in found] == [slug for _, slug in near[:5]]
+    return ranked
+
+
+def test_results_hold_across_indexing_branches_merges_and_history(new_graph):
+    generator = random.Random(8)
+    slugs = [f"d{i}" for i in range(900)]
+    graph = new_graph(SCHEMA, [node("Person", slug="ann"), *documents(generator, slugs[:600])])
+    first, unindexed = graph.head(), check(graph)
+    graph.json("optimize")
+    assert len(list((graph.scratch / "graph.omni/indexes").iterdir())) == 4
+    assert check(graph) == unindexed
+
+    graph.json("branch", "create", "a")
+    graph.load(documents(generator, slugs[500:]), "--branch", "a")
+    graph.json("branch", "create", "b", "--from", "a")
+    graph.mutate('query q() { delete Doc where slug starts_with "d7" }', "--branch", "b")
+    partly_indexed = check(graph, "--branch", "b")
+    graph.json("optimize")
+    assert check(graph, "--branch", "b") == partly_indexed
+
+    graph.load(documents(generator, slugs[:40]))
+    assert graph.json("branch", "merge", "b")["outcome"] == "merged"
+    check(graph)
+    graph.mutate("query q() { delete Doc where shelf >= 0 }")
+    assert check(graph) == []
+    graph.load(documents(generator, slugs[:300]))
+    check(graph)
+    assert check(graph, "--snapshot", first) == unindexed
