@@ -6,19 +6,10 @@
 
 #include "base/environment.h"
 #include "base/ids.h"
+#include "log/position.h"
 #include "table/snapshot.h"
 
 namespace omnigraph {
-
-// Where a commit lies. Its id holds this, so an id is a direct look-up, and the commits of one
-// branch are ordered by it.
-struct CommitPosition {
-  BranchId branch{};
-  uint64_t slot = 0;
-  uint32_t index = 0;  // within the entry
-  auto operator<=>(const CommitPosition&) const = default;
-};
-CommitPosition position_of(Ulid commit_id);
 
 struct Commit {
   Ulid id;
@@ -38,7 +29,21 @@ struct BranchState {
   std::string branch;
   Commit commit;
   Snapshot snapshot;
+  // How far into a log this is: at the commit, or past entries after it that hold no other.
+  CommitPosition position;
 };
 using BranchStatePtr = std::shared_ptr<const BranchState>;
+
+// A commit with the changes that it stored (see apply_changes).
+struct LoggedCommit {
+  Commit commit;
+  std::string changes;
+};
+
+// How a branch began.
+struct BranchOrigin {
+  std::optional<Ulid> created_from;  // none for main
+  std::optional<Ulid> empty_commit;  // the one that a re-created name starts with
+};
 
 }  // namespace omnigraph

@@ -16,6 +16,11 @@
 
 namespace omnigraph {
 
+class BranchTable;
+class Disk;
+class Scheduler;
+struct GraphContext;
+
 // When tails are folded. kAlways, kRandom and kNever are for tests (OMNIGRAPH_FOLD).
 enum class FoldPolicy : uint8_t { kAuto, kAlways, kRandom, kNever };
 
@@ -24,12 +29,9 @@ struct GraphOptions {
   FoldPolicy fold_policy = FoldPolicy::kAuto;
   // A long-lived process folds on threads of its own. Others call finish_maintenance().
   bool background_maintenance = false;
-};
-
-// A commit with the changes that it stored (see apply_changes).
-struct LoggedCommit {
-  Commit commit;
-  std::string changes;
+  // A simulation's stand-ins for threads and for the store's directory.
+  std::shared_ptr<Scheduler> scheduler;
+  std::shared_ptr<Disk> disk;
 };
 
 struct BranchInfo {
@@ -38,18 +40,14 @@ struct BranchInfo {
   std::optional<Ulid> created_from;  // none for main
 };
 
-// Where a branch began. It outlives the branch for as long as any commit of it is kept.
-struct BranchOrigin {
-  std::optional<Ulid> created_from;  // none for main
-  std::optional<Ulid> empty_commit;  // with which a branch starts if its name was used before
-};
-
 struct OperationStatus {
-  std::optional<Commit> commit;  // none if the operation is aborted, for good
+  std::optional<Commit> commit;  // none if it is aborted, or only created or deleted a branch
+  bool committed = false;        // otherwise aborted, for good
 };
 
 // One process's handle on a graph, of which any number may exist anywhere. It holds only caches.
-// Safe to share between threads. An unknown branch or commit is kNotFound.
+// Safe to share between threads. An unknown branch or commit is kNotFound, and one that cleanup
+// has dropped is kHistoryDropped. A Prepare may call anything here that does not write.
 class Graph {
  public:
   // Makes the first commit. Refuses a place that holds anything.
@@ -75,11 +73,15 @@ class Graph {
   Result<BranchStatePtr> wait_for_commit(std::string_view branch, Ulid seen, Microseconds patience,
                                          const Interrupt& interrupt);
 
+  // Also of a deleted branch, while any of its commits can be read.
+  Result<BranchOrigin> origin(BranchId branch);
   Result<LoggedCommit> commit(Ulid commit_id);
   // Visits `newest` and its first parents, across branch points, while `visit` returns true.
+  // Where cleanup has cut the history it ends with kHistoryDropped.
   Status walk_back(Ulid newest, const std::function<Result<bool>(const LoggedCommit&)>& visit);
   // Up to `limit` commits after `after` (from the first, if none) on the first-parent line of
-  // `newest`, oldest first, at a cost that does not depend on their depth.
+  // `newest`, oldest first, at a cost that does not depend on their depth. An `after` that is not on
+  // that line is kInvalidInput.
   Result<std::vector<LoggedCommit>> commits_after(std::optional<Ulid> after, Ulid newest,
                                                   size_t limit);
 
@@ -101,17 +103,24 @@ class Graph {
   Status delete_branch(std::string_view name, std::optional<Ulid> if_commit = {});
   // Sorted by name.
   Result<std::vector<BranchInfo>> branches();
-  Result<BranchOrigin> origin(BranchId branch);
 
   // Folds and compacts the branch now.
   Status optimize(std::string_view branch);
   // Does the folding that this handle's writes have made due, or waits for it.
   Status finish_maintenance();
 
+  // For maintenance that works on the logs themselves.
+  GraphContext& context() const { return *context_; }
+  BranchTable& branch_table() const { return *branches_; }
+
  private:
-  struct Parts;
-  explicit Graph(std::unique_ptr<Parts> parts);
-  std::unique_ptr<Parts> parts_;
+  explicit Graph(std::shared_ptr<GraphContext> context);
+
+  std::shared_ptr<GraphContext> context_;
+  std::shared_ptr<BranchTable> branches_;
 };
+
+// kInvalidInput, or kResourceLimit, unless a branch could have this name.
+Status check_branch_name(std::string_view name);
 
 }  // namespace omnigraph

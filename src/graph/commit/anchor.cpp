@@ -1,0 +1,44 @@
+#include "graph/commit/anchor.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "log/fields.h"
+#include "log/layout.h"
+
+namespace omnigraph {
+
+Status write_anchor(SegmentStore& segments, CommitPosition position, const Anchor& anchor) {
+  const std::string key = anchor_key(position);
+  std::string bytes;
+  ByteWriter out(bytes);
+  out.sized(anchor.changes);
+  out.raw(encode_checkpoint(anchor.view, anchor.view.state->snapshot));
+  return segments.objects().put(key, with_checksum(std::move(bytes), key));
+}
+
+Result<std::optional<Anchor>> read_anchor(const std::shared_ptr<SegmentStore>& segments,
+                                          CommitPosition position) {
+  const std::string key = anchor_key(position);
+  auto object = segments->objects().get(key);
+  if (!object && object.error().reason() == Reason::kNotFound) return std::nullopt;
+  const std::string stored = OG_TRY(std::move(object));
+  ByteReader in(OG_TRY(without_checksum(stored, key)));
+  std::string changes(in.sized());
+  View view = OG_TRY(decode_checkpoint(segments, in.rest(), position, key));
+  return Anchor{std::move(view), std::move(changes)};
+}
+
+std::optional<CommitPosition> position_of_anchor(std::string_view key) {
+  const auto branch = branch_of_key(key);
+  const size_t dash = key.rfind('-');
+  if (!branch || dash == std::string_view::npos) return std::nullopt;
+  CommitPosition position{.branch = *branch};
+  std::from_chars(key.data() + std::min(key.rfind('/') + 1, dash), key.data() + dash, position.slot);
+  std::from_chars(key.data() + dash + 1, key.data() + key.size(), position.index);
+  if (anchor_key(position) != key) return std::nullopt;
+  return position;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "graph/commit/view.h"
+#include "table/segment_store.h"
+
+namespace omnigraph {
+
+// A state that is still needed below its log's floor, as a branch's origin or a merge base. It is
+// stored whole, under a key made from its position, so that the entries around it can go.
+struct Anchor {
+  View view;
+  std::string changes;  // of its commit
+};
+
+Status write_anchor(SegmentStore& segments, CommitPosition position, const Anchor& anchor);
+Result<std::optional<Anchor>> read_anchor(const std::shared_ptr<SegmentStore>& segments,
+                                          CommitPosition position);
+// The position that an anchor's key stands for.
+std::optional<CommitPosition> position_of_anchor(std::string_view key);
+
+}  // namespace omnigraph

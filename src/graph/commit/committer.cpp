@@ -1,0 +1,176 @@
+#include "graph/commit/committer.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <utility>
+
+#include "base/text.h"
+#include "log/catalog.h"
+#include "log/planted_bug.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr size_t kMostJobsPerGroup = 4096;
+// However little time a job has left, an append that has begun gets this long to settle.
+constexpr Microseconds kShortestAppendTimeout = std::chrono::seconds(1);
+
+// What to tell a job whose group failed as a whole.
+Error group_failure(const Error& error, const std::optional<OperationId>& operation) {
+  if (error.reason() != Reason::kRecoveryRequired) return error;
+  // A job that put nothing in the entry has no effect, whether or not the entry lands.
+  return operation ? with_operation(error, *operation)
+                   : Error(Reason::kStorageUnavailable, error.message());
+}
+
+}  // namespace
+
+bool Committer::has_ready_job() const {
+  return !upkeep_.empty() || (!writes_.empty() && !holds_writes_);
+}
+
+bool Committer::enqueue(CommitJob job) {
+  const std::lock_guard lock(mutex_);
+  (job.is_write ? writes_ : upkeep_).push_back(std::move(job));
+  return has_ready_job() && !std::exchange(is_running_, true);
+}
+
+void Committer::submit(CommitJob job) {
+  if (enqueue(std::move(job))) start_draining();
+}
+
+Status Committer::run(CommitJob job) {
+  struct Answer {
+    std::mutex mutex;
+    std::condition_variable arrived;
+    std::optional<Status> status;
+  } answer;
+  job.finish = [&answer](Status status) {
+    const std::lock_guard lock(answer.mutex);
+    answer.status = std::move(status);
+    answer.arrived.notify_one();
+  };
+  // One group only: the caller has an answer to deliver.
+  if (enqueue(std::move(job)) && commit_next()) start_draining();
+  std::unique_lock lock(answer.mutex);
+  head_->context().scheduler.wait_until(lock, answer.arrived, [&] { return answer.status.has_value(); });
+  return *std::move(answer.status);
+}
+
+void Committer::hold_writes(bool hold) {
+  std::unique_lock lock(mutex_);
+  holds_writes_ = hold;
+  if (!has_ready_job() || std::exchange(is_running_, true)) return;
+  lock.unlock();
+  start_draining();
+}
+
+bool Committer::is_idle() {
+  const std::lock_guard lock(mutex_);
+  return !is_running_ && writes_.empty();
+}
+
+void Committer::start_draining() {
+  head_->context().scheduler.spawn([self = shared_from_this()] {
+    while (self->commit_next()) {
+    }
+  });
+}
+
+bool Committer::commit_next() {
+  Group group;
+  const Status outcome = commit(group);
+  turns_.after_batch();
+  for (Pending& pending : group) {
+    pending.job.finish(outcome ? std::move(pending.verdict)
+                               : Failure(group_failure(outcome.error(), pending.operation)));
+  }
+  group.clear();
+  const std::lock_guard lock(mutex_);
+  is_running_ = has_ready_job();
+  return is_running_;
+}
+
+bool Committer::take_waiting(Group& group) {
+  const size_t before = group.size();
+  const std::lock_guard lock(mutex_);
+  if (!upkeep_.empty() && (group.empty() || group.front().job.is_write)) {
+    group.insert(group.begin(), {std::move(upkeep_.front())});
+    upkeep_.pop_front();
+  }
+  for (; !holds_writes_ && !writes_.empty() && group.size() < kMostJobsPerGroup; writes_.pop_front()) {
+    group.push_back({std::move(writes_.front())});
+  }
+  return group.size() > before;
+}
+
+// Writes that do not fit go back to wait.
+void Committer::evaluate(Group& group, EntryBuilder& builder) {
+  size_t taken = 0;
+  for (; taken < group.size() && !builder.is_full(); ++taken) {
+    group[taken].verdict = group[taken].job.evaluate(builder);
+    group[taken].operation = builder.take_operation();
+  }
+  const std::lock_guard lock(mutex_);
+  for (; group.size() > taken; group.pop_back()) writes_.push_front(std::move(group.back().job));
+}
+
+Status Committer::commit(Group& group) {
+  GraphContext& context = head_->context();
+  // Whether the view comes from a look that began after every job of the group had arrived.
+  bool is_current = false;
+  Microseconds deadline{0};
+  for (uint32_t losses = 0;; ++losses) {
+    const bool has_aged = OG_TRY(turns_.before_attempt(losses, deadline));
+    if (take_waiting(group) || has_aged) is_current = false;
+    if (group.empty()) return {};
+    deadline = context.deadline_in(kShortestAppendTimeout);
+    for (const Pending& pending : group) deadline = std::max(deadline, pending.job.deadline);
+
+    // On an object store the append itself is the look, if there is anything to append.
+    ViewPtr view = head_->known();
+    bool must_look = !view || has_aged || (context.is_local() && !is_current);
+    std::optional<EntryBuilder> builder;
+    while (true) {
+      if (must_look) {
+        ViewPtr latest = OG_TRY(head_->latest());
+        is_current = true;
+        if (builder && latest->slot == view->slot) return {};
+        view = std::move(latest);
+      }
+      if (view->sealed_at) return branch_not_found(head_->record().name);
+      evaluate(group, builder.emplace(context, head_->record(), *view));
+      if (!builder->is_empty()) break;
+      if (is_current || is_planted(PlantedBug::kRefuseOnStaleView)) return {};
+      must_look = true;
+    }
+    if (OG_TRY(append(*std::move(builder), losses, deadline))) return {};
+    is_current = true;
+    if (losses > 0) give_up_on_overdue(group);
+  }
+}
+
+Result<bool> Committer::append(EntryBuilder builder, uint32_t losses, Microseconds deadline) {
+  const View& before = builder.base();
+  const bool adds_segments = builder.adds_segments();
+  const auto [entry, record, after] = std::move(builder).finish();
+  Environment& environment = head_->context().environment;
+  const Microseconds started = environment.steady_time();
+  if (!OG_TRY(head_->append(record, after, deadline))) return false;
+  turns_.after_win(losses, entry->slot, environment.steady_time() - started);
+  if (observer_) observer_(before, *after, adds_segments);
+  return true;
+}
+
+void Committer::give_up_on_overdue(Group& group) {
+  const Microseconds now = head_->context().environment.steady_time();
+  std::erase_if(group, [&](Pending& pending) {
+    if (pending.job.deadline > now) return false;
+    pending.job.finish(fail(Reason::kOverloaded,
+                            "other writers kept branch {} busy until the timeout; nothing was written",
+                            in_quotes(head_->record().name)));
+    return true;
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "graph/commit/replayer.h"
+#include "graph/commit/scheduler.h"
+#include "graph/graph.h"
+#include "log/log_store.h"
+
+namespace omnigraph {
+
+// What the parts of one Graph share. Tasks keep it alive.
+struct GraphContext {
+  GraphContext(std::shared_ptr<ObjectStore> store, std::unique_ptr<LogStore> log_store,
+               GraphOptions given)
+      : options(std::move(given)),
+        environment(*options.environment),
+        scheduler(*options.scheduler),
+        logs(std::move(log_store)),
+        segments(std::make_shared<SegmentStore>(std::move(store), options.environment)),
+        replayer(*logs, segments) {}
+
+  bool is_local() const { return logs->stamp().logs == LogKind::kFiles; }
+  Microseconds deadline_in(Microseconds timeout) const { return environment.steady_time() + timeout; }
+
+  const GraphOptions options;
+  Environment& environment;
+  Scheduler& scheduler;
+  const std::unique_ptr<LogStore> logs;
+  const std::shared_ptr<SegmentStore> segments;
+  Replayer replayer;
+  // Set when the Graph goes: maintenance stops early.
+  const std::shared_ptr<std::atomic<bool>> is_closing = std::make_shared<std::atomic<bool>>(false);
+};
+using GraphContextPtr = std::shared_ptr<GraphContext>;
+
+// For the graph's own appends, which no user is timing.
+inline constexpr Microseconds kUpkeepTimeout = std::chrono::seconds(30);
+
+}  // namespace omnigraph

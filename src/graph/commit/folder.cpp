@@ -1,0 +1,221 @@
+#include "graph/commit/folder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "graph/commit/compaction_claim.h"
+#include "graph/commit/idempotency.h"
+#include "log/object_log.h"
+#include "log/planted_bug.h"
+
+namespace omnigraph {
+namespace {
+
+// A fold is lost when another process publishes one first, or a cleanup fences the branch.
+constexpr int kFoldTries = 8;
+
+}  // namespace
+
+Folder::Folder(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer)
+    : head_(std::move(head)), committer_(std::move(committer)), schedule_(head_->context()) {}
+
+void Folder::after_append(const View& before, const View& after, bool adds_segments) {
+  const GraphContext& context = head_->context();
+  const bool background = context.options.background_maintenance;
+  if (schedule_.is_overfull(after)) {
+    committer_->hold_writes(true);
+    hurry();
+    want(kFold, true);
+  } else if (schedule_.falls_to_writer(before, after)) {
+    want(kFold, background);
+  }
+  if (adds_segments && context.options.fold_policy != FoldPolicy::kNever) want(kCompact, background);
+  if (!context.is_local() && (after.slot % kHintEverySlots == 0 || after.base != before.base)) {
+    want(kHint, background);
+  }
+}
+
+void Folder::want(Chore chore, bool on_a_thread) {
+  const std::lock_guard lock(mutex_);
+  chores_[chore].is_wanted = true;
+  if (!on_a_thread || std::exchange(chores_[chore].is_running, true)) return;
+  head_->context().scheduler.spawn([self = shared_from_this(), chore] { self->work_on(chore); });
+}
+
+void Folder::work_on(Chore chore) {
+  std::unique_lock lock(mutex_);
+  while (std::exchange(chores_[chore].is_wanted, false)) {
+    lock.unlock();
+    const Status done = do_chore(chore);
+    lock.lock();
+    if (!done && !failure_ && !head_->is_deleted()) failure_ = done.error();
+  }
+  chores_[chore].is_running = false;
+  changed_.notify_all();
+}
+
+Status Folder::do_chore(Chore chore) {
+  if (chore == kHint) return publish_hint();
+  if (chore == kCompact) return compact(false);
+  bide_time();
+  Status folded = fold_if_due();
+  // Also after a failure: the next append holds them again, so they slow down but never hang.
+  committer_->hold_writes(false);
+  return folded;
+}
+
+void Folder::bide_time() {
+  GraphContext& context = head_->context();
+  if (!context.options.background_maintenance) return;
+  std::unique_lock lock(mutex_);
+  while (!std::exchange(is_hurried_, false) && !*context.is_closing) {
+    const Microseconds left = next_fold_ - context.environment.steady_time();
+    if (left <= Microseconds(0)) break;
+    context.scheduler.wait(lock, changed_, left);
+    // A test's clock may stand still.
+    if (next_fold_ - context.environment.steady_time() == left) break;
+  }
+  next_fold_ = context.deadline_in(schedule_.pause());
+}
+
+void Folder::hurry() {
+  const std::lock_guard lock(mutex_);
+  is_hurried_ = true;
+  changed_.notify_all();
+}
+
+void Folder::do_due_chores() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    const auto due = std::ranges::find_if(
+        chores_, [](const ChoreState& chore) { return chore.is_wanted && !chore.is_running; });
+    if (due == chores_.end() && std::ranges::none_of(chores_, &ChoreState::is_running)) break;
+    if (!std::exchange(is_hurried_, true)) changed_.notify_all();
+    if (due == chores_.end()) {
+      head_->context().scheduler.wait(lock, changed_, std::nullopt);
+      continue;
+    }
+    due->is_running = true;
+    lock.unlock();
+    work_on(static_cast<Chore>(due - chores_.begin()));
+    lock.lock();
+  }
+  is_hurried_ = false;
+}
+
+Status Folder::finish() {
+  do_due_chores();
+  const std::lock_guard lock(mutex_);
+  if (auto failure = std::exchange(failure_, std::nullopt)) return Failure(*std::move(failure));
+  return {};
+}
+
+Status Folder::publish_hint() {
+  const ViewPtr view = head_->known();
+  if (view->slot == 0) return {};
+  return head_->log().publish_hint(view->base.covered_slot + 1, view->slot);
+}
+
+Status Folder::fold_if_due() {
+  const GraphContext& context = head_->context();
+  if (*context.is_closing || !schedule_.is_due(*head_->known())) return {};
+  if (OG_TRY(fold(nullptr))) want(kCompact, context.options.background_maintenance);
+  return {};
+}
+
+Status Folder::fold_now() {
+  const ViewPtr start = OG_TRY(head_->latest());
+  for (int tries = 0; tries < kFoldTries; ++tries) {
+    const ViewPtr view = head_->known();
+    const bool is_folded = view->cost.commits == 0 && view->state->snapshot.tail_rows() == 0;
+    const bool is_covered = view->base.checkpoint_slot != 0 && view->base.covered_slot >= start->slot;
+    if (is_folded || is_covered || OG_TRY(fold(nullptr))) return {};
+  }
+  return fail(Reason::kOverloaded, "other processes keep maintaining branch {}",
+              in_quotes(head_->record().name));
+}
+
+Status Folder::optimize() {
+  OG_TRY(fold_now());
+  OG_TRY(compact(true));
+  return publish_hint();
+}
+
+Result<bool> Folder::fold(const Compacted* compacted) {
+  std::unique_lock lock(mutex_);
+  head_->context().scheduler.wait_until(lock, changed_, [&] { return !is_folding_; });
+  is_folding_ = true;
+  lock.unlock();
+  Result<bool> published = write_checkpoint(compacted);
+  lock.lock();
+  is_folding_ = false;
+  changed_.notify_all();
+  // Whether a checkpoint landed makes no difference that anyone could ask about.
+  if (!published && published.error().reason() == Reason::kRecoveryRequired) {
+    return fail(Reason::kStorageUnavailable, "storage did not confirm a checkpoint of branch {}",
+                in_quotes(head_->record().name));
+  }
+  return published;
+}
+
+Result<bool> Folder::write_checkpoint(const Compacted* compacted) {
+  GraphContext& context = head_->context();
+  const ViewPtr view = head_->known();
+  Snapshot snapshot = view->state->snapshot;
+  if (compacted != nullptr &&
+      (compacted->epoch != view->epoch ||
+       !install_compaction(snapshot, compacted->compaction, compacted->type, compacted->output))) {
+    return false;
+  }
+  snapshot = OG_TRY(fold_tails(snapshot));
+  const std::string checkpoint = encode_checkpoint(*view, snapshot);
+  const auto expired = OG_TRY(find_expired_keys(snapshot, context.environment.wall_time()));
+
+  bool is_published = false;
+  const auto publish = [&](EntryBuilder& builder) -> Status {
+    // A cleanup that has fenced the branch since may have condemned the new segments.
+    const bool was_fenced =
+        builder.base().epoch != view->epoch && !is_planted(PlantedBug::kPublishCondemnedFold);
+    is_published = builder.is_empty() && builder.base().base == view->base && !was_fenced;
+    if (!is_published) return {};
+    OG_TRY(builder.add_checkpoint(*view, snapshot, checkpoint));
+    return builder.add_upkeep(
+        [&](SnapshotEditor& editor) { return erase_expired_keys(editor, expired); });
+  };
+  OG_TRY(committer_->run({publish, context.deadline_in(kUpkeepTimeout)}));
+  return is_published;
+}
+
+Status Folder::compact(bool thorough) {
+  GraphContext& context = head_->context();
+  ObjectStore& store = context.logs->objects();
+  for (bool has_progressed = true; has_progressed && !*context.is_closing;) {
+    has_progressed = false;
+    const ViewPtr view = head_->known();
+    if (view->sealed_at) break;
+    for (const Compaction& compaction : OG_TRY(plan_compactions(view->state->snapshot, thorough))) {
+      const auto claim = CompactionClaim::take(store, context.environment, compaction);
+      if (!claim && !thorough) continue;
+      const Result<bool> installed = compact_one(*view, compaction);
+      if (claim) claim->release(store);
+      has_progressed |= OG_TRY(installed);
+    }
+  }
+  return {};
+}
+
+Result<bool> Folder::compact_one(const View& view, const Compaction& compaction) {
+  const Snapshot& snapshot = view.state->snapshot;
+  Compacted compacted{compaction, snapshot.table(compaction.type).type(), {}, view.epoch};
+  compacted.output =
+      OG_TRY(run_compaction(snapshot, compaction, {.cancelled = head_->context().is_closing}));
+  for (int tries = 0; tries < kFoldTries; ++tries) {
+    const ViewPtr before = OG_TRY(head_->latest());
+    if (OG_TRY(fold(&compacted))) return true;
+    if (head_->known()->base == before->base) break;
+  }
+  return false;
+}
+
+}  // namespace omnigraph

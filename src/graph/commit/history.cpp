@@ -1,0 +1,229 @@
+#include "graph/commit/history.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/commit/anchor.h"
+#include "log/layout.h"
+
+namespace omnigraph {
+namespace {
+
+Failure commit_not_found(Ulid id) {
+  return fail(Reason::kNotFound, "commit '{}' not found", id.text());
+}
+
+Failure commit_dropped(Ulid id) {
+  return fail(Reason::kHistoryDropped, "commit '{}' has been dropped by cleanup", id.text());
+}
+
+Failure not_on_line(Ulid after, Ulid newest) {
+  return fail(Reason::kInvalidInput, "commit '{}' is not in the history of commit '{}'",
+              after.text(), newest.text());
+}
+
+bool could_be_commit(CommitPosition position) {
+  return position.branch < kRetentionLog && position.slot > 0 && position.index != kWholeEntry;
+}
+
+LoggedCommit logged_commit(const Entry& entry, size_t index) {
+  return {commit_of(entry, index), entry.commits[index].changes};
+}
+
+// More slots at a time as a read goes on, as long as they are small.
+Slot next_window(const std::vector<EntryPtr>& entries) {
+  size_t bytes = 1;
+  for (const EntryPtr& entry : entries) bytes += entry->change_bytes() + entry->checkpoint.size();
+  return std::clamp<Slot>(entries.size() * 4 * kMiB / bytes, 1, std::min<Slot>(entries.size() * 4, 128));
+}
+
+}  // namespace
+
+Error CommitHistory::blame(Ulid commit_id, Error error) {
+  if (error.reason() == Reason::kHistoryDropped) return commit_dropped(commit_id).error();
+  if (error.reason() != Reason::kCorrupt) return error;
+  const CommitPosition position = position_of(commit_id);
+  const auto end = context_->logs->open_log(position.branch).read_end();
+  if (end && (end->empty() || end->back().slot() < position.slot)) {
+    return commit_not_found(commit_id).error();
+  }
+  return error;
+}
+
+Result<ViewPtr> CommitHistory::view_of(Ulid commit_id, Need need) {
+  const CommitPosition position = position_of(commit_id);
+  if (!could_be_commit(position)) return commit_not_found(commit_id);
+  if (ViewPtr open = context_->replayer.open_view(position.branch);
+      open && open->state->commit.id == commit_id && !open->sealed_at &&
+      need == Need::kIfKept && OG_TRY(context_->logs->retention().current())->keeps(position)) {
+    return open;
+  }
+  auto view = context_->replayer.view_at(position, need);
+  if (!view) return Failure(blame(commit_id, std::move(view).error()));
+  if ((*view)->state->commit.id != commit_id) return commit_not_found(commit_id);
+  return view;
+}
+
+Result<LoggedCommit> CommitHistory::commit(Ulid commit_id, Need need) {
+  const CommitPosition position = position_of(commit_id);
+  if (!could_be_commit(position)) return commit_not_found(commit_id);
+  if (!OG_TRY(context_->logs->retention().current())->keeps(position)) {
+    if (auto anchor = OG_TRY(read_anchor(context_->segments, position))) {
+      if (anchor->view.state->commit.id != commit_id) return commit_not_found(commit_id);
+      return LoggedCommit{anchor->view.state->commit, std::move(anchor->changes)};
+    }
+    if (need == Need::kIfKept) return commit_dropped(commit_id);
+  }
+  auto entries = context_->replayer.entries(position.branch, position.slot, position.slot, need);
+  if (!entries) return Failure(blame(commit_id, std::move(entries).error()));
+  const Entry& entry = *entries->front();
+  if (position.index >= entry.commits.size() || entry.commit_id(position.index) != commit_id) {
+    return commit_not_found(commit_id);
+  }
+  return logged_commit(entry, position.index);
+}
+
+Result<BranchOrigin> CommitHistory::origin(BranchId branch) {
+  if (branch == kMainBranch) return BranchOrigin{};
+  if (const ViewPtr open = context_->replayer.open_view(branch)) return open->origin;
+  auto entries = context_->replayer.entries(branch, 1, 1);
+  if (entries) {
+    const Entry& first = *entries->front();
+    return BranchOrigin{first.parent,
+                        first.restarts ? std::optional(first.commit_id(0)) : std::nullopt};
+  }
+  if (entries.error().reason() != Reason::kHistoryDropped) return Failure(entries.error());
+
+  // Every checkpoint of the branch says it too.
+  LeasedLog log = context_->logs->open_log(branch);
+  if (const auto end = log.read_end(); end && !end->empty()) {
+    return OG_TRY(context_->replayer.catch_up(log, nullptr, *end))->origin;
+  }
+  std::optional<CommitPosition> anchored;
+  OG_TRY(context_->logs->objects().list(anchors_prefix(branch), [&](const ObjectInfo& object) {
+    if (!anchored) anchored = position_of_anchor(object.key);
+    return Status();
+  }));
+  if (!anchored) return Failure(entries.error());
+  return OG_TRY(context_->replayer.view_at(*anchored, Need::kIfKept))->origin;
+}
+
+Result<Ulid> CommitHistory::commit_at_time(const Commit& newest, Microseconds time) {
+  if (newest.created_at <= time) return newest.id;
+  const RetentionPtr retention = OG_TRY(context_->logs->retention().current());
+  // `later` is always a commit that is too late.
+  for (Ulid later = newest.id;;) {
+    auto [branch, high, index] = position_of(later);
+    if (!retention->keeps(position_of(later))) return commit_dropped(later);
+    const auto entry_at = [&, branch = branch](Slot slot) -> Result<EntryPtr> {
+      return OG_TRY(context_->replayer.entries(branch, slot, slot)).front();
+    };
+    for (Slot low = retention->floor_slot(branch); low < high;) {
+      const Slot middle = low + (high - low) / 2;
+      if (OG_TRY(entry_at(middle))->end_time() > time) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    const EntryPtr entry = OG_TRY(entry_at(high));
+    for (size_t i = entry->commits.size(); i-- > 0;) {
+      if (entry->commits[i].time <= time) return entry->commit_id(i);
+    }
+    if (!entry->parent) return fail(Reason::kNotFound, "the graph has no commit as old as that");
+    if (entry->parent_time <= time) return *entry->parent;
+    later = *entry->parent;
+  }
+}
+
+Status CommitHistory::walk_back(Ulid newest,
+                                const std::function<Result<bool>(const LoggedCommit&)>& visit) {
+  std::vector<EntryPtr> window;
+  for (std::optional<Ulid> id = newest; id;) {
+    const auto [branch, slot, index] = position_of(*id);
+    const bool is_read = !window.empty() && window.front()->branch == branch &&
+                         window.front()->slot <= slot;
+    const RetentionPtr retention = OG_TRY(context_->logs->retention().current());
+    // This only fills the cache, and commit() reports whatever is wrong.
+    if (!is_read && id != newest && retention->keeps({branch, slot, index})) {
+      const Slot width = std::min(window.empty() ? 4 : next_window(window), slot);
+      const Slot first = std::max(slot - width + 1, retention->floor_slot(branch));
+      window = context_->replayer.entries(branch, first, slot).value_or(std::vector<EntryPtr>());
+    }
+    const LoggedCommit logged = OG_TRY(commit(*id));
+    if (!OG_TRY(visit(logged))) break;
+    id = logged.commit.parent;
+  }
+  return {};
+}
+
+Result<std::vector<Ulid>> CommitHistory::line_of(Ulid newest, std::optional<Ulid> after) {
+  const BranchId oldest = after ? position_of(*after).branch : kMainBranch;
+  std::vector<Ulid> line{newest};
+  // A branch's id is above that of the branch that it was made from.
+  while (position_of(line.back()).branch > oldest) {
+    const auto parent = OG_TRY(origin(position_of(line.back()).branch)).created_from;
+    OG_ASSERT(parent.has_value());
+    line.push_back(*parent);
+  }
+  const CommitPosition last = position_of(line.back());
+  if (after && (last.branch != oldest || !could_be_commit(position_of(*after)) ||
+                (position_of(*after) >= last && *after != line.back()))) {
+    return not_on_line(*after, newest);
+  }
+  return line;
+}
+
+Result<std::vector<LoggedCommit>> CommitHistory::commits_after(std::optional<Ulid> after,
+                                                               Ulid newest, size_t limit) {
+  std::vector<LoggedCommit> commits;
+  if (after == newest) return commits;
+  OG_TRY(commit(newest));
+  const std::vector<Ulid> line = OG_TRY(line_of(newest, after));
+  for (size_t i = line.size(); i-- > 0 && commits.size() < limit;) {
+    if (after != line[i]) OG_TRY(read_forward(after, line[i], limit, commits));
+    after = line[i];
+  }
+  return commits;
+}
+
+// Adds the commits of the branch of `last` that follow `after`, up to `last`.
+Status CommitHistory::read_forward(std::optional<Ulid> after, Ulid last, size_t limit,
+                                   std::vector<LoggedCommit>& commits) {
+  const CommitPosition end = position_of(last);
+  CommitPosition next{end.branch, 1, 0};
+  if (after && position_of(*after).branch == end.branch) {
+    next = position_of(*after);
+    ++next.index;
+  }
+  const RetentionPtr retention = OG_TRY(context_->logs->retention().current());
+  const auto dropped = [&] {
+    return fail(Reason::kHistoryDropped, "cleanup has dropped the commits after {}",
+                after ? fmt::format("'{}'", after->text()) : "the start of the history");
+  };
+  if (!retention->keeps(end)) return dropped();
+  const bool starts_below_floor = !retention->keeps(next);
+  if (starts_below_floor) {
+    const Floor& floor = retention->floors.at(end.branch);
+    next = {end.branch, floor.first_slot, floor.first_index};
+  }
+
+  for (Slot width = 4; next.slot <= end.slot && commits.size() < limit;) {
+    width = std::min({width, end.slot - next.slot + 1, Slot{limit - commits.size()} / 2 * 2 + 1});
+    const auto window = OG_TRY(context_->replayer.entries(end.branch, next.slot, next.slot + width - 1));
+    for (const EntryPtr& entry : window) {
+      for (; next.index < entry->commits.size() && next <= end && commits.size() < limit; ++next.index) {
+        commits.push_back(logged_commit(*entry, next.index));
+        if (commits.back().commit.parent != after) {
+          return starts_below_floor || !after ? dropped() : not_on_line(*after, last);
+        }
+        after = commits.back().commit.id;
+      }
+      next = {end.branch, next.slot + 1, 0};
+    }
+    width = next_window(window);
+  }
+  return {};
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "graph/commit/context.h"
+
+namespace omnigraph {
+
+// Reads of past commits, as Graph documents them. Each costs what it returns, or the logarithm of
+// the history, and one step per branch point.
+class CommitHistory {
+ public:
+  explicit CommitHistory(GraphContext& context) : context_(&context) {}
+
+  Result<ViewPtr> view_of(Ulid commit_id, Need need = Need::kIfKept);
+  Result<LoggedCommit> commit(Ulid commit_id, Need need = Need::kIfKept);
+  Result<BranchOrigin> origin(BranchId branch);
+  // The last commit at or before `time` on the first-parent line of `newest`.
+  Result<Ulid> commit_at_time(const Commit& newest, Microseconds time);
+
+  Status walk_back(Ulid newest, const std::function<Result<bool>(const LoggedCommit&)>& visit);
+  Result<std::vector<LoggedCommit>> commits_after(std::optional<Ulid> after, Ulid newest,
+                                                  size_t limit);
+
+ private:
+  // Rewords a failure to read the entry that an id points at: the id may be nobody's.
+  Error blame(Ulid commit_id, Error error);
+  // The last commit of each branch on the line, newest first, down to the branch of `after`.
+  Result<std::vector<Ulid>> line_of(Ulid newest, std::optional<Ulid> after);
+  Status read_forward(std::optional<Ulid> after, Ulid last, size_t limit,
+                      std::vector<LoggedCommit>& commits);
+
+  GraphContext* context_;
+};
+
+}  // namespace omnigraph

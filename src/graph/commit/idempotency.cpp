@@ -1,0 +1,149 @@
+#include "graph/commit/idempotency.h"
+
+#include <utility>
+
+#include "base/json_parse.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "graph/commit/view.h"
+#include "log/fields.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr size_t kMostKeysPruned = 16384;
+
+// Not plain JSON text, since parsing that would respell the numbers of rows that are held as Raw.
+enum class ResultTag : uint8_t { kScalar, kRaw, kArray, kObject };
+
+void write_result(ByteWriter& out, const Json& value) {
+  if (const Json::Array* items = value.as_array()) {
+    out.fixed(ResultTag::kArray);
+    out.varint(items->size());
+    for (const Json& item : *items) write_result(out, item);
+  } else if (const Json::Object* members = value.as_object()) {
+    out.fixed(ResultTag::kObject);
+    out.varint(members->size());
+    for (const auto& [name, member] : *members) {
+      out.sized(name);
+      write_result(out, member);
+    }
+  } else {
+    out.fixed(value.as_raw() != nullptr ? ResultTag::kRaw : ResultTag::kScalar);
+    out.sized(value.text());
+  }
+}
+
+Json read_result(ByteReader& in, size_t depth) {
+  if (depth > 2 * kMaxNesting) in.fail();
+  switch (in.fixed<ResultTag>()) {
+    case ResultTag::kScalar:
+      if (auto value = parse_json(in.sized())) return *std::move(value);
+      break;
+    case ResultTag::kRaw: return Json::Raw{std::string(in.sized())};
+    case ResultTag::kArray: {
+      Json::Array items;
+      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+        items.push_back(read_result(in, depth + 1));
+      }
+      return items;
+    }
+    case ResultTag::kObject: {
+      Json::Object members;
+      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+        std::string name(in.sized());
+        members.emplace_back(std::move(name), read_result(in, depth + 1));
+      }
+      return members;
+    }
+  }
+  in.fail();
+  return {};
+}
+
+std::string idempotency_row_id(const WriteOptions& options) {
+  std::string id;
+  ByteWriter out(id);
+  write_optional(out, options.actor);
+  out.raw(options.idempotency->key);
+  return id;
+}
+
+std::string_view stored_outcome(const Row& row) {
+  const bool is_text = !row.values.empty() && row.values[0].kind() == Value::Kind::kString;
+  return is_text ? row.values[0].as_string() : std::string_view();
+}
+
+bool has_expired(const Row& row, Microseconds now) {
+  ByteReader in(stored_outcome(row));
+  return read_commit(in).created_at < now - kIdempotencyLifetime;
+}
+
+}  // namespace
+
+Result<std::optional<WriteOutcome>> find_replay(const Snapshot& snapshot,
+                                                const WriteOptions& options, Microseconds now) {
+  const auto& [key, request_digest] = *options.idempotency;
+  if (key.empty()) return fail(Reason::kInvalidInput, "the idempotency key is empty");
+  if (key.size() > kMaxNameBytes) return over_limit("idempotency key bytes", kMaxNameBytes, key.size());
+
+  const Table& table = snapshot.table(kIdempotencyTable);
+  const auto ordinal = OG_TRY(table.find(idempotency_row_id(options)));
+  if (!ordinal) return std::nullopt;
+  const Row row = OG_TRY(table.row(*ordinal));
+  ByteReader in(stored_outcome(row));
+  WriteOutcome first{.commit = read_commit(in), .replayed = true};
+  const auto digest = in.fixed<Sha256>();
+  first.result = read_result(in, 0);
+  if (!in.ok()) return corrupt("the idempotency table", "a record is malformed");
+  if (has_expired(row, now)) return std::nullopt;
+  if (digest != request_digest) {
+    return fail(Reason::kIdempotencyConflict,
+                "idempotency key {} was used for a different request, in commit '{}'",
+                in_quotes(key), first.commit->id.text());
+  }
+  return first;
+}
+
+Status record_outcome(SnapshotEditor& editor, const WriteOptions& options, const Commit& commit,
+                      const Json& result) {
+  std::string bytes;
+  ByteWriter out(bytes);
+  write_commit(out, commit);
+  out.fixed(options.idempotency->request_digest);
+  write_result(out, result);
+  Row row{.id = idempotency_row_id(options)};
+  row.values.emplace_back(std::move(bytes));
+  // An expired record is not replaced in place, so that ordinals stay in the order of age.
+  if (const auto expired = OG_TRY(editor.snapshot().table(kIdempotencyTable).find(row.id))) {
+    editor.erase(kIdempotencyTable, *expired, row);
+  }
+  OG_TRY(editor.add(kIdempotencyTable, row));
+  return {};
+}
+
+Result<std::vector<ExpiredKey>> find_expired_keys(const Snapshot& snapshot, Microseconds now) {
+  const Table& table = snapshot.table(kIdempotencyTable);
+  std::vector<ExpiredKey> expired;
+  for (size_t i = 0; i < table.block_count() && expired.size() < kMostKeysPruned; ++i) {
+    const std::vector<Ordinal> ordinals = OG_TRY(table.block(i)).ordinals;
+    if (ordinals.empty()) continue;
+    if (!has_expired(OG_TRY(table.row(ordinals.front())), now)) break;
+    std::vector<Row> rows = OG_TRY(table.rows(ordinals));
+    for (size_t at = 0; at < rows.size() && has_expired(rows[at], now); ++at) {
+      expired.push_back({ordinals[at], std::move(rows[at].id)});
+    }
+  }
+  return expired;
+}
+
+Status erase_expired_keys(SnapshotEditor& editor, const std::vector<ExpiredKey>& keys) {
+  for (const auto& [ordinal, id] : keys) {
+    if (OG_TRY(editor.snapshot().table(kIdempotencyTable).contains(ordinal))) {
+      editor.erase(kIdempotencyTable, ordinal, Row{.id = id});
+    }
+  }
+  return {};
+}
+
+}  // namespace omnigraph

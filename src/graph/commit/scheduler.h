@@ -1,0 +1,37 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/environment.h"
+
+namespace omnigraph {
+
+// The threads of one Graph. All its waiting goes through here or through Environment::sleep, and it
+// holds no mutex while it uses storage, so a simulation can run it on fibers in a seeded order.
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // Starts `task` without waiting for any other.
+  virtual void spawn(std::function<void()> task) = 0;
+  // As std::condition_variable::wait: it may return early.
+  virtual void wait(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
+                    std::optional<Microseconds> timeout) = 0;
+  // Waits for every task, and for those that they spawn. Called from a task, it waits for none.
+  virtual void drain() = 0;
+
+  template <typename Predicate>
+  void wait_until(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
+                  const Predicate& is_ready) {
+    while (!is_ready()) wait(lock, changed, std::nullopt);
+  }
+};
+
+// Starts threads as they are needed, and ends those that stay idle.
+std::shared_ptr<Scheduler> thread_scheduler();
+
+}  // namespace omnigraph

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace omnigraph {
+
+// An open file. Safe to share between threads, which also share its lock.
+class DiskFile {
+ public:
+  virtual ~DiskFile() = default;
+
+  // Fewer bytes than asked only at the end of the file.
+  virtual Result<std::string> read(uint64_t offset, size_t size) = 0;
+  virtual Result<uint64_t> size() = 0;
+  // Neither is durable before sync().
+  virtual Status write(uint64_t offset, std::string_view bytes) = 0;
+  virtual Status truncate(uint64_t size) = 0;
+  virtual Status sync() = 0;
+
+  // An exclusive lock, which ends with the process that holds it.
+  virtual Result<bool> try_lock() = 0;
+  virtual void unlock() = 0;
+};
+
+enum class FileAccess : uint8_t { kRead, kWrite, kCreate };
+
+// What a file log asks of the machine, so that tests can tear writes and fail syncs. Paths are
+// relative to the graph's directory. A missing file is kNotFound.
+class Disk {
+ public:
+  virtual ~Disk() = default;
+
+  // kCreate makes the file, and its directories, if need be.
+  virtual Result<std::shared_ptr<DiskFile>> open(const std::string& path, FileAccess access) = 0;
+  // The names in a directory; none if it is missing.
+  virtual Result<std::vector<std::string>> list(const std::string& directory) = 0;
+  virtual Status rename(const std::string& from, const std::string& to) = 0;
+  virtual Status remove(const std::string& path) = 0;
+  // Makes the directory's names durable.
+  virtual Status sync_directory(const std::string& directory) = 0;
+  // Differs whenever unsynced writes may have been lost.
+  virtual uint64_t boot_id() = 0;
+};
+
+std::shared_ptr<Disk> local_disk(std::string root);
+
+}  // namespace omnigraph

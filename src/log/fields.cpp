@@ -1,0 +1,47 @@
+#include "log/fields.h"
+
+#include "base/hash.h"
+
+namespace omnigraph {
+
+void write_optional(ByteWriter& out, const std::optional<std::string>& text) {
+  out.byte(text ? 1 : 0);
+  if (text) out.sized(*text);
+}
+
+void write_optional(ByteWriter& out, const std::optional<Ulid>& id) {
+  out.byte(id ? 1 : 0);
+  if (id) out.fixed(*id);
+}
+
+std::optional<std::string> read_optional_text(ByteReader& in) {
+  if (in.byte() == 0) return std::nullopt;
+  return std::string(in.sized());
+}
+
+std::optional<Ulid> read_optional_id(ByteReader& in) {
+  if (in.byte() == 0) return std::nullopt;
+  return in.fixed<Ulid>();
+}
+
+void write_time(ByteWriter& out, Microseconds time) { out.signed_varint(time.count()); }
+
+Microseconds read_time(ByteReader& in) { return Microseconds(in.signed_varint()); }
+
+std::string with_checksum(std::string bytes, std::string_view name) {
+  const uint64_t checksum = hash64(bytes, hash64(name));
+  ByteWriter(bytes).fixed(checksum);
+  return bytes;
+}
+
+Result<std::string_view> without_checksum(std::string_view stored, std::string_view name) {
+  if (stored.size() < sizeof(uint64_t)) return corrupt(name, "it is cut short");
+  ByteReader in(stored);
+  const std::string_view bytes = in.raw(stored.size() - sizeof(uint64_t));
+  if (in.fixed<uint64_t>() != hash64(bytes, hash64(name))) {
+    return corrupt(name, "its checksum does not match");
+  }
+  return bytes;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,77 @@
+#include "log/format.h"
+
+#include <charconv>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "log/layout.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr std::string_view kStampStart = "omnigraph format ";
+
+Error unsupported_format(std::string_view location, std::string_view what, std::string_view object) {
+  return make_error(Reason::kUnsupportedFormat,
+                    "'{}' holds {}, and was left untouched. To bring it across, run `omnigraph "
+                    "schema show` and `omnigraph export` with the program that wrote it, then "
+                    "`omnigraph init` at a new place and `omnigraph load` with this one",
+                    location, what)
+      .with("object", object);
+}
+
+Result<bool> holds_any(ObjectStore& store, const std::string& prefix) {
+  bool found = false;
+  const Status listed = store.list(prefix, [&](const ObjectInfo& /*object*/) -> Status {
+    found = true;
+    return fail(Reason::kCancelled, "one is enough");
+  });
+  if (!found) OG_TRY(listed);
+  return found;
+}
+
+}  // namespace
+
+std::string FormatStamp::encode() const {
+  const std::string text =
+      fmt::format("{}{}\ngraph {}\nlogs {}\n", kStampStart, kFormatVersion, graph.text(),
+                  logs == LogKind::kFiles ? "files" : "objects");
+  return fmt::format("{}checksum {:016x}\n", text, hash64(text));
+}
+
+Result<FormatStamp> FormatStamp::decode(std::string_view text, std::string_view location) {
+  const auto lines = split(text, '\n');
+  uint64_t version = 0;
+  if (text.starts_with(kStampStart)) {
+    std::from_chars(text.data() + kStampStart.size(), text.data() + text.size(), version);
+  } else if (!text.empty() && !kStampStart.starts_with(text) && !text.contains("\nchecksum ")) {
+    return Failure(unsupported_format(location, "the format stamp of another program", kFormatKey));
+  }
+  // Before the checksum, which a later version may compute in another way.
+  if (version > kFormatVersion) {
+    const std::string what = fmt::format("a graph in format {}, newer than this program's format {}",
+                                         version, kFormatVersion);
+    return Failure(unsupported_format(location, what, kFormatKey));
+  }
+  if (lines.size() > 2 && lines[1].starts_with("graph ")) {
+    const FormatStamp stamp{Ulid::parse(lines[1].substr(6)).value_or(Ulid{}),
+                            lines[2] == "logs files" ? LogKind::kFiles : LogKind::kObjects};
+    if (stamp.encode() == text) return stamp;
+  }
+  return corrupt(kFormatKey, "the format stamp does not match its checksum");
+}
+
+Error explain_missing_stamp(ObjectStore& store) {
+  for (const char* marker : {"__manifest/", "_manifest.lance/", "_schema.pg"}) {
+    const auto found = holds_any(store, marker);
+    if (!found) return found.error();
+    if (*found) return unsupported_format(store.location(), "a graph of Omnigraph 0.x", marker);
+  }
+  if (holds_any(store, log_prefix(kMainBranch)) == true) {
+    return corrupt(kFormatKey, "the format stamp is missing").error();
+  }
+  return make_error(Reason::kNotFound, "no graph at '{}'; `omnigraph init` makes one",
+                    store.location());
+}
+
+}  // namespace omnigraph

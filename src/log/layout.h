@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "log/position.h"
+
+// The keys of a graph's own objects. See docs/formats/layout.md.
+namespace omnigraph {
+
+inline constexpr std::string_view kFormatKey = "format";
+inline constexpr std::string_view kBranchesPrefix = "branches/";
+inline constexpr std::string_view kCatalogRunsPrefix = "catalog/names/";
+inline constexpr std::string_view kCondemnedPrefix = "retention/condemned/";
+inline constexpr std::string_view kPinsPrefix = "pins/";
+inline constexpr std::string_view kClaimsPrefix = "claims/";
+
+// "branches/7/", "catalog/" or "retention/".
+std::string owner_prefix(BranchId log);
+// The branch that a key under kBranchesPrefix belongs to.
+std::optional<BranchId> branch_of_key(std::string_view key);
+
+std::string log_prefix(BranchId log);
+// The object that holds one record, or the file whose first slot this is.
+std::string slot_key(BranchId log, Slot slot);
+std::optional<Slot> slot_of_name(std::string_view name);
+std::string hint_key(BranchId log);
+std::string turn_key(BranchId log);
+
+std::string anchors_prefix(BranchId branch);
+std::string anchor_key(CommitPosition position);
+
+}  // namespace omnigraph

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "log/disk.h"
+#include "log/log_file.h"
+
+// Finding the end of a file log whose last writer died, or whose machine did.
+namespace omnigraph {
+
+// The first slots of the log's files, ascending.
+Result<std::vector<Slot>> list_log_files(Disk& disk, const LogIdentity& identity);
+
+// The last whole record, looking from `mark` on if there is one. A torn record after it is ignored;
+// a damaged one that others follow is kCorrupt. Writes nothing.
+Result<DurableMark> find_log_end(Disk& disk, const LogIdentity& identity,
+                                 const std::optional<DurableMark>& mark);
+
+// Makes the log durable up to `end` and removes whatever follows. Needs the lock. Slots up to
+// `durable` are known to be so already.
+Status secure_log_end(Disk& disk, const LogIdentity& identity, Slot durable, DurableMark& end);
+
+}  // namespace omnigraph

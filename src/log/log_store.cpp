@@ -1,0 +1,144 @@
+#include "log/log_store.h"
+
+#include <utility>
+#include <vector>
+
+#include "log/file_log.h"
+#include "log/layout.h"
+#include "log/log_file.h"
+#include "log/object_log.h"
+
+namespace omnigraph {
+namespace {
+
+// How long a cleanup waits before it removes anything. Renewing is nearly free on a local disk.
+Microseconds lease_for(LogKind kind) { return std::chrono::seconds(kind == LogKind::kFiles ? 1 : 5); }
+
+std::shared_ptr<Disk> disk_for(const ObjectStore& store, std::shared_ptr<Disk> given) {
+  const auto directory = store.directory();
+  return given || !directory ? std::move(given) : local_disk(*directory);
+}
+
+// Whether the place holds a stamp. Anything but what an unfinished init leaves is refused.
+Result<bool> check_place_is_free(ObjectStore& store) {
+  bool has_stamp = false;
+  std::optional<std::string> leftover;
+  const Status listed = store.list("", [&](const ObjectInfo& object) -> Status {
+    const std::string& key = object.key;
+    if (key == kFormatKey) {
+      has_stamp = true;
+    } else if (key == slot_key(kMainBranch, 1) || key == log_prefix(kMainBranch) + "mark" ||
+               key.starts_with(kTemporaryPrefix)) {
+      leftover = key;
+    } else if (!key.starts_with("probes/")) {
+      return place_is_taken(store, key);
+    }
+    return {};
+  });
+  if (!listed && listed.error().reason() != Reason::kAlreadyExists) return Failure(listed.error());
+  if (listed && (has_stamp || !leftover)) return has_stamp;
+
+  // What the place holds makes for a better message than one of its keys.
+  const auto stamp = store.get(std::string(kFormatKey));
+  const Result<FormatStamp> decoded = stamp ? FormatStamp::decode(*stamp, store.location())
+                                            : Failure(explain_missing_stamp(store));
+  if (decoded) return place_is_taken(store, kFormatKey);
+  if (decoded.error().reason() == Reason::kUnsupportedFormat) return Failure(decoded.error());
+  return listed ? place_is_taken(store, *leftover) : Failure(listed.error());
+}
+
+}  // namespace
+
+Failure place_is_taken(const ObjectStore& store, std::string_view key) {
+  if (key == kFormatKey) {
+    return fail(Reason::kAlreadyExists, "a graph already exists at '{}'", store.location());
+  }
+  return fail(Reason::kAlreadyExists, "'{}' is not empty: it already holds '{}'", store.location(),
+              key);
+}
+
+Result<std::unique_ptr<LogStore>> LogStore::create(std::shared_ptr<ObjectStore> store,
+                                                   std::shared_ptr<Environment> environment,
+                                                   std::shared_ptr<Disk> disk, Ulid graph) {
+  disk = disk_for(*store, std::move(disk));
+  const FormatStamp stamp{graph, disk ? LogKind::kFiles : LogKind::kObjects};
+  // Racing creators share whichever stamp lands, and the first entry picks the winner.
+  bool has_stamp = OG_TRY(check_place_is_free(*store));
+  for (int sends = 0; !has_stamp; ++sends) {
+    if (sends == 8) {
+      return fail(Reason::kStorageUnavailable, "'{}' does not answer writes", store->location());
+    }
+    has_stamp =
+        OG_TRY(store->create(std::string(kFormatKey), stamp.encode())) != CreateOutcome::kUnknown;
+  }
+  return open(std::move(store), std::move(environment), std::move(disk));
+}
+
+Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> store,
+                                                 std::shared_ptr<Environment> environment,
+                                                 std::shared_ptr<Disk> disk) {
+  disk = disk_for(*store, std::move(disk));
+  std::vector<ReadRequest> requests{{.key = std::string(kFormatKey)},
+                                    {.key = slot_key(kRetentionLog, 1)}};
+  std::vector<BranchId> hinted{kRetentionLog};
+  if (!disk) hinted.insert(hinted.end(), {kMainBranch, kCatalogLog});
+  for (const BranchId log : hinted) requests.push_back({.key = hint_key(log)});
+
+  const Microseconds started = environment->steady_time();
+  auto objects = store->read_many(requests);
+  const auto is_absent = [&](size_t i) {
+    return !objects[i] && objects[i].error().reason() == Reason::kNotFound;
+  };
+  if (is_absent(0)) return Failure(explain_missing_stamp(*store));
+  const auto stamp = OG_TRY(FormatStamp::decode(OG_TRY(objects[0]), store->location()));
+  if (stamp.logs == LogKind::kFiles && !disk) {
+    return Failure(make_error(Reason::kUnsupportedFormat,
+                              "'{}' is a file-by-file copy of a graph on a local disk; copy graphs "
+                              "to an object store with `omnigraph backup`",
+                              store->location())
+                       .with("object", kFormatKey));
+  }
+
+  const bool was_never_cleaned = is_absent(1) && is_absent(2);
+  std::map<BranchId, std::string> hints;
+  for (size_t i = 0; i < hinted.size(); ++i) {
+    if (objects[i + 2] || is_absent(i + 2)) hints[hinted[i]] = objects[i + 2].value_or("");
+  }
+  auto logs = std::make_unique<LogStore>(std::move(store), std::move(environment), std::move(disk),
+                                         stamp, std::move(hints));
+  if (was_never_cleaned) logs->retention().saw_empty(started);
+  return logs;
+}
+
+LogStore::LogStore(std::shared_ptr<ObjectStore> store, std::shared_ptr<Environment> environment,
+                   std::shared_ptr<Disk> disk, FormatStamp stamp,
+                   std::map<BranchId, std::string> hints)
+    : store_(std::move(store)),
+      environment_(std::move(environment)),
+      disk_(std::move(disk)),
+      stamp_(stamp),
+      hints_(std::move(hints)),
+      retention_(open_object_log(store_, environment_, {stamp.graph, kRetentionLog},
+                                 take_hint(kRetentionLog)),
+                 store_, environment_, lease_for(stamp.logs)) {}
+
+std::optional<std::string> LogStore::take_hint(BranchId id) {
+  const std::lock_guard lock(mutex_);
+  auto hint = hints_.extract(id);
+  if (!hint) return std::nullopt;
+  return std::move(hint.mapped());
+}
+
+LeasedLog LogStore::open_log(BranchId id) {
+  const LogIdentity identity{stamp_.graph, id};
+  return {stamp_.logs == LogKind::kFiles
+              ? open_file_log(disk_, store_, environment_, identity)
+              : open_object_log(store_, environment_, identity, take_hint(id)),
+          retention_};
+}
+
+std::string LogStore::object_name(BranchId id, Slot slot) const {
+  return slot_key(id, stamp_.logs == LogKind::kFiles ? first_slot_of_file(slot) : slot);
+}
+
+}  // namespace omnigraph
