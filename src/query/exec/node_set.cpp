@@ -11,9 +11,9 @@ namespace {
 // Clearing this many bits costs about as much as one insertion into a hash set.
 constexpr size_t kBitsPerHashedNode = 4096;
 
-OG_VECTORIZED uint64_t count_set_bits(std::span<const uint64_t> words) {
+OG_VECTORIZED uint64_t count_set_bits(const uint64_t* words, size_t size) {
   uint64_t count = 0;
-  for (const uint64_t word : words) count += static_cast<uint64_t>(std::popcount(word));
+  for (size_t i = 0; i < size; ++i) count += static_cast<uint64_t>(std::popcount(words[i]));
   return count;
 }
 
@@ -29,7 +29,7 @@ void NodeBitmap::subtract(const NodeBitmap& other) {
 
 void NodeBitmap::clear() { std::ranges::fill(words_, 0); }
 
-uint64_t NodeBitmap::count() const { return count_set_bits(words_); }
+uint64_t NodeBitmap::count() const { return count_set_bits(words_.data(), words_.size()); }
 
 void NodeBitmap::list(std::vector<Ordinal>& nodes) const {
   size_t size = nodes.size();
