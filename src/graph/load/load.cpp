@@ -127,9 +127,10 @@ class Loader {
   Result<WriteOutcome> write_inline() {
     std::optional<BranchState> first_base;
     return target_.write([&](Draft& draft) -> Result<Json> {
-      if (first_base) OG_TRY(check_overwrite_may_go_on(*input_, *first_base, draft));
+      if (first_base && draft.lost_race)
+        OG_TRY(check_overwrite_may_go_on(*input_, *first_base, draft));
       OG_TRY(stage_for(draft.base.snapshot));
-      if (!first_base && options_.mode == LoadMode::kOverwrite) first_base = draft.base;
+      if (!draft.lost_race && options_.mode == LoadMode::kOverwrite) first_base = draft.base;
       OG_TRY(load_inline(draft, *input_, options_.mode));
       return loaded_tables_json(*input_);
     });

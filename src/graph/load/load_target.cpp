@@ -19,11 +19,7 @@ Status LoadTarget::create() {
   if (!created) {
     return created.error().reason() == Reason::kAlreadyExists ? Status() : Failure(created.error());
   }
-  // Under a name that was used before, a branch starts with a commit that no write has made.
-  const Commit first = OG_TRY(graph_.head(options_.branch))->commit;
-  const bool is_opening =
-      first.parent == origin->commit.id && first.version > origin->commit.version + 1;
-  created_at_ = is_opening ? first.id : origin->commit.id;
+  created_at_ = OG_TRY(graph_.origin(created->id)).empty_commit.value_or(origin->commit.id);
   return {};
 }
 

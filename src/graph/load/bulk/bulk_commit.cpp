@@ -52,7 +52,12 @@ Result<bool> BulkCommit::apply(Draft& draft) {
   for (const DiffCandidate& change : changes[kDeletedStreamTable])
     OG_TRY(note_deleted_stream(change.id));
 
-  for (const TablePlan& plan : load_.plans) OG_TRY(plan.apply(draft.editor));
+  for (const TablePlan& plan : load_.plans) {
+    const Status applied = plan.apply(draft.editor);
+    // Other rows have the ordinals: a fast-forward or an overwrite knows of no reservation.
+    if (!applied && applied.error().reason() == Reason::kReadSetConflict) return false;
+    OG_TRY(applied);
+  }
   for (const TablePlan& plan : load_.plans) {
     if (!OG_TRY(has_its_endpoints(plan, draft.editor.snapshot(), changes))) return false;
   }
@@ -103,15 +108,17 @@ Status BulkCommit::note_deleted_stream(std::string_view key) {
 Result<bool> BulkCommit::note_changes(const TablePlan& plan, const Snapshot& now,
                                       const std::vector<DiffCandidate>& changes) {
   const EntityType& type = plan.type();
-  if (!load_.has_reserved_ordinals && now.table(type.id).ordinal_limit() > plan.first_added) {
-    return false;
-  }
   for (const DiffCandidate& change : changes) {
-    // A fast-forward brings another branch's ordinals, which know of no reservation here.
-    if (plan.is_added(change.right)) return false;
     const Ordinal mine = OG_TRY(written_ordinal(plan, change.id));
     if (mine == kNoOrdinal && mode_ != LoadMode::kOverwrite) continue;
     if (mine == kNoOrdinal || change.left != change.right) return false;
+    if (change.right == kNoOrdinal) continue;
+    if (type.is_edge()) {
+      // An overwrite may have given the same id and ordinal to an edge between other nodes.
+      const Row was = OG_TRY(seen_.table(type.id).row(change.left));
+      const Row is = OG_TRY(now.table(type.id).row(change.right));
+      if (was.source != is.source || was.target != is.target) return false;
+    }
     const auto [entry, is_new] = contested_.try_emplace({type.id, mine});
     if (!is_new) continue;
     entry->second = {change.right, std::vector<bool>(type.properties.size(), true)};

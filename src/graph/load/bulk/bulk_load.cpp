@@ -6,19 +6,22 @@
 namespace omnigraph {
 namespace {
 
+// A cleared table starts its ordinals afresh.
+bool needs_ordinals(const TablePlan& plan) { return plan.added_count > 0 && !plan.clears; }
+
 Status number_added_rows(std::vector<TablePlan>& plans, const ReserveOrdinals& reserve) {
   std::vector<std::pair<TypeId, uint64_t>> counts;
   for (TablePlan& plan : plans) {
-    plan.first_added = plan.base.ordinal_limit();
+    plan.first_added = plan.clears ? 0 : plan.base.ordinal_limit();
     const uint64_t limit = plan.first_added + plan.added_count;
     if (limit >= kNoOrdinal) return over_limit("table_ordinals", kNoOrdinal - 1, limit);
-    if (plan.added_count > 0) counts.emplace_back(plan.type().id, plan.added_count);
+    if (needs_ordinals(plan)) counts.emplace_back(plan.type().id, plan.added_count);
   }
   if (!reserve || counts.empty()) return {};
   const std::vector<Ordinal> firsts = OG_TRY(reserve(counts));
   auto first = firsts.begin();
   for (TablePlan& plan : plans) {
-    if (plan.added_count > 0) plan.first_added = *first++;
+    if (needs_ordinals(plan)) plan.first_added = *first++;
   }
   return {};
 }

@@ -1,0 +1,251 @@
+"""Files as people save them give the clean file's rows, or a message that names the cause."""
+
+import codecs
+import gzip
+import json
+import struct
+
+import pytest
+
+SCHEMA = """
+node Person {
+  name: String @key  age: I32?  score: F64?  born: Date?  seenAt: DateTime?  active: Bool?
+  role: enum(dev, ops)?  tags: [String]?  big: I64?  @range(age, 0..2000)
+}
+edge Knows: Person -> Person { weight: F32? }
+"""
+CSV = "name,age,score\nZoë,31,1.5\nBo,,0.25\n"
+JSONL = (
+    '{"type":"Person","data":{"name":"Zoë","age":31,"score":1.5}}\n'
+    '{"type":"Person","data":{"name":"Bo","score":0.25}}\n'
+)
+ROWS = [{"name": "Bo", "score": 0.25}, {"name": "Zoë", "age": 31, "score": 1.5}]
+PERSON = ("--type", "Person")
+
+
+def zstd(data):
+    """One frame with one uncompressed block."""
+    block = struct.pack("<I", len(data) << 3 | 1)[:3]
+    return b"\x28\xb5\x2f\xfd\x20" + bytes([len(data)]) + block + data
+
+
+@pytest.fixture
+def graph(new_graph):
+    return new_graph(SCHEMA, [])
+
+
+def load(graph, content, *flags, status=0, mode="overwrite"):
+    path = graph.scratch / "input"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return graph.json("load", "--data", path, "--mode", mode, "--yes", *flags, status=status)
+
+
+def people(graph):
+    rows = [line["data"] for line in graph.export("--type", "Person")]
+    kept = [{k: v for k, v in row.items() if v is not None and k != "id"} for row in rows]
+    return sorted(kept, key=lambda row: row["name"])
+
+
+SAVED_AS = {
+    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-be without a mark": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "blank lines": lambda text: "\n" + text.replace("\n", "\n  \n\n"),
+    "no final newline": lambda text: text.rstrip(),
+    "gzip in two members": lambda text: b"".join(
+        gzip.compress(part.encode()) for part in (text[:9], text[9:])
+    ),
+    "zstd of utf-16": lambda text: (
+        zstd(text[:9].encode("utf-16")) + zstd(text[9:].encode("utf-16-le"))
+    ),
+}
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize(("text", "flags"), [(CSV, PERSON), (JSONL, ())], ids=["csv", "jsonl"])
+def test_encodings_and_line_ends(graph, saved_as, text, flags):
+    load(graph, SAVED_AS[saved_as](text), *flags)
+    assert people(graph) == ROWS
+
+
+def test_schema_and_query_files_are_decoded_too(graph):
+    path = graph.scratch / "query.gq"
+    source = 'query q() {\r\n match { $p: Person { name: "Zoë" } }\r\n return { $p.age }\r\n}'
+    path.write_bytes(source.encode("utf-16"))
+    load(graph, JSONL)
+    assert graph.json("query", "--query", path)["rows"] == [{"p.age": 31}]
+
+
+@pytest.mark.parametrize("packed", [gzip.compress(JSONL.encode()), zstd(JSONL.encode())])
+def test_a_truncated_file_loads_nothing(graph, packed):
+    for size in (5, len(packed) // 2, len(packed) - 1):
+        assert "truncated" in load(graph, packed[:size], status=1)["error"]
+    assert people(graph) == []
+
+
+def test_another_encoding_is_named_and_a_flag_settles_it(graph):
+    error = load(graph, CSV.encode("cp1252"), *PERSON, status=1)
+    assert "--charset windows-1252" in error["error"]
+    assert (error["diagnostic"]["line"], error["diagnostic"]["column"]) == (2, 3)
+    load(graph, CSV.encode("cp1252"), *PERSON, "--charset", "windows-1252")
+    assert people(graph) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (CSV.replace(",", ";"), ()),
+        (CSV.replace(",", "\t"), ()),
+        ("sep=:\n" + CSV.replace(",", ":"), ()),
+        ("name;age;score\nZoë;31;1,5\nBo;;0,25\n", ()),
+        (' Name , AGE,"Score"\n "Zoë" , 31 ,1.5\nBo, ,"0.25"\n', ()),
+        ("Staff report,,\n,,\n# Exported: today\n" + CSV, ()),
+        (CSV.replace("\n", ",,\n") + ",,,,\n", ()),
+        ("score,name,note,age\n15e-1,Zoë,x,31.0\n.25,Bo,y,\n", ("--ignore-column", "note")),
+        (CSV.split("\n", 1)[1], ("--no-header", "--columns", "name,age,score")),
+        (CSV.replace("name,age,score", "a,b,c"), ("--columns", "name,age,score")),
+    ],
+)
+def test_csv_layouts(graph, text, flags):
+    load(graph, text, *PERSON, *flags)
+    assert people(graph) == ROWS
+
+
+DAY, NOON = "2026-04-03", "2026-04-03T12:00:00.000Z"
+
+
+@pytest.mark.parametrize(
+    ("column", "flags", "cells"),
+    [
+        ("active", (), {"TRUE": True, "yes": True, "1": True, "No": False, "f": False}),
+        ("age", (), {"1,234": 1234, "+7": 7, "1.2E+03": 1200, "1 234": 1234, "007": 7}),
+        ("score", (), {"1,234.5": 1234.5, "\u22121.234": -1.234, "12,34,567": 1234567}),
+        ("score", ("--decimal-mark", "comma"), {"1.234": 1234, "1,234": 1.234, "1.234,5": 1234.5}),
+        ("born", (), dict.fromkeys(["2026/4/3", "3 Apr 2026", "April 3rd, 2026"], DAY)),
+        ("born", (), dict.fromkeys(["03.04.2026", "20260403", "2026-04-03 00:00:00"], DAY)),
+        ("born", (), {"13/04/2026": "2026-04-13", "Fri, 03-Apr-2026": DAY}),
+        ("born", ("--date-order", "dmy"), {"03/04/2026": DAY}),
+        ("born", ("--date-order", "mdy"), {"4/3/2026": DAY}),
+        ("seenAt", (), dict.fromkeys(["2026-04-03 12:00", "2026-04-03T14:00:00+0200"], NOON)),
+        ("seenAt", (), dict.fromkeys(["3 Apr 2026 12:00 PM", "2026-04-03 12:00:00 UTC"], NOON)),
+    ],
+)
+def test_spellings(graph, column, flags, cells):
+    text = "".join(f'p{index},"{cell}"\n' for index, cell in enumerate(cells))
+    load(graph, f"name,{column}\n{text}", *PERSON, *flags)
+    assert [row[column] for row in people(graph)] == list(cells.values())
+
+
+def test_quotes(graph):
+    load(graph, 'name\n"a ""b"", c"\n" two\nlines "\n5" disk\n', *PERSON)
+    assert [row["name"] for row in people(graph)] == [" two\nlines ", '5" disk', 'a "b", c']
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "fragment"),
+    [
+        ("name,born\na,03/04/2026", 2, "--date-order"),
+        ("name,born\na,3/4/26", 2, "century"),
+        ("name,born\na,46115", 2, "1900"),
+        ("name,born\na,2026-02-30", 2, "invalid Date literal"),
+        ("name,born\na,2026-02-03 10:00", 2, "time of day"),
+        ('name,score\na,"1,234"', 2, "--decimal-mark"),
+        ("name;score\na;1.234", 2, "--decimal-mark"),
+        ("name;score\na;1,5\nb;2.5", 3, "decimal comma"),
+        ("name,score\na,NaN", 2, "not a number"),
+        ("name,score\na,1e999", 2, "out of range"),
+        ("name,age\na,1.5", 2, "not an integer"),
+        ("name,age\na,3000000000", 2, "out of range"),
+        ("name,big\na,1.23457E+15", 2, "rounded"),
+        ("name,age\n\na,1\nb,2001", 4, "@range violation on Person.age"),
+        ('name,role\n"a\nb",dev\nc,boss', 4, "invalid enum value 'boss'"),
+        ("name,age\n,1", 2, "required"),
+        ("name,age\na,1\nb,1,234", 3, "expected 2 columns, found 3"),
+        ("name,age,big\na,1,2\nb,1,234,", 3, "expected 3 columns, found 4"),
+        ("name,age\na", 2, "expected 2 columns, found 1"),
+        ('name,age\na,1\n"b,2\nc,3', 3, "quote is not closed"),
+        ("name,agee\na,1", 1, "did you mean 'age'"),
+        ("name,age,Age\na,1,1", 1, "repeated column"),
+        ("name,tags\na,x", 1, "list"),
+        ("age\n1", 1, "no column"),
+        ("name\n", 1, "no records"),
+        ("name\na\nb\na", 4, "@unique violation on Person.name"),
+    ],
+)
+def test_a_bad_csv_row_names_its_line(graph, text, line, fragment):
+    error = load(graph, text, *PERSON, status=1)
+    assert fragment in error["error"]
+    assert error["diagnostic"]["line"] == line
+    assert people(graph) == []
+
+
+def person(**data):
+    return json.dumps({"type": "Person", "data": {"name": "x", **data}})
+
+
+@pytest.mark.parametrize(
+    ("line", "fragment", "prop"),
+    [
+        (person(age="old"), "expected I32", "age"),
+        (person(age=1.5), "integer", "age"),
+        (person(born=1.5), "invalid Date value", "born"),
+        (person(born="2026-04-03T00:00:00Z"), "invalid Date literal", "born"),
+        (person(born="03/04/2026"), "--date-order", "born"),
+        (person(tags=["a", 1]), "item 1", "tags"),
+        (person(agee=1), "did you mean 'age'", "agee"),
+        (person(id="y"), "does not match", None),
+        ('{"type":"Person","data":{"name":"x","name":"y"}}', "repeated member", "name"),
+        ('{"type":"Person","data":{}}', "required", "name"),
+        ('{"type":"Person","id":"x","data":{"id":"x","name":"x"}}', "both", None),
+        ('{"type":"Person","edge":"Knows"}', "exactly one", None),
+        ('{"type":"Persn"}', "did you mean 'Person'", None),
+        ('{"type":"Person","name":"x"}', "unknown member", None),
+        ('{"edge":"Knows","from":"Bo","to":"x"}', "dst 'x' not found in Person", None),
+        (f"[{person()}]", "jq -c", None),
+        (person(score=float("nan")), "NaN", None),
+        (person()[:-5], "whole", None),
+    ],
+)
+def test_a_bad_jsonl_row_names_its_line_and_property(graph, line, fragment, prop):
+    error = load(graph, f"{JSONL}\n{line}\n", status=1)
+    assert fragment in error["error"]
+    assert (error["diagnostic"]["line"], error["diagnostic"].get("property")) == (4, prop)
+    assert people(graph) == []
+
+
+def test_jsonl_numbers_as_other_programs_write_them(graph):
+    load(graph, person(age=12.0, big="9007199254740993", score=10**20))
+    assert people(graph) == [{"name": "x", "age": 12, "big": 9007199254740993, "score": 1e20}]
+
+
+def test_edge_files(graph):
+    load(graph, CSV, *PERSON)
+    for text in (
+        "who,whom,weight\nBo,Zoë,2",
+        "Weight;To;From\n2;Zoë;Bo",
+        "Report\na,b,weight\nBo,Zoë,2",
+    ):
+        load(graph, text, "--type", "Knows")
+        [edge] = graph.export("--type", "Knows")
+        assert (edge["from"], edge["to"], edge["data"]["weight"]) == ("Bo", "Zoë", 2)
+    for text in ("to,from\nZoë,Bo", "Bo,Zoë\nZoë,Bo"):
+        assert "--columns" in load(graph, text, "--type", "Knows", status=1)["error"]
+
+
+def test_the_load_csv_statement(graph):
+    result = graph.mutate(f'load csv "file://{graph.file(CSV)}" into node:Person mode merge header')
+    assert (result["query_name"], result["affected_nodes"]) == ("load csv", 2)
+    assert people(graph) == ROWS
+
+
+def test_limits(graph):
+    endless = gzip.compress(b" " * (1 << 20), 1) * 4096
+    error = load(graph, gzip.compress(JSONL.encode()) + endless, status=1)
+    assert (error["reason"], error["diagnostic"]["line"]) == ("resource_limit", 3)
+    assert (
+        load(graph, person(tags=[]).replace("[]", "[" * 200 + "]" * 200), status=1)["reason"]
+        == "resource_limit"
+    )

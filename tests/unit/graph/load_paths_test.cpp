@@ -1,0 +1,295 @@
+// The inline path is the model of the bulk path: both get the same random loads, and the bulk one
+// also has to get past another writer at its commit point.
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "graph/export/export.h"
+#include "graph/load/load.h"
+#include "graph/stream_state.h"
+#include "graph/transaction.h"
+#include "support/test_graph.h"
+
+namespace omnigraph::testing {
+namespace {
+
+constexpr std::string_view kLoadPathsSchema = R"(
+  node Person { name: String @key  age: I32  code: I64? @unique  tags: [String]? }
+  node Note { text: String? }
+  edge Knows: Person -> Person @card(0..4) { since: Date?  weight: F32? }
+  edge Likes: Person -> Person { stars: U64?  @key(@src, @dst) }
+  edge Author: Note -> Person @card(1..))";
+
+constexpr int kLoadedPeople = 10;
+
+class RandomRows {
+ public:
+  explicit RandomRows(uint64_t seed) : random_(seed) {}
+
+  int below(int limit) { return static_cast<int>(random_() % limit); }
+  std::string person() { return fmt::format("p{}", below(kLoadedPeople)); }
+
+  std::string lines() {
+    std::vector<std::string> lines;
+    if (below(3) > 0) add_people(lines);
+    for (int count = below(2) * below(6); count > 0; --count) {
+      lines.push_back(edge("Knows", below(3) == 0 ? "" : fmt::format("k{}", below(12)), person(),
+                           sometimes(R"("since":{})", 20000) + sometimes(R"("weight":{}.5)", 9)));
+    }
+    for (int count = below(2) * below(4); count > 0; --count) {
+      lines.push_back(edge("Likes", "", person(), sometimes(R"("stars":{})", 5)));
+    }
+    for (int count = below(4) == 0 ? 1 + below(2) : 0; count > 0; --count) {
+      const std::string note = fmt::format("n{}", below(5));
+      lines.push_back(fmt::format(R"({{"type":"Note","id":"{}"}})", note));
+      if (below(6) > 0) lines.push_back(edge("Author", fmt::format("a{}", below(8)), note, ""));
+    }
+    std::ranges::shuffle(lines, random_);
+    return fmt::format("{}\n", fmt::join(lines, "\n"));
+  }
+
+ private:
+  std::string sometimes(std::string_view member, int limit) {
+    return below(2) == 0 ? "" : fmt::format(fmt::runtime(member), below(limit)) + ",";
+  }
+  static std::string data(std::string members) {
+    if (!members.empty()) members.pop_back();
+    return R"("data":{)" + members + "}";
+  }
+  std::string edge(std::string_view type, const std::string& id, const std::string& from,
+                   const std::string& members) {
+    return fmt::format(R"({{"edge":"{}",{}"from":"{}","to":"{}",{}}})", type,
+                       id.empty() ? "" : fmt::format(R"("id":"{}",)", id), from, person(),
+                       data(members));
+  }
+  void add_people(std::vector<std::string>& lines) {
+    const int share = 1 + below(10);
+    for (int person = 0; person < kLoadedPeople; ++person) {
+      if (below(10) >= share) continue;
+      std::string members = fmt::format(R"("name":"p{}",)", person);
+      if (below(25) > 0) members += fmt::format(R"("age":{},)", below(90));
+      members += sometimes(R"("code":{})", 60) + sometimes(R"("tags":["t{}"])", 3);
+      lines.push_back(fmt::format(R"({{"type":"Person",{}}})", data(members)));
+    }
+  }
+
+  std::mt19937_64 random_;
+};
+
+Result<LoadOutcome> load_text(Graph& graph, std::string_view text, const LoadOptions& options,
+                              WriteOptions write = {.on_conflict = OnConflict::kRetry}) {
+  StringSource input(text);
+  return load(graph, input, options, std::move(write));
+}
+
+// Generated ids differ from graph to graph, so they are blanked.
+std::vector<std::string> exported_rows(Graph& graph, size_t memory_bytes = kMiB) {
+  StringSink out;
+  must(export_rows(must(graph.head("main"))->snapshot, {.memory_bytes = memory_bytes}, out));
+  std::vector<std::string> rows;
+  for (const std::string_view line : split(out.text, '\n')) {
+    std::string& row = rows.emplace_back(line);
+    const size_t id = row.find(R"("id":"0)");
+    if (id != std::string::npos) row.erase(id + 6, Ulid::kTextSize);
+  }
+  std::ranges::sort(rows);
+  return rows;
+}
+
+// One graph, and the stream tokens that it had when last asked.
+struct LoadedSide {
+  TestGraph graph{kLoadPathsSchema};
+  std::map<std::string, std::string> tokens;
+
+  // '-' for a key with no token, '=' if it has stayed and '>' if it has moved.
+  std::string token_moves() {
+    const Snapshot snapshot = must(graph->head("main"))->snapshot;
+    std::string moves;
+    for (const auto& [type, prefix] : {std::pair("Person", 'p'), {"Knows", 'k'}}) {
+      for (int number = 0; number < 12; ++number) {
+        const std::string id = prefix + std::to_string(number);
+        const std::string now =
+            must(find_stream_state(snapshot, snapshot.schema().find_table(type)->id, id));
+        moves += now.empty() ? '-' : now == tokens[id] ? '=' : '>';
+        tokens[id] = now;
+      }
+    }
+    return moves;
+  }
+};
+
+// What another process might commit: a small load, or a streamed write or deletion.
+bool write_as_rival(Graph& graph, uint64_t seed) {
+  RandomRows random(seed);
+  if (random.below(3) == 0) {
+    const LoadMode mode = random.below(4) == 0 ? LoadMode::kOverwrite : LoadMode::kMerge;
+    const size_t inline_bytes = random.below(2) == 0 ? 0 : kMiB;
+    return load_text(graph, random.lines(),
+                     {.mode = mode, .tuning = {.inline_bytes = inline_bytes}})
+        .has_value();
+  }
+  const bool is_edge = random.below(3) == 0;
+  const bool deletes = random.below(3) == 0;
+  const std::string id = is_edge ? fmt::format("k{}", random.below(12)) : random.person();
+  const Entity entity =
+      is_edge
+          ? Entity{id, random.person(), random.person(), {Value(random.below(9)), Value()}}
+          : Entity{
+                id, "", "", {Value(id), Value(random.below(90)), Value(random.below(60)), Value()}};
+  std::string stream;
+  StreamState{.token = sha256(std::to_string(seed))}.encode(stream);
+  const Prepare prepare = [&](Draft& draft) -> Result<Json> {
+    const EntityType& type = *draft.base.snapshot.schema().find_table(is_edge ? "Knows" : "Person");
+    Transaction transaction(draft);
+    if (!deletes) {
+      OG_TRY(transaction.put(type, entity, stream));
+    } else if (const auto ordinal = OG_TRY(draft.base.snapshot.table(type.id).find(id))) {
+      OG_TRY(transaction.erase(type, *ordinal, stream));
+    }
+    OG_TRY(transaction.validate());
+    return Json();
+  };
+  return graph.write({}, prepare).has_value();
+}
+
+std::string verdict_of(const Result<LoadOutcome>& outcome) {
+  return outcome ? "loaded" : outcome.error().message();
+}
+
+// Returns the number of loads that got past a rival's commit.
+int compare_load_paths(uint64_t seed, int steps) {
+  RandomRows random(seed);
+  LoadedSide model;
+  LoadedSide bulk;
+  const std::shared_ptr<Graph> rival = bulk.graph.another_handle();
+  int raced = 0;
+  for (int step = 0; step < steps && !::testing::Test::HasFailure(); ++step) {
+    const std::string text = random.lines();
+    const auto mode = static_cast<LoadMode>(random.below(4));
+    const uint64_t rival_seed = seed * 1000 + step;
+    SCOPED_TRACE(fmt::format("seed {} step {} {}\n{}", seed, step, load_mode_name(mode), text));
+
+    bool wants_race = random.below(2) == 0;
+    bool rival_wrote = false;
+    LoadOptions options{.mode = mode,
+                        .tuning = {.inline_bytes = 0,
+                                   .chunk_bytes = size_t{40} << random.below(5),
+                                   .memory_bytes = random.below(2) * kMiB,
+                                   .id_map_bytes = random.below(2) * kMiB}};
+    options.on_progress = [&](const LoadProgress& progress) {
+      if (progress.phase != LoadProgress::Phase::kCommitting) return;
+      if (std::exchange(wants_race, false)) rival_wrote = write_as_rival(*rival, rival_seed);
+    };
+    const Result<LoadOutcome> actual = load_text(*bulk.graph, text, options);
+
+    // A refusal may be an answer about the state before the rival's commit.
+    const bool was_refused_before = rival_wrote && !actual &&
+                                    !load_text(*model.graph, text, {.mode = mode, .from = "main"},
+                                               {.branch = fmt::format("trial{}", step)});
+    if (rival_wrote) EXPECT_TRUE(write_as_rival(*model.graph, rival_seed));
+    if (!was_refused_before) {
+      const Result<LoadOutcome> expected = load_text(*model.graph, text, {.mode = mode});
+      EXPECT_EQ(actual.has_value(), expected.has_value())
+          << "bulk: " << verdict_of(actual) << "\ninline: " << verdict_of(expected);
+    }
+    if (!actual) {
+      const Reason reason = actual.error().reason();
+      EXPECT_TRUE(reason == Reason::kConstraintViolation || reason == Reason::kKeyConflict)
+          << verdict_of(actual);
+    }
+    raced += rival_wrote && actual ? 1 : 0;
+    if (random.below(8) == 0) must(bulk.graph->optimize("main"));
+    if (random.below(8) == 0) bulk.graph.reopen();
+    EXPECT_EQ(exported_rows(*bulk.graph, random.below(2) * kMiB), exported_rows(*model.graph));
+    EXPECT_EQ(bulk.token_moves(), model.token_moves());
+  }
+  return raced;
+}
+
+TEST(LoadPaths, AgreeOnRowsRefusalsAndStreamTokens) {
+  const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
+  const int seeds = scale != nullptr && std::string_view(scale) == "full" ? 1000 : 20;
+  int raced = 0;
+  for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) raced += compare_load_paths(seed, 40);
+  EXPECT_GT(raced, seeds);
+}
+
+class BulkLoadRace : public ::testing::Test {
+ protected:
+  static std::string person(std::string_view name, int age) {
+    return fmt::format(R"({{"type":"Person","data":{{"name":"{}","age":{}}}}})", name, age) + "\n";
+  }
+
+  // Loads p1 and p2 over p1 and p3, and lets the rival commit before the first attempt does.
+  Result<LoadOutcome> race(LoadMode mode, const std::function<void()>& rival,
+                           WriteOptions write = {}) {
+    must(load_text(*graph_, person("p1", 1) + person("p3", 1), {.mode = LoadMode::kOverwrite}));
+    attempts_ = 0;
+    LoadOptions options{.mode = mode, .tuning = {.inline_bytes = 0}};
+    options.on_progress = [&](const LoadProgress& progress) {
+      if (progress.phase == LoadProgress::Phase::kCommitting && attempts_++ == 0) rival();
+    };
+    return load_text(*graph_, person("p1", 2) + person("p2", 2), options, std::move(write));
+  }
+
+  std::function<void()> rival_loads(std::string text) {
+    return [this, text] { must(load_text(*rival_, text, {})); };
+  }
+
+  TestGraph graph_{kLoadPathsSchema};
+  std::shared_ptr<Graph> rival_ = graph_.another_handle();
+  int attempts_ = 0;
+};
+
+TEST_F(BulkLoadRace, WritesItsSegmentsAgainOnlyIfTheyCollide) {
+  for (const auto& [name, attempts] : {std::pair("p9", 1), {"p3", 1}, {"p1", 1}, {"p2", 2}}) {
+    must(race(LoadMode::kMerge, rival_loads(person(name, 7))));
+    EXPECT_EQ(attempts_, attempts) << "the rival wrote " << name;
+  }
+}
+
+TEST_F(BulkLoadRace, AnOverwriteConflictsOnlyWithItsOwnTables) {
+  const Error conflict = must_fail(race(LoadMode::kOverwrite, rival_loads(person("p3", 7))));
+  EXPECT_EQ(conflict.reason(), Reason::kReadSetConflict);
+  EXPECT_EQ(conflict.details()["read_set_conflict"]["member"], Json("node:Person"));
+
+  must(race(LoadMode::kOverwrite, rival_loads(person("p3", 7)),
+            {.on_conflict = OnConflict::kRetry}));
+  must(race(LoadMode::kOverwrite, rival_loads(R"({"edge":"Likes","from":"p1","to":"p1"})")));
+  EXPECT_EQ(attempts_, 1);
+  EXPECT_EQ(must_fail(race(LoadMode::kOverwrite,
+                           rival_loads(R"({"edge":"Likes","from":"p1","to":"p3"})")))
+                .reason(),
+            Reason::kConstraintViolation);
+}
+
+TEST_F(BulkLoadRace, FollowsASchemaThatWasAppliedMeanwhile) {
+  const auto migrate = [&] {
+    must(rival_->write({}, [](Draft& draft) -> Result<Json> {
+      Schema schema = draft.base.snapshot.schema();
+      EntityType type = *schema.types[0];
+      type.properties.push_back({PropertyId{77}, type.next_column, "city", {.nullable = true}});
+      type.next_column = ColumnId{static_cast<uint32_t>(type.next_column) + 1};
+      schema.types[0] = std::make_shared<const EntityType>(type);
+      draft.editor.set_schema(std::make_shared<const Schema>(schema));
+      return Json();
+    }));
+  };
+  must(race(LoadMode::kMerge, migrate));
+  EXPECT_EQ(
+      exported_rows(*graph_)[2],
+      R"({"type":"Person","data":{"id":"p2","name":"p2","age":2,"code":null,"tags":null,"city":null}})");
+}
+
+}  // namespace
+}  // namespace omnigraph::testing
