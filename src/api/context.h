@@ -84,8 +84,6 @@ struct Context {
   std::function<Status(const Access&)> authorizer;
   // The caller runs this very process, so it may name local files and raise limits.
   bool owns_process = false;
-  // The graph was open before this request came, so its view of a branch may be old.
-  bool outlives_requests = true;
 
   Interrupt interrupt;
   Encoding encoding = Encoding::kDefault;

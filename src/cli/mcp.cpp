@@ -49,7 +49,6 @@ Result<McpAccess> direct_mcp_access(Context context, const Request& request) {
     context.opened->stored_queries = stored;
   }
   context.owns_process = false;
-  context.outlives_requests = true;
   context.interrupt = {.clock = context.environment.get(), .timeout = kToolTimeout};
   const auto connection = std::make_shared<DirectConnection>(std::move(context));
   return McpAccess{.connect = [connection](std::string_view) { return connection; },
@@ -57,7 +56,8 @@ Result<McpAccess> direct_mcp_access(Context context, const Request& request) {
 }
 
 Result<McpAccess> remote_mcp_access(const ServerAddress& address,
-                                    const std::shared_ptr<Environment>& environment, const Request& request) {
+                                    const std::shared_ptr<Environment>& environment,
+                                    const Request& request) {
   if (request.has("queries")) {
     return fail(Reason::kUsage, "--queries is for --store; a server offers its own stored queries");
   }
@@ -65,7 +65,9 @@ Result<McpAccess> remote_mcp_access(const ServerAddress& address,
   McpAccess access{.connect = [graphs](std::string_view id) { return graphs->connect(id); },
                    .read_only = request.flag("read_only")};
   if (address.graph_id.empty()) {
-    access.graph_ids = [graphs] { return graphs->connect("")->graph_ids().value_or(std::vector<std::string>()); };
+    access.graph_ids = [graphs] {
+      return graphs->connect("")->graph_ids().value_or(std::vector<std::string>());
+    };
   }
   return access;
 }

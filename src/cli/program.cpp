@@ -120,9 +120,7 @@ std::string error_for_people(const Error& error) {
 }  // namespace
 
 Program::Program(std::shared_ptr<Environment> environment)
-    : context_{.environment = std::move(environment),
-               .owns_process = true,
-               .outlives_requests = false} {}
+    : context_{.environment = std::move(environment), .owns_process = true} {}
 
 int Program::run(std::vector<std::string> arguments) {
   if (arguments.empty()) {

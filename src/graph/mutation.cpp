@@ -23,11 +23,7 @@ class MutationRequest {
   explicit MutationRequest(Mutation mutation) : mutation_(std::move(mutation)) {}
 
   Result<Json> attempt(Draft& draft) {
-    if (read_set_ && mutation_.arrived_at &&
-        read_set_->missed_only_before(draft.base, *mutation_.arrived_at)) {
-      read_set_.reset();
-      mutation_.arrived_at.reset();  // this attempt's view is no older than the request
-    }
+    if (!draft.lost_race) read_set_.reset();
     if (read_set_) OG_TRY(read_set_->check_schema(draft.base));
     OG_TRY(bind(draft));
 

@@ -24,9 +24,6 @@ struct Mutation {
   // What `bind` gave for the known head, if it succeeded: spares the committer's thread the work.
   std::optional<BoundMutation> bound;
   Encoding encoding = Encoding::kDefault;  // of the rows of `returning`
-  // The request's arrival, in wall time, for a long-lived process. Its first attempt may start from
-  // a view that was already old by then, and what it missed of that is no conflict.
-  std::optional<Microseconds> arrived_at;
 };
 
 // For one Graph::write or Graph::submit. The result has `query_name`, `affected_nodes`,

@@ -85,7 +85,6 @@ Result<PlannedMutation> plan_mutation(const Context& context, const Request& req
   OG_TRY(context.allow({Action::kChange, branch}));
   WriteOptions options = OG_TRY(read_write_options(context, request, branch));
   Mutation mutation{.encoding = context.encoding};
-  if (context.outlives_requests) mutation.arrived_at = context.environment->wall_time();
 
   MutationBinder binder{script.source, *script.query, request.json("params"),
                         limited_invocation(context, request, script),

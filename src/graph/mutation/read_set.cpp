@@ -61,13 +61,4 @@ Status ReadSet::check_rows(const BranchState& base, const MatchedRows& matched) 
   return {};
 }
 
-bool ReadSet::missed_only_before(const BranchState& base, Microseconds time) const {
-  if (base.commit.created_at <= time) return true;
-  return check_schema(base) && std::ranges::all_of(matched_, [&](const auto& entry) {
-           const Ulid stamp = base.snapshot.table(entry.first).stamp();
-           return stamp != base_.table(entry.first).stamp() &&
-                  std::chrono::milliseconds(stamp.milliseconds() + 1) <= time;
-         });
-}
-
 }  // namespace omnigraph

@@ -22,9 +22,6 @@ class ReadSet {
   Status check_schema(const BranchState& base) const;
   Status check_rows(const BranchState& base, const MatchedRows& matched) const;
 
-  // Whether `base` shows that the first attempt started from tables already out of date at `time`.
-  bool missed_only_before(const BranchState& base, Microseconds time) const;
-
  private:
   Snapshot base_;
   Version version_;

@@ -68,11 +68,11 @@ class RowWrites : public ::testing::Test {
   }
 
   // Lets the rival commit between the first attempt and its append. Returns "ok" or the reason.
-  std::string lose_race(Mutation mutation, std::string_view rival,
+  std::string lose_race(std::string_view mine, std::string_view rival,
                         const WriteOptions& options = {}) {
     must(graph_->head("main"));
     bool raced = false;
-    const Prepare prepare = prepare_mutation(std::move(mutation));
+    const Prepare prepare = prepare_mutation(mutation_of(mine));
     const Result<WriteOutcome> outcome = graph_->write(options, [&](Draft& draft) {
       Result<Json> result = prepare(draft);
       if (!std::exchange(raced, true)) std::thread([&] { rival_writes(rival); }).join();
@@ -152,8 +152,7 @@ TEST_F(RowWrites, ALostRaceEndsAsTheKindOfWriteDemands) {
        }) {
     rival_writes(R"(delete Task where slug != ""  insert Task { slug: "a", status: "open" }
                     insert Task { slug: "b", status: "done" })");
-    EXPECT_EQ(lose_race(mutation_of(race.mine), race.rival, {.on_conflict = race.on_conflict}),
-              race.expected)
+    EXPECT_EQ(lose_race(race.mine, race.rival, {.on_conflict = race.on_conflict}), race.expected)
         << race.mine << " against " << race.rival;
   }
 }
@@ -165,11 +164,8 @@ TEST_F(RowWrites, WhatAServerMissedBeforeTheRequestIsNoConflict) {
   rival_writes(bump);
   clock_->sleep(5ms);
 
-  Mutation mutation = mutation_of(bump);
-  mutation.arrived_at = clock_->wall_time();
-  clock_->sleep(5ms);
-  EXPECT_TRUE(graph_->write({}, prepare_mutation(mutation)));
-  EXPECT_EQ(lose_race(mutation, bump), "read_set_conflict");
+  EXPECT_TRUE(graph_->write({}, prepare_mutation(mutation_of(bump))));
+  EXPECT_EQ(lose_race(bump, bump), "read_set_conflict");
 }
 
 TEST(StreamToken, MatchesTheDocumentedVectors) {
