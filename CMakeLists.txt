@@ -17,6 +17,8 @@ foreach(module base lang storage log table query graph api server cli)
   add_subdirectory(src/${module})
 endforeach()
 
+add_subdirectory(bench)
+
 if(OMNIGRAPH_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -217,6 +217,13 @@ Pipeline PatternPlanner::plan_pattern(const ir::Pattern& pattern, const Variable
                                .inputs = inputs,
                                .needed = demand.needed,
                                .is_repeated = is_repeated};
+  const auto binds = [](const PatternItem& item) { return !item.binds.empty(); };
+  const bool has_choices = std::ranges::count_if(problem.items, binds) > 1;
+  for (const PatternItem& item : problem.items) {
+    if (has_choices && item.kind == PatternItem::Kind::kFilter && item.needs.size() == 1) {
+      statistics_.sample(*item.expr, item.needs.front());
+    }
+  }
   Pipeline pipeline = order_pattern(query_, plan_, statistics_, problem);
   apply_demand(pipeline, demand);
   return pipeline;

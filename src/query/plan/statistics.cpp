@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
+#include "query/exec/evaluate.h"
 #include "query/expr/convert.h"
 #include "query/plan/analysis.h"
+#include "table/segment_stack.h"
 
 namespace omnigraph {
 namespace {
@@ -13,6 +16,10 @@ constexpr double kEqualityShare = 0.05;
 constexpr double kRangeShare = 0.3;
 constexpr double kUnknownShare = 0.5;
 constexpr double kUnknownListSize = 10;
+constexpr size_t kSampledBlocks = 6;
+// The next run's parameters may make a range far less selective than it is now.
+constexpr double kLeastSampledShare = 0.02;
+constexpr double kMostSampledWork = 200;
 
 }  // namespace
 
@@ -118,6 +125,40 @@ double Statistics::selectivity(const ir::Expr& condition) {
   const double share = guess_selectivity(condition);
   selectivities_.emplace(&condition, share);
   return share;
+}
+
+void Statistics::sample(const ir::Expr& condition, ir::VariableId variable) {
+  const ir::Variable& declared = query_.variables[variable];
+  if (declared.types.size() != 1 || has_block(condition) || work(condition) > kMostSampledWork ||
+      invocation_.parameters.size() != query_.parameters.size()) {
+    return;
+  }
+  const Table& table = snapshot_.table(declared.types[0]->id);
+  const bool is_equality = condition.op == ir::Op::kEqual || condition.op == ir::Op::kIn;
+  // A key or an index has given a better answer if the share is already this small. On a remote
+  // store the round trips would cost more than a better plan is likely to save.
+  if ((is_equality && selectivity(condition) < kEqualityShare) || table.segments().is_remote()) {
+    return;
+  }
+  Execution execution(query_, plan_, snapshot_, invocation_);
+  const size_t blocks = std::min(table.block_count(), kSampledBlocks);
+  double tried = 0;
+  double passed = 0;
+  for (size_t i = 0; i < blocks; ++i) {
+    Result<ScanBlock> block = table.block((2 * i + 1) * table.block_count() / (2 * blocks));
+    if (!block) return;
+    Batch batch{.size = block->ordinals.size()};
+    batch.bind({.variable = variable,
+                .ordinals = block->ordinals,
+                .block = std::make_shared<const ScanBlock>(*block)});
+    const Result<Selection> rows = rows_where(execution, condition, batch);
+    if (!rows) return;
+    tried += static_cast<double>(batch.size);
+    passed += static_cast<double>(rows->size());
+  }
+  if (tried == 0) return;
+  const double share = std::max(passed, 1.0) / tried;
+  selectivities_[&condition] = is_equality ? share : std::max(share, kLeastSampledShare);
 }
 
 double Statistics::work(const ir::Expr& expr) const {

@@ -24,6 +24,8 @@ class Statistics {
   double reach(const ir::Traverse& path, uint32_t hops) const;
   // The share of rows that pass.
   double selectivity(const ir::Expr& condition);
+  // Improves that for a condition on one variable, by trying it on a few blocks of its table.
+  void sample(const ir::Expr& condition, ir::VariableId variable);
   // Nanoseconds for one row.
   double work(const ir::Expr& expr) const;
 

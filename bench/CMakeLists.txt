@@ -1,0 +1,2 @@
+add_executable(omnigraph-query-driver query_driver.cpp)
+target_link_libraries(omnigraph-query-driver PRIVATE omnigraph_graph)

@@ -1,0 +1,84 @@
+// Times queries inside one process, as the embedded peers are timed. Each line of input is
+//   {"source": GQ, "calls": [parameters…], "explain": true?}
+// and is answered by one line, {"seconds": […], "rows": […]} or {"error": message}.
+
+#include <chrono>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/environment.h"
+#include "base/json_parse.h"
+#include "graph/graph.h"
+#include "graph/mutation.h"
+#include "lang/gq.h"
+#include "query/prepared_query.h"
+#include "storage/object_store.h"
+
+namespace omnigraph {
+namespace {
+
+// What a request pays once its text is prepared: a fresh head, its parameters, its rows as JSON.
+Result<std::string> run_call(Graph& graph, const std::shared_ptr<const PreparedQuery>& query,
+                             const Json& parameters, bool explains) {
+  Invocation invocation;
+  invocation.parameters = OG_TRY(bind_parameters(query->query().parameters, parameters));
+  if (!query->query().read) {
+    const auto bind = [&](const SchemaPtr&) { return BoundMutation{query, invocation}; };
+    OG_TRY(graph.write({}, prepare_mutation({.bind = bind})));
+    return "[]";
+  }
+  const BranchStatePtr head = OG_TRY(graph.head("main"));
+  const QueryResult result = OG_TRY(explains ? query->explain(head->snapshot, invocation)
+                                             : query->read(head->snapshot, invocation));
+  std::string rows;
+  result.write_rows(rows, Encoding::kDefault);
+  return rows;
+}
+
+Result<Json> answer(Graph& graph, const std::string& line) {
+  const Json request = OG_TRY(parse_json(line));
+  const std::string* source = request["source"].as_string();
+  const Json::Array* calls = request["calls"].as_array();
+  if (source == nullptr || calls == nullptr)
+    return fail(Reason::kUsage, "expected source and calls");
+  const SchemaPtr schema = OG_TRY(graph.head("main"))->snapshot.shared_schema();
+  const auto query = std::make_shared<const PreparedQuery>(OG_TRY(compile_query(*source, schema)));
+  const bool explains = request["explain"].as_bool().value_or(false);
+
+  Json seconds = Json::array();
+  Json rows = Json::array();
+  for (const Json& parameters : *calls) {
+    const auto start = std::chrono::steady_clock::now();
+    std::string text = OG_TRY(run_call(graph, query, parameters, explains));
+    seconds.push(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    rows.push(Json::Raw{std::move(text)});
+  }
+  return Json::object({{"seconds", std::move(seconds)}, {"rows", std::move(rows)}});
+}
+
+Status serve(const char* uri) {
+  const GraphOptions options{.environment = system_environment(), .background_maintenance = true};
+  const auto graph = OG_TRY(Graph::open(OG_TRY(open_store(uri, options.environment)), options));
+  for (std::string line; std::getline(std::cin, line);) {
+    const Result<Json> reply = answer(*graph, line);
+    std::cout << (reply ? *reply : Json::object({{"error", reply.error().message()}})).text()
+              << '\n'
+              << std::flush;
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace omnigraph
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::cerr << "Usage: omnigraph-query-driver STORE\n";
+    return 64;
+  }
+  const omnigraph::Status status = omnigraph::serve(argv[1]);
+  if (!status) std::cerr << status.error().message() << '\n';
+  return status ? 0 : 1;
+}

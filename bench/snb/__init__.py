@@ -1,0 +1,1 @@
+"""Data and queries after the LDBC Social Network Benchmark's Interactive workload."""

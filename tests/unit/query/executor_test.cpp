@@ -1,0 +1,242 @@
+// What small text cases cannot reach: tables of many blocks, work shared between cores, the shapes
+// of plans, and the limits on a run.
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "base/environment.h"
+#include "lang/gq.h"
+#include "query/prepared_query.h"
+#include "storage/memory_store.h"
+#include "support/results.h"
+#include "table/fold.h"
+#include "table/snapshot_editor.h"
+
+namespace omnigraph {
+namespace {
+
+using testing::must;
+using testing::must_fail;
+
+using NumberRows = std::vector<std::vector<int64_t>>;
+
+// A skewed graph in a segment under a tail, and the same graph in plain containers.
+class Crowd {
+ public:
+  static constexpr int64_t kPeople = 12'000;
+
+  static const Crowd& get() {
+    static const Crowd crowd;
+    return crowd;
+  }
+
+  static int64_t age(int64_t id) { return id * 7919 % 61; }
+
+  PreparedQuery prepare(std::string_view body) const {
+    return PreparedQuery(must(compile_query(fmt::format("query q() {{ {} }}", body), schema_)));
+  }
+  Result<QueryResult> run(std::string_view body, const Invocation& invocation = {}) const {
+    return prepare(body).read(snapshot_, invocation);
+  }
+
+  NumberRows numbers(std::string_view body) const {
+    const QueryResult result = must(run(body));
+    NumberRows rows(result.row_count);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      for (const ResultColumn& column : result.columns)
+        rows[row].push_back(column.cells->words[row]);
+    }
+    return rows;
+  }
+
+  // The physical operators, from the first to run to the last.
+  std::string operators(std::string_view body) const {
+    const QueryResult plan = must(prepare(body).explain(snapshot_, {}));
+    std::vector<std::string> names;
+    for (size_t row = plan.row_count; row-- > 0;) {
+      if (plan.value(row, 0).as_string() == "physical")
+        names.push_back(plan.value(row, 2).as_string());
+    }
+    return fmt::to_string(fmt::join(names, " "));
+  }
+
+  std::set<int64_t> step(const std::set<int64_t>& from) const {
+    std::set<int64_t> reached;
+    for (const int64_t id : from) reached.insert(known[id].begin(), known[id].end());
+    return reached;
+  }
+
+  std::vector<std::set<int64_t>> known{kPeople};
+  std::vector<std::set<int64_t>> fans{kPeople};
+  std::shared_ptr<Environment> environment = seeded_environment(5);
+
+ private:
+  Crowd() {
+    schema_ =
+        must(parse_schema(R"(node Person { id: I64 @key  age: I64  city: String  rank: I64 @index }
+                                   edge Knows: Person -> Person)",
+                          "schema", *environment));
+    SnapshotEditor first(snapshot_, {1, environment->new_ulid()});
+    first.set_schema(schema_);
+    for (int64_t id = 0; id < kPeople; ++id) {
+      const std::vector values{Value(id), Value(age(id)), Value(fmt::format("c{}", id % 7)),
+                               Value(id / 3)};
+      must(first.add(schema_->types[0]->id, {.id = std::to_string(id), .values = values}));
+    }
+    add_edges(first, 40'000);
+    SnapshotEditor second(must(fold_tails(first.snapshot())), {2, environment->new_ulid()});
+    add_edges(second, 500);
+    snapshot_ = second.snapshot();
+  }
+
+  void add_edges(SnapshotEditor& editor, int count) {
+    const auto any = [&] { return environment->random() % kPeople; };
+    for (int i = 0; i < count; ++i) {
+      const auto source = static_cast<Ordinal>(i % 10 == 0 ? 0 : any());
+      const auto target = static_cast<Ordinal>(any() * any() / kPeople);
+      must(editor.add(schema_->types[1]->id, {environment->new_ulid().text(), source, target}));
+      known[source].insert(target);
+      fans[target].insert(source);
+    }
+  }
+
+  SchemaPtr schema_;
+  Snapshot snapshot_{
+      std::make_shared<SegmentStore>(std::make_shared<MemoryStore>(environment), environment)};
+};
+
+TEST(LargeReads, FrontiersAndSearchesAgreeWithSets) {
+  const Crowd& crowd = Crowd::get();
+  for (const int64_t start : {0, 17}) {
+    const std::string from = fmt::format("match {{ $a: Person {{ id: {} }} ", start);
+    const std::set<int64_t> one = crowd.step({start});
+    const std::set<int64_t> two = crowd.step(one);
+    const std::set<int64_t> three = crowd.step(two);
+    EXPECT_EQ(
+        crowd.numbers(from + "$a knows $b $b knows $c $c knows $d } return { count(distinct $d) }"),
+        (NumberRows{{std::ssize(three)}}));
+
+    int64_t walks = 0;
+    for (const int64_t id : one) walks += std::ssize(crowd.known[id]);
+    EXPECT_EQ(crowd.numbers(from + "$a knows $b $b knows $c } return { count($c) }"),
+              (NumberRows{{walks}}));
+
+    NumberRows farthest;
+    for (const int64_t id : three) {
+      if (id != start && !one.contains(id) && !two.contains(id)) farthest.push_back({id});
+    }
+    EXPECT_EQ(crowd.numbers(from + "$a knows{3,3} $d } return { $d.id } order { $d.id }"),
+              farthest);
+  }
+}
+
+TEST(LargeReads, TopRowsBreakTiesByIdAsText) {
+  const Crowd& crowd = Crowd::get();
+  NumberRows by_age;
+  NumberRows by_fans;
+  for (int64_t id = 0; id < Crowd::kPeople; ++id) {
+    by_age.push_back({id, Crowd::age(id)});
+    if (!crowd.fans[id].empty()) by_fans.push_back({id, std::ssize(crowd.fans[id])});
+  }
+  std::ranges::sort(by_age, {},
+                    [](const auto& row) { return std::pair(-row[1], std::to_string(row[0])); });
+  std::ranges::sort(by_fans, {}, [](const auto& row) { return std::pair(-row[1], row[0]); });
+  for (const int limit : {1, 300, 5000}) {
+    EXPECT_EQ(crowd.numbers(fmt::format("match {{ $p: Person }} return {{ $p.id, $p.age }} "
+                                        "order {{ $p.age desc }} limit {}",
+                                        limit)),
+              NumberRows(by_age.begin(), by_age.begin() + limit));
+    EXPECT_EQ(
+        crowd.numbers(fmt::format("match {{ $a knows $b }} return {{ $b.id, count($a) as n }} "
+                                  "order {{ n desc }} limit {}",
+                                  limit)),
+        NumberRows(by_fans.begin(), by_fans.begin() + limit));
+  }
+}
+
+TEST(LargeReads, GroupsJoinsAndBlocksAgreeWithLoops) {
+  const Crowd& crowd = Crowd::get();
+  std::map<std::pair<int64_t, int64_t>, std::multiset<int64_t>> groups;
+  int64_t lonely = 0;
+  int64_t mutual = 0;
+  for (int64_t id = 0; id < Crowd::kPeople; ++id) {
+    bool knows_elder = false;
+    for (const int64_t other : crowd.known[id]) {
+      groups[{Crowd::age(id), other % 7}].insert(other);
+      knows_elder = knows_elder || Crowd::age(other) == 60;
+      mutual += crowd.known[other].contains(id) ? 1 : 0;
+    }
+    lonely += knows_elder ? 0 : 1;
+  }
+  NumberRows expected;
+  for (const auto& [key, ids] : groups) {
+    expected.push_back({key.first, key.second, std::ssize(ids),
+                        std::ssize(std::set(ids.begin(), ids.end())), *ids.rbegin()});
+  }
+  EXPECT_EQ(crowd.numbers(R"(match { $a knows $b }
+      return { $a.age, cast(right($b.city, 1), I64) as city, count($b) as n,
+               count(distinct $b) as people, max($b.id) as last } order { $a.age, city })"),
+            expected);
+  EXPECT_EQ(
+      crowd.numbers("match { $a: Person not { $a knows $b $b.age = 60 } } return { count($a) }"),
+      (NumberRows{{lonely}}));
+  EXPECT_EQ(crowd.numbers("match { $a knows $b $b knows $a } return { count($a) }"),
+            (NumberRows{{mutual}}));
+  EXPECT_EQ(crowd.numbers("match { $a: Person $b: Person $a.age = $b.rank } return { count($a) }"),
+            (NumberRows{{Crowd::kPeople * 3}}));
+  EXPECT_EQ(crowd.numbers("match { $a: Person $a.id >= 2047 $a.id < 4097 } return { count($a) }"),
+            (NumberRows{{2050}}));
+}
+
+TEST(Plans, UseKeysIndexesAndCounts) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"match { $a: Person { id: 5 } } return { $a.age }", "Lookup Project"},
+      {"match { $a: Person $a.rank in [1, 2] } return { $a.age }", "Lookup Project"},
+      {"match { $a: Person $a knows $b $b.id = 5 } return { $a.age }", "Lookup Expand Project"},
+      {"match { $a: Person { id: 5 } $a knows $b $b knows $c } return { count(distinct $c) }",
+       "Lookup ExpandFrontier ExpandFrontier HashAggregate Project"},
+      {"match { $a knows $b } return { $b, count($a) as n } order { n desc } limit 3",
+       "Scan CountEdges StreamAggregate TopK Project"},
+      {"match { $a: Person $b: Person $a.age = $b.age } return { count($a) }",
+       "Scan Scan HashJoin HashAggregate Project"},
+      {"match { $a: Person not { $a knows $_ } } return { $a } limit 1",
+       "Scan HasEdge Block Filter Limit Project"},
+  };
+  for (const auto& [body, operators] : cases)
+    EXPECT_EQ(Crowd::get().operators(body), operators) << body;
+}
+
+TEST(RunLimits, StopWorkThatWouldNotEnd) {
+  const Crowd& crowd = Crowd::get();
+  const std::string product = "match { $a: Person $b: Person $c: Person } ";
+  const auto resource = [&](const std::string& body, const Invocation& invocation) {
+    return *must_fail(crowd.run(body, invocation))
+                .details()["resource_limit"]["resource"]
+                .as_string();
+  };
+  EXPECT_EQ(resource(product + "return { $a.id, $b.id, $c.id }", {.memory_limit_bytes = kMiB}),
+            "query_memory_bytes");
+  EXPECT_EQ(
+      resource("match { $a knows{1,9} $b } return { count($b) }", {.traversal_work_limit = 1000}),
+      "traversal_work_limit");
+
+  const std::shared_ptr<Environment> clock = system_environment();
+  const Interrupt soon{clock.get(), clock->steady_time(), Microseconds(20'000)};
+  EXPECT_EQ(
+      resource(product + "return { max($a.id + $b.id + $c.id) as most }", {.interrupt = soon}),
+      "timeout_ms");
+
+  EXPECT_EQ(must(crowd.run(product + "return { $a.id, $b.id, $c.id } limit 3")).row_count, 3U);
+  EXPECT_EQ(crowd.numbers(product + "return { count($a) }"),
+            (NumberRows{{Crowd::kPeople * Crowd::kPeople * Crowd::kPeople}}));
+}
+
+}  // namespace
+}  // namespace omnigraph
