@@ -95,7 +95,7 @@ def test_results_hold_across_indexing_branches_merges_and_history(new_graph):
     graph.json("optimize")
     assert check(graph, "--branch", "b") == partly_indexed
 
-    graph.load(documents(generator, slugs[:40]))
+    graph.load(documents(generator, slugs[10:50]))
     assert graph.json("branch", "merge", "b")["outcome"] == "merged"
     check(graph)
     graph.mutate("query q() { delete Doc where shelf >= 0 }")

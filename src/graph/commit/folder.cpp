@@ -8,12 +8,14 @@
 #include "graph/commit/idempotency.h"
 #include "log/object_log.h"
 #include "log/planted_bug.h"
+#include "query/search/search_indexes.h"
 
 namespace omnigraph {
 namespace {
 
 // A fold is lost when another process publishes one first, or a cleanup fences the branch.
 constexpr int kFoldTries = 8;
+constexpr Microseconds kIndexCheckInterval = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -30,9 +32,28 @@ void Folder::after_append(const View& before, const View& after, bool adds_segme
   } else if (schedule_.falls_to_writer(before, after)) {
     want(kFold, background);
   }
-  if (adds_segments && context.options.fold_policy != FoldPolicy::kNever) want(kCompact, background);
+  if (adds_segments && context.options.fold_policy != FoldPolicy::kNever)
+    want(kCompact, background);
   if (!context.is_local() && (after.slot % kHintEverySlots == 0 || after.base != before.base)) {
     want(kHint, background);
+  }
+}
+
+void Folder::after_read(const View& view) {
+  const GraphContext& context = head_->context();
+  if (!context.options.background_maintenance ||
+      context.environment.steady_time() < next_index_check_.load()) {
+    return;
+  }
+  next_index_check_ = context.deadline_in(kIndexCheckInterval);
+  want_indexes(view);
+}
+
+// Only a long-lived process builds them unasked, since a short one would wait for them to finish.
+void Folder::want_indexes(const View& view) {
+  const GraphOptions& options = head_->context().options;
+  if (options.background_maintenance && has_search_indexes(view.state->snapshot.schema())) {
+    want(kIndex, true);
   }
 }
 
@@ -57,7 +78,15 @@ void Folder::work_on(Chore chore) {
 
 Status Folder::do_chore(Chore chore) {
   if (chore == kHint) return publish_hint();
-  if (chore == kCompact) return compact(false);
+  if (chore == kIndex) {
+    return build_search_indexes(head_->known()->state->snapshot,
+                                {.cancelled = head_->context().is_closing});
+  }
+  if (chore == kCompact) {
+    OG_TRY(compact(false));
+    want_indexes(*head_->known());
+    return {};
+  }
   bide_time();
   Status folded = fold_if_due();
   // Also after a failure: the next append holds them again, so they slow down but never hang.
@@ -129,7 +158,8 @@ Status Folder::fold_now() {
   for (int tries = 0; tries < kFoldTries; ++tries) {
     const ViewPtr view = head_->known();
     const bool is_folded = view->cost.commits == 0 && view->state->snapshot.tail_rows() == 0;
-    const bool is_covered = view->base.checkpoint_slot != 0 && view->base.covered_slot >= start->slot;
+    const bool is_covered =
+        view->base.checkpoint_slot != 0 && view->base.covered_slot >= start->slot;
     if (is_folded || is_covered || OG_TRY(fold(nullptr))) return {};
   }
   return fail(Reason::kOverloaded, "other processes keep maintaining branch {}",

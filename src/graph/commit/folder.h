@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -12,14 +13,16 @@
 
 namespace omnigraph {
 
-// One branch's maintenance: folds, compactions and the hint. Each is a chore that runs by itself, so
-// a long compaction holds up no fold. Safe to share between threads.
+// One branch's maintenance: folds, compactions, search indexes and the hint. Each is a chore that
+// runs by itself, so a long compaction holds up no fold. Safe to share between threads.
 class Folder : public std::enable_shared_from_this<Folder> {
  public:
   Folder(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer);
 
   // The committer's observer.
   void after_append(const View& before, const View& after, bool adds_segments);
+  // Lets a process that only reads build the search indexes that others' commits have made due.
+  void after_read(const View& view);
 
   // Does the chores that are due on the calling thread, or waits for those that are under way.
   void do_due_chores();
@@ -33,7 +36,7 @@ class Folder : public std::enable_shared_from_this<Folder> {
   void hurry();
 
  private:
-  enum Chore : uint8_t { kFold, kCompact, kHint, kChoreCount };
+  enum Chore : uint8_t { kFold, kCompact, kHint, kIndex, kChoreCount };
   struct ChoreState {
     bool is_wanted = false;
     bool is_running = false;
@@ -49,6 +52,7 @@ class Folder : public std::enable_shared_from_this<Folder> {
   // The caller has set is_running. Repeats the chore while it is wanted.
   void work_on(Chore chore);
   Status do_chore(Chore chore);
+  void want_indexes(const View& view);
   void bide_time();
 
   Status fold_if_due();
@@ -68,6 +72,7 @@ class Folder : public std::enable_shared_from_this<Folder> {
   bool is_folding_ = false;  // a compaction ends with a fold too
   bool is_hurried_ = false;
   Microseconds next_fold_{0};
+  std::atomic<Microseconds> next_index_check_{};
   std::optional<Error> failure_;
 };
 

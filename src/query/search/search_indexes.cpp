@@ -73,18 +73,24 @@ bool wants_search_index(const EntityType& type, const Property& property) {
          });
 }
 
-Result<uint64_t> build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt) {
-  uint64_t built = 0;
+bool has_search_indexes(const Schema& schema) {
+  return std::ranges::any_of(schema.types, [](const EntityTypePtr& type) {
+    return std::ranges::any_of(type->properties, [&](const Property& property) {
+      return wants_search_index(*type, property);
+    });
+  });
+}
+
+Status build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt) {
   for (const Table* table : snapshot.tables()) {
     for (size_t layer = 0; layer < table->segments().size(); ++layer) {
       OG_TRY(visit_due_indexes(snapshot, *table, layer, [&](const auto& due) -> Status {
         if (OG_TRY(due.find(false))) return {};
-        ++built;
         return due.build(interrupt);
       }));
     }
   }
-  return built;
+  return {};
 }
 
 Result<std::vector<Error>> verify_search_indexes(const Snapshot& snapshot, const Table& table,

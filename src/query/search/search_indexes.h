@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "base/error.h"
@@ -11,8 +10,10 @@
 // commit, so any process may build them at any time and be killed at any point.
 namespace omnigraph {
 
-// Builds the indexes that the snapshot's segments lack, and returns how many.
-Result<uint64_t> build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt = {});
+bool has_search_indexes(const Schema& schema);
+
+// Builds the indexes that the snapshot's segments lack.
+Status build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt = {});
 
 // Reads every index of one segment afresh; a kCorrupt error for each that is damaged.
 Result<std::vector<Error>> verify_search_indexes(const Snapshot& snapshot, const Table& table,

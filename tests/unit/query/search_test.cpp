@@ -71,7 +71,13 @@ class SearchModel {
     });
   }
   void fold() { snapshot_ = must(fold_tails(snapshot_)); }
-  uint64_t build_indexes() { return must(build_search_indexes(snapshot_)); }
+  // Returns how many it built: each is two objects.
+  uint64_t build_indexes() {
+    const StoreStats& stats = snapshot_.store().objects().stats();
+    const uint64_t puts_before = stats.puts;
+    must(build_search_indexes(snapshot_));
+    return (stats.puts - puts_before) / 2;
+  }
 
   void check() {
     for (int round = 0; round < 4; ++round) {

@@ -1,0 +1,285 @@
+"""Vector search beside hnswlib, FAISS and LanceDB, and BM25 beside Tantivy, on seeded data.
+
+Indexes are built on all cores and queries come one at a time. A peer's vector index is searched at
+the cheapest setting that reaches the recall; Omnigraph runs with its defaults.
+"""
+
+import argparse
+import importlib
+import json
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.engines import Omnigraph, best_of, fresh_directory
+from harness.workload import CACHE, cached
+
+Floats = NDArray[np.float32]
+Search = Callable[[Floats], Sequence[int]]
+
+DIMENSIONS = 384
+WANTED_RECALL = 0.95
+ROUNDS = 3
+VECTOR_SCHEMA = f"node Point {{ id: I64 @key  bucket: I32  v: Vector({DIMENSIONS}) @index }}"
+NEAREST = """query q($v: Vector(384)) {{ match {{ $p: Point {} }}
+  return {{ $p.id }} order {{ nearest($p.v, $v) }} limit 10 }}"""
+TEXT_SCHEMA = "node Doc { id: I64 @key  body: String @index }"
+BM25 = """query q($text: String) { match { $d: Doc }
+  return { $d.id, bm25($d.body, $text) } order { bm25($d.body, $text) } limit 10 }"""
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def prepare(name: str, schema: str, lines: Path | None) -> tuple[Omnigraph, float]:
+    """A loaded graph, and the seconds that its indexes took."""
+    ours = Omnigraph(CACHE / f"search-{name}")
+    fresh_directory(ours.directory)
+    ours.directory.with_suffix(".pg").write_text(schema)
+    ours.command("init", "--schema", ours.directory.with_suffix(".pg"), ours.directory)
+    if lines:
+        ours.command("load", "--data", lines, "--mode", "append", ours.directory)
+    return ours, timed(lambda: ours.command("optimize", ours.directory))
+
+
+def clustered_vectors(count: int) -> Floats:
+    """A thousand overlapping clusters of uneven size. As in real embeddings, most of the variance
+    lies in a few dozen directions."""
+    random = np.random.default_rng(8)
+    centres = random.standard_normal((1000, 48))
+    sizes = random.lognormal(0, 0.7, len(centres))
+    latent = centres[random.choice(len(centres), count, p=sizes / sizes.sum())]
+    latent += 0.7 * random.standard_normal(latent.shape)
+    vectors = latent @ random.standard_normal((48, DIMENSIONS))
+    vectors += 1.5 * random.standard_normal(vectors.shape)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors.round(5), dtype=np.float32)
+
+
+class VectorWorkload:
+    def __init__(self, count: int) -> None:
+        everything = clustered_vectors(count + 200)
+        self.vectors, self.queries = everything[:count], everything[count:]
+        self.buckets = np.random.default_rng(9).integers(0, 1000, count)
+        self.lines = cached(f"vectors-{count}", self.write) / "points.jsonl"
+
+    def write(self, directory: Path) -> None:
+        with (directory / "points.jsonl").open("w") as out:
+            for number, vector in enumerate(self.vectors):
+                elements = vector.astype(float).round(5).tolist()
+                data = {"id": number, "bucket": int(self.buckets[number]), "v": elements}
+                out.write(json.dumps({"type": "Point", "data": data}) + "\n")
+
+    def truth(self, below: int) -> list[set[int]]:
+        eligible = np.flatnonzero(self.buckets < below)
+        vectors = self.vectors[eligible]
+        distances = (vectors**2).sum(axis=1) - 2 * self.queries @ vectors.T
+        return [set(eligible[np.argpartition(row, 10)[:10]].tolist()) for row in distances]
+
+    def report(self, name: str, found: Sequence[Sequence[int]], seconds: float, below: int) -> None:
+        if any(len(rows) != 10 for rows in found):
+            name += " (short)"
+        hits = recall(found, self.truth(below))
+        print(f"  {name:<24}recall {hits:.3f}{1 / seconds:>10.0f} queries/s")
+
+    def measure_ours(self, ours: Omnigraph, below: int) -> None:
+        source = NEAREST.format(f"$p.bucket < {below}" if below < 1000 else "")
+        calls = [{"v": query.tolist()} for query in self.queries]
+        timing = best_of([ours.run(source, calls) for _ in range(ROUNDS)])
+        self.report(
+            "omnigraph", [[row[0] for row in rows] for rows in timing.rows], timing.mean, below
+        )
+
+    def measure_peer(self, settings: Iterator[tuple[str, Search]], below: int) -> None:
+        truth = self.truth(below)
+        for name, search in settings:
+            found = [search(query) for query in self.queries]
+            if recall(found, truth) >= WANTED_RECALL:
+                self.report(name, found, least_mean_seconds(search, list(self.queries)), below)
+                return
+        print(f"  {name} does not reach the recall")
+
+
+def recall(found: Sequence[Sequence[int]], truth: Sequence[set[int]]) -> float:
+    return statistics.mean(
+        len(best.intersection(rows)) / 10 for rows, best in zip(found, truth, strict=True)
+    )
+
+
+def least_mean_seconds(call: Callable[[Any], object], arguments: Sequence[Any]) -> float:
+    def least(argument: Any) -> float:
+        return min(timed(lambda: call(argument)) for _ in range(ROUNDS))
+
+    return statistics.mean(map(least, arguments))
+
+
+def hnswlib_settings(vectors: Floats) -> Iterator[tuple[str, Search]]:
+    index = importlib.import_module("hnswlib").Index("l2", DIMENSIONS)
+    index.init_index(len(vectors), M=16, ef_construction=100)
+    print(f"  hnswlib builds in {timed(lambda: index.add_items(vectors)):.1f} s")
+    for ef in (10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256):
+        index.set_ef(ef)
+        yield f"hnswlib ef={ef}", lambda query: index.knn_query(query, 10, num_threads=1)[0][0]
+
+
+def faiss_settings(vectors: Floats, codes: str) -> Iterator[tuple[str, Search]]:
+    lists = int(2 * math.sqrt(len(vectors)))
+    index = importlib.import_module("faiss").index_factory(DIMENSIONS, f"IVF{lists},{codes}")
+    seconds = timed(lambda: index.train(vectors[: 40 * lists])) + timed(lambda: index.add(vectors))
+    print(f"  FAISS IVF{lists},{codes} builds in {seconds:.1f} s")
+    for index.nprobe in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128):
+        yield f"FAISS nprobe={index.nprobe}", lambda query: index.search(query[None], 10)[1][0]
+
+
+def lancedb_table(workload: VectorWorkload) -> Any:
+    arrow = importlib.import_module("pyarrow")
+    fresh_directory(CACHE / "search-lancedb")
+    vectors = arrow.FixedSizeListArray.from_arrays(workload.vectors.ravel(), DIMENSIONS)
+    rows = arrow.table(
+        {"id": np.arange(len(vectors)), "bucket": workload.buckets, "vector": vectors}
+    )
+    table = (
+        importlib.import_module("lancedb")
+        .connect(CACHE / "search-lancedb")
+        .create_table("points", rows)
+    )
+    table.create_index(index_type="IVF_FLAT", num_partitions=int(math.sqrt(len(vectors))))
+    table.create_scalar_index("bucket")
+    return table
+
+
+def lancedb_settings(table: Any, below: int) -> Iterator[tuple[str, Search]]:
+    for probes in (4, 8, 16, 32, 64, 128, 256, 1024):
+
+        def search(query: Floats, probes: int = probes) -> Sequence[int]:
+            plan = table.search(query).where(f"bucket < {below}", prefilter=True).nprobes(probes)
+            return list(plan.select(["id", "_distance"]).limit(10).to_arrow()["id"].to_pylist())
+
+        yield f"LanceDB nprobes={probes}", search
+
+
+def bench_vectors(scale: float) -> None:
+    workload = VectorWorkload(int(200_000 * scale))
+    ours, seconds = prepare("vectors", VECTOR_SCHEMA, workload.lines)
+    print(f"nearest 10 of {len(workload.vectors)} vectors\n  omnigraph builds in {seconds:.1f} s")
+    with closing(ours):
+        workload.measure_ours(ours, 1000)
+        workload.measure_peer(hnswlib_settings(workload.vectors), 1000)
+        for codes in ("Flat", "SQ8"):
+            workload.measure_peer(faiss_settings(workload.vectors, codes), 1000)
+        table = lancedb_table(workload)
+        for below in (100, 10, 1):
+            print(f"behind a filter that keeps {below / 10}%")
+            workload.measure_ours(ours, below)
+            workload.measure_peer(lancedb_settings(table, below), below)
+
+
+def zipf_words(random: np.random.Generator, count: int) -> list[str]:
+    weights = 1 / np.arange(20, 200_020)
+    ranks = random.choice(len(weights), count, p=weights / weights.sum())
+    return [f"w{rank}" for rank in ranks.tolist()]
+
+
+def write_documents(directory: Path, count: int) -> None:
+    """Of 5 to 40 words, since Tantivy rounds longer lengths and its scores would then differ."""
+    random = np.random.default_rng(10)
+    ends = np.cumsum(random.integers(5, 41, count)).tolist()
+    words = zipf_words(random, ends[-1])
+    with (directory / "docs.jsonl").open("w") as out:
+        for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            body = " ".join(words[start:end])
+            out.write(f'{{"type":"Doc","data":{{"id":{number},"body":"{body}"}}}}\n')
+
+
+def tantivy_index(lines: Path) -> Any:
+    tantivy = importlib.import_module("tantivy")
+    schema = tantivy.SchemaBuilder()
+    schema.add_text_field("body", tokenizer_name="en_stem", index_option="freq")
+    fresh_directory(CACHE / "search-tantivy")
+    index = tantivy.Index(schema.build(), str(CACHE / "search-tantivy"))
+    # One thread with a large heap makes one segment, which is the fastest to search.
+    writer = index.writer(2_000_000_000, 1)
+    with lines.open() as documents:
+        for line in documents:
+            writer.add_document(tantivy.Document(body=json.loads(line)["data"]["body"]))
+    writer.commit()
+    writer.wait_merging_threads()
+    index.reload()
+    return index
+
+
+def bench_text(scale: float) -> None:
+    count = int(1_000_000 * scale)
+    lines = cached(f"documents-{count}", lambda into: write_documents(into, count)) / "docs.jsonl"
+    ours, seconds = prepare("text", TEXT_SCHEMA, lines)
+    print(f"BM25 top 10 of {count} documents\n  omnigraph builds in {seconds:.1f} s")
+    index = tantivy_index(lines)
+    searcher = index.searcher()
+
+    def search(text: str) -> list[float]:
+        hits = searcher.search(index.parse_query(text, ["body"]), 10, count=False).hits
+        return [score for score, _ in hits]
+
+    random = np.random.default_rng(11)
+    with closing(ours):
+        for terms in (1, 2, 3, 5):
+            texts = [" ".join(set(zipf_words(random, terms))) for _ in range(200)]
+            calls = [{"text": text} for text in texts]
+            timing = best_of([ours.run(BM25, calls) for _ in range(ROUNDS)])
+            for text, rows in zip(texts, timing.rows, strict=True):
+                if not np.allclose([row[1] for row in rows], search(text), rtol=1e-4):
+                    raise SystemExit(f"the scores for '{text}' differ")
+            theirs = least_mean_seconds(search, texts)
+            print(
+                f"  {terms} terms: omnigraph {timing.mean * 1e6:.0f} us,"
+                f" Tantivy {theirs * 1e6:.0f} us,"
+                f" {theirs / timing.mean:.1f}x; scores agree"
+            )
+
+
+def bench_commits(scale: float) -> None:
+    schema = "node Note { id: I64 @key  body: String @index  v: Vector(384) @index }"
+    insert = """query q($id: I64, $body: String, $v: Vector(384)) {
+      insert Note { id: $id, body: $body, v: $v } }"""
+    random = np.random.default_rng(12)
+    calls = [
+        {"id": number, "body": " ".join(zipf_words(random, 20)), "v": vector.tolist()}
+        for number, vector in enumerate(clustered_vectors(int(3000 * scale)))
+    ]
+    with (
+        closing(prepare("indexed", schema, None)[0]) as indexed,
+        closing(prepare("plain", schema.replace("@index", ""), None)[0]) as plain,
+    ):
+        seconds: dict[Omnigraph, list[float]] = {indexed: [], plain: []}
+        for first in range(0, len(calls), 100):
+            for graph, times in seconds.items():
+                times += graph.run(insert, calls[first : first + 100]).seconds
+        with_indexes, without = (statistics.median(times) for times in seconds.values())
+    print(
+        f"median commit: {with_indexes * 1e6:.0f} us with both indexes,"
+        f" {without * 1e6:.0f} us with none"
+    )
+
+
+def main() -> None:
+    parts = {"vectors": bench_vectors, "text": bench_text, "commits": bench_commits}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="of the data (default: 1)")
+    parser.add_argument("--only", nargs="*", choices=parts, default=list(parts))
+    options = parser.parse_args()
+    for name in options.only:
+        parts[name](options.scale)
+
+
+if __name__ == "__main__":
+    main()
