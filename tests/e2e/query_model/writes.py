@@ -119,7 +119,7 @@ class Writes(Reads):
             rows = sort_rows(rows, [order, (identity.value, False, True)])
             targets = list(dict.fromkeys(row[target] for row in rows))[:limit]
             rows = [row for row in rows if row[target] in targets]
-            if guard and not (rows and all(map(guard.value, rows))):
+            if guard and not ((rows or limit) and all(map(guard.value, rows))):
                 raise Refused("precondition_failed")
             if not is_update:
                 gone = [self.model.delete(row) for row in targets]
