@@ -14,18 +14,20 @@
 #include "graph/input/json_values.h"
 
 namespace omnigraph {
-namespace {
-
-using simdjson::dom::element;
 
 struct LineMembers {
-  std::optional<element> type, edge, id, from, to, data, deleted, stream;
+  std::optional<simdjson::dom::element> type, edge, id, from, to, data, deleted, stream;
 };
 
 struct LineMemberName {
   std::string_view name;
-  std::optional<element> LineMembers::* member;
+  std::optional<simdjson::dom::element> LineMembers::* member;
 };
+
+namespace {
+
+using simdjson::dom::element;
+
 constexpr std::array kLineMemberNames{LineMemberName{"type", &LineMembers::type},
                                       LineMemberName{"edge", &LineMembers::edge},
                                       LineMemberName{"data", &LineMembers::data},
@@ -231,7 +233,8 @@ class LineParser::Reader {
     }
     const EntityType& type = *line.type;
     size_t next = 0;  // most files list the properties as the schema does
-    for (const auto [key, member] : data->get_object().value_unsafe()) {
+    const simdjson::dom::object object = data->get_object().value_unsafe();
+    for (const auto [key, member] : object) {
       const bool is_next = next < type.properties.size() && type.properties[next].name == key;
       const std::optional<size_t> index = is_next ? next : type.index_of(key);
       if (!index && key != "id") return unknown_property(type, key);
