@@ -13,12 +13,6 @@
 namespace omnigraph {
 namespace {
 
-GraphContextPtr make_graph_context(std::shared_ptr<ObjectStore> store, std::unique_ptr<LogStore> logs,
-                                   GraphOptions options) {
-  if (!options.scheduler) options.scheduler = thread_scheduler();
-  return std::make_shared<GraphContext>(std::move(store), std::move(logs), std::move(options));
-}
-
 // A write that nobody waits for, and so owns its arguments.
 struct SubmittedWrite {
   SubmittedWrite(GraphContext& context, WriteOptions given_options, Prepare given_prepare,
@@ -54,10 +48,12 @@ Graph::Graph(std::shared_ptr<GraphContext> context)
 Graph::~Graph() { branches_->close(); }
 
 Result<std::shared_ptr<Graph>> Graph::create(std::shared_ptr<ObjectStore> store, SchemaPtr schema,
-                                             GraphOptions options, const WriteOptions& first_commit) {
-  auto logs = OG_TRY(LogStore::create(store, options.environment, options.disk,
-                                      options.environment->new_ulid()));
-  std::shared_ptr<Graph> graph(new Graph(make_graph_context(store, std::move(logs), std::move(options))));
+                                             GraphOptions options,
+                                             const WriteOptions& first_commit) {
+  auto logs = OG_TRY(
+      LogStore::create(store, options.environment, options.disk, options.environment->new_ulid()));
+  std::shared_ptr<Graph> graph(
+      new Graph(std::make_shared<GraphContext>(store, std::move(logs), std::move(options))));
   const WriteOptions commit{.actor = first_commit.actor, .message = first_commit.message};
   const auto set_schema = [&](Draft& draft) -> Result<Json> {
     draft.editor.set_schema(schema);
@@ -73,10 +69,11 @@ Result<std::shared_ptr<Graph>> Graph::create(std::shared_ptr<ObjectStore> store,
   return graph;
 }
 
-Result<std::shared_ptr<Graph>> Graph::open(std::shared_ptr<ObjectStore> store, GraphOptions options) {
+Result<std::shared_ptr<Graph>> Graph::open(std::shared_ptr<ObjectStore> store,
+                                           GraphOptions options) {
   auto logs = OG_TRY(LogStore::open(store, options.environment, options.disk));
-  return std::shared_ptr<Graph>(
-      new Graph(make_graph_context(std::move(store), std::move(logs), std::move(options))));
+  return std::shared_ptr<Graph>(new Graph(
+      std::make_shared<GraphContext>(std::move(store), std::move(logs), std::move(options))));
 }
 
 ObjectStore& Graph::objects() const { return context_->logs->objects(); }
@@ -118,16 +115,22 @@ Result<BranchStatePtr> Graph::wait_for_commit(std::string_view branch, Ulid seen
       OG_TRY(interrupt.check());
       open->head().wait_for_change(view->slot, std::min(left, interval));
       // A test's clock moves only when someone sleeps.
-      if (deadline - environment().steady_time() == left) environment().sleep(std::min(left, interval));
+      if (deadline - environment().steady_time() == left)
+        environment().sleep(std::min(left, interval));
     }
   });
 }
 
-Result<BranchOrigin> Graph::origin(BranchId branch) { return CommitHistory(*context_).origin(branch); }
+Result<BranchOrigin> Graph::origin(BranchId branch) {
+  return CommitHistory(*context_).origin(branch);
+}
 
-Result<LoggedCommit> Graph::commit(Ulid commit_id) { return CommitHistory(*context_).commit(commit_id); }
+Result<LoggedCommit> Graph::commit(Ulid commit_id) {
+  return CommitHistory(*context_).commit(commit_id);
+}
 
-Status Graph::walk_back(Ulid newest, const std::function<Result<bool>(const LoggedCommit&)>& visit) {
+Status Graph::walk_back(Ulid newest,
+                        const std::function<Result<bool>(const LoggedCommit&)>& visit) {
   return CommitHistory(*context_).walk_back(newest, visit);
 }
 

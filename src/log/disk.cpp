@@ -90,11 +90,6 @@ class LocalDisk final : public Disk {
     return file_failure("rename", full_path(from));
   }
 
-  Status remove(const std::string& path) override {
-    if (::unlink(full_path(path).c_str()) == 0 || errno == ENOENT) return {};
-    return file_failure("remove", full_path(path));
-  }
-
   Status sync_directory(const std::string& directory) override {
     return omnigraph::sync_directory(full_path(directory));
   }

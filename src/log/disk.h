@@ -41,7 +41,7 @@ class Disk {
   // The names in a directory; none if it is missing.
   virtual Result<std::vector<std::string>> list(const std::string& directory) = 0;
   virtual Status rename(const std::string& from, const std::string& to) = 0;
-  virtual Status remove(const std::string& path) = 0;
+
   // Makes the directory's names durable.
   virtual Status sync_directory(const std::string& directory) = 0;
   // Differs whenever unsynced writes may have been lost.

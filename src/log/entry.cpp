@@ -110,7 +110,8 @@ bool Entry::decode(std::string_view body) {
   if (restarts && (slot != 1 || commits.empty())) return false;
   if (in.byte() != 0) sealed_at = read_time(in);
   const bool parent_is_earlier = !parent || position_of(*parent) < CommitPosition{branch, slot, 0};
-  return in.ok() && in.at_end() && base_fits(*this) && parent_is_earlier;
+  return in.ok() && in.at_end() && (parent || (branch == kMainBranch && slot == 1)) &&
+         base_fits(*this) && parent_is_earlier;
 }
 
 Record Entry::to_record(Ulid graph) {

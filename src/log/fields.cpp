@@ -1,5 +1,7 @@
 #include "log/fields.h"
 
+#include <utility>
+
 #include "base/hash.h"
 
 namespace omnigraph {
@@ -42,6 +44,18 @@ Result<std::string_view> without_checksum(std::string_view stored, std::string_v
     return corrupt(name, "its checksum does not match");
   }
   return bytes;
+}
+
+std::string encode_expiry(Microseconds expiry, std::string_view name) {
+  std::string bytes;
+  ByteWriter out(bytes);
+  write_time(out, expiry);
+  return with_checksum(std::move(bytes), name);
+}
+
+Microseconds decode_expiry(std::string_view stored, std::string_view name) {
+  ByteReader in(without_checksum(stored, name).value_or(std::string_view()));
+  return read_time(in);
 }
 
 }  // namespace omnigraph

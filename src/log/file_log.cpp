@@ -70,11 +70,11 @@ class FileLog final : public Log {
   // The mark is hint enough.
   Status publish_hint(Slot /*first*/, Slot /*last*/) override { return {}; }
 
-  Status drop_before(Slot floor) override {
+  Status trim(Slot floor) override {
     OG_TRY(lock(environment_->steady_time() + kReaderPatience));
-    const Status dropped = drop_locked(floor);
+    Status trimmed = trim_locked(floor);
     unlock();
-    return dropped;
+    return trimmed;
   }
 
   Status request_turn(Microseconds deadline) override {
@@ -314,18 +314,9 @@ class FileLog final : public Log {
     return file;
   }
 
-  Status drop_locked(Slot floor) {
-    const DurableMark mark = OG_TRY(settled_mark());
-    OG_ASSERT(floor > 0);
-    if (floor > mark.last) return {};
-    for (const Slot first : OG_TRY(list_log_files(*disk_, identity_))) {
-      if (first + kSlotsPerFile <= floor) OG_TRY(disk_->remove(object_name(first)));
-    }
-    return trim_file(floor, mark);
-  }
-
   // Replaces the file of `floor` with a copy that starts there.
-  Status trim_file(Slot floor, DurableMark mark) {
+  Status trim_locked(Slot floor) {
+    DurableMark mark = OG_TRY(settled_mark());
     const std::string name = object_name(floor);
     const auto file = OG_TRY(disk_->open(name, FileAccess::kRead));
     const uint64_t size = OG_TRY(file->size());

@@ -46,10 +46,11 @@ std::string hint_key(BranchId log) { return owner_prefix(log) + "latest"; }
 
 std::string turn_key(BranchId log) { return owner_prefix(log) + "turn"; }
 
-std::string anchors_prefix(BranchId branch) { return owner_prefix(branch) + "anchors/"; }
+std::string origin_key(BranchId branch) { return owner_prefix(branch) + "origin"; }
 
 std::string anchor_key(CommitPosition position) {
-  return fmt::format("{}{:012}-{}", anchors_prefix(position.branch), position.slot, position.index);
+  return fmt::format("{}anchors/{:012}-{}", owner_prefix(position.branch), position.slot,
+                     position.index);
 }
 
 }  // namespace omnigraph

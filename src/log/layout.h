@@ -28,7 +28,7 @@ std::optional<Slot> slot_of_name(std::string_view name);
 std::string hint_key(BranchId log);
 std::string turn_key(BranchId log);
 
-std::string anchors_prefix(BranchId branch);
+std::string origin_key(BranchId branch);
 std::string anchor_key(CommitPosition position);
 
 }  // namespace omnigraph

@@ -19,8 +19,8 @@ struct AppendOutcome {
 };
 
 // Records in order, shared by any number of processes. Reads give only durable records, and a
-// record that is missing or damaged is kCorrupt. A log knows nothing of cleanup, which can make both
-// reads and appends lie: use it through LeasedLog. Safe to share between threads.
+// record that is missing or damaged is kCorrupt. A log knows nothing of cleanup, which can make
+// both reads and appends lie: use it through LeasedLog. Safe to share between threads.
 class Log {
  public:
   virtual ~Log() = default;
@@ -44,8 +44,8 @@ class Log {
 
   // Tells later calls of read_end() that the log reaches `last`, and is wanted from `first`.
   virtual Status publish_hint(Slot first, Slot last) = 0;
-  // Removes the records before `floor`.
-  virtual Status drop_before(Slot floor) = 0;
+  // Removes the records before `floor` that share an object with it. Cleanup removes the others.
+  virtual Status trim(Slot floor) = 0;
 
   // For a writer that keeps losing. A file log shuts others out until end_turn(); an object log
   // leaves a marker, which busy writers notice through has_waiting_rival().

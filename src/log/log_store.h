@@ -32,6 +32,7 @@ class LogStore {
 
   const FormatStamp& stamp() const { return stamp_; }
   ObjectStore& objects() const { return *store_; }
+  const std::shared_ptr<ObjectStore>& shared_objects() const { return store_; }
   Environment& environment() const { return *environment_; }
   Retention& retention() { return retention_; }
 

@@ -86,16 +86,7 @@ class ObjectLog final : public Log {
     return store_->put(key, with_checksum(std::move(bytes), key));
   }
 
-  Status drop_before(Slot floor) override {
-    const std::string prefix = log_prefix(identity_.log);
-    std::vector<std::string> keys;
-    OG_TRY(store_->list(prefix, [&](const ObjectInfo& object) -> Status {
-      const auto slot = slot_of_name(std::string_view(object.key).substr(prefix.size()));
-      if (slot && *slot < floor) keys.push_back(object.key);
-      return {};
-    }));
-    return store_->remove(keys);
-  }
+  Status trim(Slot /*floor*/) override { return {}; }
 
   Status request_turn(Microseconds /*deadline*/) override {
     const std::string marker = fmt::format("{:016x}\n", environment_->random());
@@ -182,9 +173,8 @@ class ObjectLog final : public Log {
   Result<bool> take(Objects& window, Slot& next, Slot must_reach, Suffix& suffix) {
     for (auto object = window.begin(); object != window.end(); ++object) {
       if (is_absent(*object)) {
-        const bool has_later = std::any_of(object, window.end(), [](const auto& later) {
-          return later.has_value();
-        });
+        const bool has_later =
+            std::any_of(object, window.end(), [](const auto& later) { return later.has_value(); });
         if (next <= must_reach) return missing(next);
         if (!has_later) return true;
         // The requests ran in any order, so a writer may have filled both slots between them.

@@ -35,10 +35,33 @@ std::optional<CommitPosition> position_of_anchor(std::string_view key) {
   const size_t dash = key.rfind('-');
   if (!branch || dash == std::string_view::npos) return std::nullopt;
   CommitPosition position{.branch = *branch};
-  std::from_chars(key.data() + std::min(key.rfind('/') + 1, dash), key.data() + dash, position.slot);
+  std::from_chars(key.data() + std::min(key.rfind('/') + 1, dash), key.data() + dash,
+                  position.slot);
   std::from_chars(key.data() + dash + 1, key.data() + key.size(), position.index);
   if (anchor_key(position) != key) return std::nullopt;
   return position;
+}
+
+Status write_origin(ObjectStore& store, BranchId branch, const BranchOrigin& origin) {
+  const std::string key = origin_key(branch);
+  std::string bytes;
+  ByteWriter out(bytes);
+  write_optional(out, origin.created_from);
+  write_optional(out, origin.empty_commit);
+  return store.put(key, with_checksum(std::move(bytes), key));
+}
+
+Result<std::optional<BranchOrigin>> read_origin(ObjectStore& store, BranchId branch) {
+  const std::string key = origin_key(branch);
+  auto object = store.get(key);
+  if (!object && object.error().reason() == Reason::kNotFound) return std::nullopt;
+  const std::string stored = OG_TRY(std::move(object));
+  ByteReader in(OG_TRY(without_checksum(stored, key)));
+  const BranchOrigin origin{read_optional_id(in), read_optional_id(in)};
+  if (!in.ok() || !origin.created_from || position_of(*origin.created_from).branch >= branch) {
+    return corrupt(key, "it is malformed");
+  }
+  return origin;
 }
 
 }  // namespace omnigraph

@@ -22,4 +22,8 @@ Result<std::optional<Anchor>> read_anchor(const std::shared_ptr<SegmentStore>& s
 // The position that an anchor's key stands for.
 std::optional<CommitPosition> position_of_anchor(std::string_view key);
 
+// What a branch's first entry says of its origin, kept for merges when that entry is dropped.
+Status write_origin(ObjectStore& store, BranchId branch, const BranchOrigin& origin);
+Result<std::optional<BranchOrigin>> read_origin(ObjectStore& store, BranchId branch);
+
 }  // namespace omnigraph

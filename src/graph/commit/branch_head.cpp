@@ -35,9 +35,8 @@ Result<ViewPtr> BranchHead::latest() {
 
   std::unique_lock lock(mutex_);
   const uint64_t needed = looks_started_ + 1;
-  context_->scheduler.wait_until(lock, look_ended_, [&] {
-    return looks_ended_ >= needed || looks_ended_ == looks_started_;
-  });
+  context_->scheduler.wait_until(
+      lock, look_ended_, [&] { return looks_ended_ >= needed || looks_ended_ == looks_started_; });
   if (looks_ended_ >= needed) {
     if (last_look_error_) return Failure(*last_look_error_);
     return known();
@@ -77,8 +76,11 @@ Result<ViewPtr> BranchHead::adopt(const ViewPtr& before, Result<Suffix> news) {
 
 Result<ViewPtr> BranchHead::initial_view() {
   if (record_.id == kMainBranch) return std::make_shared<View>(View::empty(context_->segments));
+  // Only a deleted branch is opened without its record, and the seal is an entry.
+  if (record_.origin.slot == 0) return corrupt(log().object_name(1), "it is missing");
   const ViewPtr parent = OG_TRY(context_->replayer.view_at(record_.origin, Need::kEvenIfDropped));
-  auto view = std::make_shared<View>(View::forked(*parent, record_.origin, record_.id, record_.name));
+  auto view =
+      std::make_shared<View>(View::forked(*parent, record_.origin, record_.id, record_.name));
   view->epoch = record_.epoch;
   return view;
 }
@@ -106,7 +108,8 @@ Result<bool> BranchHead::append(const Record& record, ViewPtr after, Microsecond
   if (!outcome && outcome.error().reason() != Reason::kHistoryDropped) {
     return Failure(std::move(outcome).error());
   }
-  OG_TRY(adopt(before, outcome ? Result<Suffix>(std::move(outcome->missed)) : Failure(outcome.error())));
+  OG_TRY(adopt(before,
+               outcome ? Result<Suffix>(std::move(outcome->missed)) : Failure(outcome.error())));
   return false;
 }
 
@@ -121,7 +124,8 @@ void BranchHead::keep_lease_fresh() {
     return;
   }
   // If this fails, the request that finds the lease expired tries again and reports it.
-  context_->scheduler.spawn([context = context_] { std::ignore = context->logs->retention().renew(); });
+  context_->scheduler.spawn(
+      [context = context_] { std::ignore = context->logs->retention().renew(); });
 }
 
 }  // namespace omnigraph

@@ -22,15 +22,10 @@ std::optional<CompactionClaim> CompactionClaim::take(ObjectStore& store, Environ
   // By the oldest input, since the plan takes in more segments as folds add them.
   const std::string key = std::string(kClaimsPrefix) + compaction.inputs.front().id.text();
   const Microseconds now = environment.wall_time();
-  std::string bytes;
-  ByteWriter out(bytes);
-  write_time(out, now + std::chrono::seconds(60 + compaction.input_bytes() / kSlowestBytesPerSecond));
-  bytes = with_checksum(std::move(bytes), key);
-
+  const std::chrono::seconds lifetime(60 + compaction.input_bytes() / kSlowestBytesPerSecond);
+  const std::string bytes = encode_expiry(now + lifetime, key);
   if (store.create(key, bytes) == CreateOutcome::kExists) {
-    const std::string held = store.get(key).value_or("");
-    ByteReader in(without_checksum(held, key).value_or(std::string_view()));
-    if (read_time(in) > now) return std::nullopt;
+    if (decode_expiry(store.get(key).value_or(""), key) > now) return std::nullopt;
     std::ignore = store.put(key, bytes);
   }
   claim.key_ = key;

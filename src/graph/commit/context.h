@@ -17,20 +17,25 @@ struct GraphContext {
                GraphOptions given)
       : options(std::move(given)),
         environment(*options.environment),
-        scheduler(*options.scheduler),
+        threads(options.scheduler ? options.scheduler : thread_scheduler()),
+        scheduler(*threads),
         logs(std::move(log_store)),
         segments(std::make_shared<SegmentStore>(std::move(store), options.environment)),
         replayer(*logs, segments) {}
 
   bool is_local() const { return logs->stamp().logs == LogKind::kFiles; }
-  Microseconds deadline_in(Microseconds timeout) const { return environment.steady_time() + timeout; }
+  Microseconds deadline_in(Microseconds timeout) const {
+    return environment.steady_time() + timeout;
+  }
 
   const GraphOptions options;
   Environment& environment;
+  const std::shared_ptr<Scheduler> threads;
   Scheduler& scheduler;
   const std::unique_ptr<LogStore> logs;
   const std::shared_ptr<SegmentStore> segments;
   Replayer replayer;
+  Need history_need = Need::kIfKept;  // set, if at all, before the handle is used
   // Set when the Graph goes: maintenance stops early.
   const std::shared_ptr<std::atomic<bool>> is_closing = std::make_shared<std::atomic<bool>>(false);
 };

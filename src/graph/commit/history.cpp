@@ -30,14 +30,14 @@ LoggedCommit logged_commit(const Entry& entry, size_t index) {
   return {commit_of(entry, index), entry.commits[index].changes};
 }
 
-// More slots at a time as a read goes on, as long as they are small.
+}  // namespace
+
 Slot next_window(const std::vector<EntryPtr>& entries) {
   size_t bytes = 1;
   for (const EntryPtr& entry : entries) bytes += entry->change_bytes() + entry->checkpoint.size();
-  return std::clamp<Slot>(entries.size() * 4 * kMiB / bytes, 1, std::min<Slot>(entries.size() * 4, 128));
+  return std::clamp<Slot>(entries.size() * 4 * kMiB / bytes, 1,
+                          std::min<Slot>(entries.size() * 4, 128));
 }
-
-}  // namespace
 
 Error CommitHistory::blame(Ulid commit_id, Error error) {
   if (error.reason() == Reason::kHistoryDropped) return commit_dropped(commit_id).error();
@@ -50,21 +50,21 @@ Error CommitHistory::blame(Ulid commit_id, Error error) {
   return error;
 }
 
-Result<ViewPtr> CommitHistory::view_of(Ulid commit_id, Need need) {
+Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
   const CommitPosition position = position_of(commit_id);
   if (!could_be_commit(position)) return commit_not_found(commit_id);
   if (ViewPtr open = context_->replayer.open_view(position.branch);
-      open && open->state->commit.id == commit_id && !open->sealed_at &&
-      need == Need::kIfKept && OG_TRY(context_->logs->retention().current())->keeps(position)) {
+      open && open->state->commit.id == commit_id && !open->sealed_at && need_ == Need::kIfKept &&
+      OG_TRY(context_->logs->retention().current())->keeps(position)) {
     return open;
   }
-  auto view = context_->replayer.view_at(position, need);
+  auto view = context_->replayer.view_at(position, need_);
   if (!view) return Failure(blame(commit_id, std::move(view).error()));
   if ((*view)->state->commit.id != commit_id) return commit_not_found(commit_id);
   return view;
 }
 
-Result<LoggedCommit> CommitHistory::commit(Ulid commit_id, Need need) {
+Result<LoggedCommit> CommitHistory::commit(Ulid commit_id) {
   const CommitPosition position = position_of(commit_id);
   if (!could_be_commit(position)) return commit_not_found(commit_id);
   if (!OG_TRY(context_->logs->retention().current())->keeps(position)) {
@@ -72,9 +72,9 @@ Result<LoggedCommit> CommitHistory::commit(Ulid commit_id, Need need) {
       if (anchor->view.state->commit.id != commit_id) return commit_not_found(commit_id);
       return LoggedCommit{anchor->view.state->commit, std::move(anchor->changes)};
     }
-    if (need == Need::kIfKept) return commit_dropped(commit_id);
+    if (need_ == Need::kIfKept) return commit_dropped(commit_id);
   }
-  auto entries = context_->replayer.entries(position.branch, position.slot, position.slot, need);
+  auto entries = context_->replayer.entries(position.branch, position.slot, position.slot, need_);
   if (!entries) return Failure(blame(commit_id, std::move(entries).error()));
   const Entry& entry = *entries->front();
   if (position.index >= entry.commits.size() || entry.commit_id(position.index) != commit_id) {
@@ -87,25 +87,15 @@ Result<BranchOrigin> CommitHistory::origin(BranchId branch) {
   if (branch == kMainBranch) return BranchOrigin{};
   if (const ViewPtr open = context_->replayer.open_view(branch)) return open->origin;
   auto entries = context_->replayer.entries(branch, 1, 1);
-  if (entries) {
-    const Entry& first = *entries->front();
-    return BranchOrigin{first.parent,
-                        first.restarts ? std::optional(first.commit_id(0)) : std::nullopt};
+  if (!entries && entries.error().reason() == Reason::kHistoryDropped) {
+    // As with anchors: if none is stored afterwards, the entry had not been removed.
+    auto dropped = context_->replayer.entries(branch, 1, 1, Need::kEvenIfDropped);
+    if (auto stored = OG_TRY(read_origin(context_->logs->objects(), branch))) return *stored;
+    if (dropped) entries = std::move(dropped);
   }
-  if (entries.error().reason() != Reason::kHistoryDropped) return Failure(entries.error());
-
-  // Every checkpoint of the branch says it too.
-  LeasedLog log = context_->logs->open_log(branch);
-  if (const auto end = log.read_end(); end && !end->empty()) {
-    return OG_TRY(context_->replayer.catch_up(log, nullptr, *end))->origin;
-  }
-  std::optional<CommitPosition> anchored;
-  OG_TRY(context_->logs->objects().list(anchors_prefix(branch), [&](const ObjectInfo& object) {
-    if (!anchored) anchored = position_of_anchor(object.key);
-    return Status();
-  }));
-  if (!anchored) return Failure(entries.error());
-  return OG_TRY(context_->replayer.view_at(*anchored, Need::kIfKept))->origin;
+  const EntryPtr first = OG_TRY(std::move(entries)).front();
+  return BranchOrigin{first->parent,
+                      first->restarts ? std::optional(first->commit_id(0)) : std::nullopt};
 }
 
 Result<Ulid> CommitHistory::commit_at_time(const Commit& newest, Microseconds time) {
@@ -141,8 +131,8 @@ Status CommitHistory::walk_back(Ulid newest,
   std::vector<EntryPtr> window;
   for (std::optional<Ulid> id = newest; id;) {
     const auto [branch, slot, index] = position_of(*id);
-    const bool is_read = !window.empty() && window.front()->branch == branch &&
-                         window.front()->slot <= slot;
+    const bool is_read =
+        !window.empty() && window.front()->branch == branch && window.front()->slot <= slot;
     const RetentionPtr retention = OG_TRY(context_->logs->retention().current());
     // This only fills the cache, and commit() reports whatever is wrong.
     if (!is_read && id != newest && retention->keeps({branch, slot, index})) {
@@ -210,9 +200,11 @@ Status CommitHistory::read_forward(std::optional<Ulid> after, Ulid last, size_t 
 
   for (Slot width = 4; next.slot <= end.slot && commits.size() < limit;) {
     width = std::min({width, end.slot - next.slot + 1, Slot{limit - commits.size()} / 2 * 2 + 1});
-    const auto window = OG_TRY(context_->replayer.entries(end.branch, next.slot, next.slot + width - 1));
+    const auto window =
+        OG_TRY(context_->replayer.entries(end.branch, next.slot, next.slot + width - 1));
     for (const EntryPtr& entry : window) {
-      for (; next.index < entry->commits.size() && next <= end && commits.size() < limit; ++next.index) {
+      for (; next.index < entry->commits.size() && next <= end && commits.size() < limit;
+           ++next.index) {
         commits.push_back(logged_commit(*entry, next.index));
         if (commits.back().commit.parent != after) {
           return starts_below_floor || !after ? dropped() : not_on_line(*after, last);

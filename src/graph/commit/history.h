@@ -8,14 +8,17 @@
 
 namespace omnigraph {
 
+// How many slots to read after these: more as a read goes on, as long as they are small.
+Slot next_window(const std::vector<EntryPtr>& entries);
+
 // Reads of past commits, as Graph documents them. Each costs what it returns, or the logarithm of
 // the history, and one step per branch point.
 class CommitHistory {
  public:
-  explicit CommitHistory(GraphContext& context) : context_(&context) {}
+  explicit CommitHistory(GraphContext& context) : context_(&context), need_(context.history_need) {}
 
-  Result<ViewPtr> view_of(Ulid commit_id, Need need = Need::kIfKept);
-  Result<LoggedCommit> commit(Ulid commit_id, Need need = Need::kIfKept);
+  Result<ViewPtr> view_of(Ulid commit_id);
+  Result<LoggedCommit> commit(Ulid commit_id);
   Result<BranchOrigin> origin(BranchId branch);
   // The last commit at or before `time` on the first-parent line of `newest`.
   Result<Ulid> commit_at_time(const Commit& newest, Microseconds time);
@@ -33,6 +36,7 @@ class CommitHistory {
                       std::vector<LoggedCommit>& commits);
 
   GraphContext* context_;
+  Need need_;
 };
 
 }  // namespace omnigraph

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graph/cleanup/pin.h"
 #include "graph/load/bulk/bulk_commit.h"
 #include "graph/load/inline_load.h"
 #include "graph/load/load_rules.h"
@@ -162,6 +163,7 @@ class Loader {
     if (!target_.is_missing()) {
       reserve = [&](const auto& counts) { return graph_.reserve_ordinals(write_.branch, counts); };
     }
+    const LoadPin pin = OG_TRY(LoadPin::take(graph_));
     const BulkLoad bulk = OG_TRY(prepare_bulk_load(*input_, base, options_, reserve));
     BulkCommit commit = OG_TRY(BulkCommit::open(bulk, *input_, options_.mode));
     OG_TRY(options_.interrupt.check());

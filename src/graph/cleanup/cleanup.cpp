@@ -1,0 +1,193 @@
+#include "graph/cleanup/cleanup.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "graph/cleanup/floors.h"
+#include "graph/cleanup/garbage.h"
+#include "graph/commit/anchor.h"
+#include "graph/commit/branch_table.h"
+#include "graph/commit/history.h"
+#include "log/layout.h"
+
+namespace omnigraph {
+namespace {
+
+std::vector<std::string> keys_of_objects(const std::vector<ObjectInfo>& objects) {
+  std::vector<std::string> keys;
+  for (const ObjectInfo& object : objects) keys.push_back(object.key);
+  return keys;
+}
+
+Failure overtaken_by_cleanup() {
+  return fail(Reason::kOverloaded, "another cleanup began meanwhile, and will do this one's work");
+}
+
+// One run. A merge, a branch creation, a load or a fold may be about to name what it found
+// unreachable. So it publishes what it condemns, fences every log, and marks again: a writer that
+// got in ahead of a fence is seen, and one behind it checks the list.
+class Cleanup {
+ public:
+  explicit Cleanup(std::shared_ptr<Graph> graph)
+      : graph_(std::move(graph)),
+        context_(graph_->context()),
+        table_(graph_->branch_table()),
+        retention_(context_.logs->retention()) {}
+
+  Status plan(const CleanupPolicy& policy) {
+    before_ = OG_TRY(retention_.renew());
+    next_ = *before_;
+    return blame_rival(before_->epoch, [&]() -> Status {
+      inventory_ = OG_TRY(Inventory::take(*graph_, before_));
+      logs_ = OG_TRY(find_kept_logs(*graph_, *before_));
+      OG_TRY(raise_floors(*graph_, policy, logs_, next_, report_));
+      return mark();
+    }());
+  }
+
+  CleanupReport report() const {
+    CleanupReport report = report_;
+    for (const auto& objects : {condemned_, inventory_.obsolete(next_)}) {
+      report.objects += objects.size();
+      for (const ObjectInfo& object : objects) report.bytes += object.size;
+    }
+    return report;
+  }
+
+  Status run() {
+    if (report().objects == 0 && next_.floors == before_->floors && next_.gone == before_->gone &&
+        inventory_.condemned_lists().empty()) {
+      return {};
+    }
+    OG_TRY(blame_rival(before_->epoch, prepare_to_drop()));
+    if (!OG_TRY(retention_.publish(next_, keys_of_objects(condemned_))))
+      return overtaken_by_cleanup();
+    // A tenth more, for clocks that run at different rates.
+    const Microseconds lease_end = context_.deadline_in(retention_.lease() * 11 / 10);
+
+    OG_TRY(blame_rival(next_.epoch, fence_and_mark_again()));
+    // What a later cleanup has removed may have misled the marking.
+    if (OG_TRY(retention_.renew())->epoch != next_.epoch) return overtaken_by_cleanup();
+    context_.environment.sleep(
+        std::max(lease_end - context_.environment.steady_time(), Microseconds(0)));
+    return remove();
+  }
+
+ private:
+  // A failure may be no more than another cleanup removing things under this one.
+  Status blame_rival(uint64_t epoch, Status status) {
+    if (!status && OG_TRY(retention_.renew())->epoch != epoch) return overtaken_by_cleanup();
+    return status;
+  }
+
+  Status mark() {
+    reachable_ = OG_TRY(find_reachable(*graph_, next_, logs_));
+    condemned_ = inventory_.unreachable(reachable_, *OG_TRY(table_.catalog().latest()));
+    return {};
+  }
+
+  Status prepare_to_drop() {
+    // Once a deleted branch's log is gone, only the catalog can say which versions its name has
+    // had.
+    for (const BranchRecord& record :
+         OG_TRY(table_.catalog().records(*OG_TRY(table_.catalog().latest())))) {
+      if (record.state == BranchRecord::State::kDeleted || !next_.is_gone(record.id)) continue;
+      const OpenBranchPtr branch = table_.handle_for(record);
+      OG_TRY(branch->head().latest());
+      OG_TRY(table_.record_deletion(*branch));
+    }
+    return write_anchors();
+  }
+
+  Status write_anchors() {
+    for (const CommitPosition position : reachable_.anchors) {
+      if (!anchored_.insert(position).second || OG_TRY(read_anchor(context_.segments, position)))
+        continue;
+      const ViewPtr view = OG_TRY(context_.replayer.view_at(position, Need::kEvenIfDropped));
+      Anchor anchor{*view};
+      // Only a commit's own position is ever asked for its changes.
+      if (position.index != kWholeEntry)
+        anchor.changes = OG_TRY(graph_->commit(view->state->commit.id)).changes;
+      OG_TRY(write_anchor(*context_.segments, position, anchor));
+    }
+    for (const BranchId branch : reachable_.origins) {
+      if (OG_TRY(read_origin(graph_->objects(), branch))) continue;
+      OG_TRY(write_origin(graph_->objects(), branch, OG_TRY(graph_->origin(branch))));
+    }
+    return {};
+  }
+
+  Status fence_and_mark_again() {
+    const uint64_t epoch = next_.epoch;
+    const auto raise_epoch = [&](CatalogRoot& root) {
+      return std::exchange(root.epoch, std::max(root.epoch, epoch)) < epoch;
+    };
+    OG_TRY(
+        without_doubt(table_.catalog().update(raise_epoch, context_.deadline_in(kUpkeepTimeout))));
+    OG_TRY(table_.catalog().maintain());
+    for (const BranchRecord& record : OG_TRY(table_.live_records())) {
+      const OpenBranchPtr branch = table_.handle_for(record);
+      OG_TRY(branch->fence(epoch));
+      if (branch->head().is_deleted()) continue;
+      branch->folder().do_due_chores();
+      OG_TRY(branch->folder().publish_hint());
+    }
+
+    const StringSet published = [&] {
+      const std::vector<std::string> keys = keys_of_objects(condemned_);
+      return StringSet(keys.begin(), keys.end());
+    }();
+    logs_ = OG_TRY(find_kept_logs(*graph_, next_));
+    OG_TRY(mark());
+    std::erase_if(condemned_,
+                  [&](const ObjectInfo& object) { return !published.contains(object.key); });
+    return write_anchors();
+  }
+
+  Status remove() {
+    ObjectStore& store = graph_->objects();
+    OG_TRY(store.remove(keys_of_objects(condemned_)));
+    OG_TRY(store.remove(keys_of_objects(inventory_.obsolete(next_))));
+    if (context_.is_local()) {
+      for (const auto& [id, floor] : next_.floors) {
+        if (floor.slot > 1) OG_TRY(context_.logs->open_log(id).unchecked().trim(floor.slot));
+      }
+    }
+    // Last, since writers take a missing list to mean that all it named is gone.
+    std::vector<std::string> lists = inventory_.condemned_lists();
+    lists.push_back(condemned_key(next_.condemned));
+    return store.remove(lists);
+  }
+
+  std::shared_ptr<Graph> graph_;
+  GraphContext& context_;
+  BranchTable& table_;
+  Retention& retention_;
+
+  RetentionPtr before_;
+  RetentionRecord next_;
+  Inventory inventory_;
+  std::vector<KeptLog> logs_;
+  Reachable reachable_;
+  std::set<CommitPosition> anchored_;
+  std::vector<ObjectInfo> condemned_;
+  CleanupReport report_;
+};
+
+}  // namespace
+
+Result<CleanupReport> preview_cleanup(Graph& graph, const CleanupPolicy& policy) {
+  Cleanup cleanup(OG_TRY(open_for_survey(graph)));
+  OG_TRY(cleanup.plan(policy));
+  return cleanup.report();
+}
+
+Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy) {
+  Cleanup cleanup(OG_TRY(open_for_survey(graph)));
+  OG_TRY(cleanup.plan(policy));
+  OG_TRY(without_doubt(cleanup.run()));
+  return cleanup.report();
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,68 @@
+#include "graph/cleanup/pin.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "graph/commit/context.h"
+#include "log/fields.h"
+#include "log/layout.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr Microseconds kPinLifetime = std::chrono::seconds(30);
+constexpr Microseconds kPinRenewal = std::chrono::seconds(5);
+
+}  // namespace
+
+struct LoadPin::Holder {
+  GraphContext* context = nullptr;
+  std::string key;
+  std::mutex mutex;
+  std::condition_variable released;
+  bool is_released = false;
+
+  Status write() const {
+    const Microseconds expiry = context->environment.wall_time() + kPinLifetime;
+    return context->logs->objects().put(key, encode_expiry(expiry, key));
+  }
+
+  void renew_until_released() {
+    std::unique_lock lock(mutex);
+    while (!is_released) {
+      context->scheduler.wait(lock, released, kPinRenewal);
+      if (is_released) break;
+      lock.unlock();
+      std::ignore = write();
+      lock.lock();
+    }
+    lock.unlock();
+    std::ignore = context->logs->objects().remove({&key, 1});
+  }
+};
+
+Result<LoadPin> LoadPin::take(Graph& graph) {
+  auto holder = std::make_shared<Holder>();
+  holder->context = &graph.context();
+  holder->key = std::string(kPinsPrefix) + graph.environment().new_ulid().text();
+  OG_TRY(holder->write());
+  graph.context().scheduler.spawn([holder] { holder->renew_until_released(); });
+  return LoadPin(std::move(holder));
+}
+
+LoadPin::~LoadPin() {
+  if (!holder_) return;
+  const std::lock_guard lock(holder_->mutex);
+  holder_->is_released = true;
+  holder_->released.notify_one();
+}
+
+Result<bool> is_still_held(ObjectStore& store, const std::string& key, Microseconds now) {
+  auto stored = store.get(key);
+  if (!stored && stored.error().reason() == Reason::kNotFound) return false;
+  return decode_expiry(OG_TRY(std::move(stored)), key) > now;
+}
+
+}  // namespace omnigraph

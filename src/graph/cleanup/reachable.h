@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "graph/commit/view.h"
+#include "graph/graph.h"
+#include "log/catalog.h"
+#include "log/retention.h"
+
+// What a graph still needs. Cleanup removes the rest; verification and backup visit it all.
+namespace omnigraph {
+
+// A cold handle on the same graph that also reads what a cleanup has dropped and not yet removed.
+// The functions below want one, so that a cleanup that was cut short does not stop them.
+Result<std::shared_ptr<Graph>> open_for_survey(Graph& graph);
+
+struct KeptLog {
+  ViewPtr head;  // sealed if the branch is deleted
+  BranchId id() const { return head->state->branch_id; }
+};
+// The log of every branch, live or deleted, that `retention` has not dropped whole, by id.
+Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord& retention);
+
+// Visits entries in order, in bounded memory, and checks that each follows the one before.
+Status visit_entries(Graph& graph, BranchId branch, Slot first, Slot last,
+                     const std::function<Status(const EntryPtr&)>& visit);
+
+// Beside the entries of the kept logs, from their floors on.
+struct Reachable {
+  std::set<CommitPosition> anchors;
+  std::set<BranchId> origins;  // branches whose first entry is dropped, and its origin needed
+  std::map<Ulid, SegmentRef> segments;
+};
+// `logs` may include some that are gone under `retention`, which count for nothing. Reads every
+// kept entry once, and no segment but those that record merges.
+Result<Reachable> find_reachable(Graph& graph, const RetentionRecord& retention,
+                                 const std::vector<KeptLog>& logs);
+
+}  // namespace omnigraph
