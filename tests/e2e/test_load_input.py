@@ -114,6 +114,12 @@ def test_csv_layouts(graph, text, flags):
     assert people(graph) == ROWS
 
 
+def test_what_is_inferred_or_doubtful_gets_a_notice(graph):
+    notices = load(graph, "Report\nname;score\na;1,5\nTotal;1,5\n", *PERSON)["notices"]
+    for notice, fragment in zip(notices, ("line 2", "decimal comma", "totals"), strict=True):
+        assert fragment in notice
+
+
 DAY, NOON = "2026-04-03", "2026-04-03T12:00:00.000Z"
 
 

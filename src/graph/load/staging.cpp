@@ -180,6 +180,22 @@ class ChunkPipeline {
   std::optional<Error> failure_;
 };
 
+// It may as well be a row by that name, so it is loaded, but not silently.
+Status notice_row_of_totals(StagedInput& input) {
+  const StagedTable& table = input.tables.front();
+  const StagedRows last = OG_TRY(table.read_row(table.row_count - 1));
+  for (const Column& column : last.properties) {
+    if (column.layout != Layout::kBytes) continue;
+    const std::string cell = ascii_lower(column.bytes[0]);
+    if (cell != "total" && cell != "totals" && cell != "grand total") continue;
+    input.notices.push_back(
+        fmt::format("{}: line {} looks like a row of totals, and was loaded as data", input.file,
+                    last.lines.words[0]));
+    break;
+  }
+  return {};
+}
+
 Result<LoadLine> line_under(const EntityType& type, const EntityType& old_type,
                             const StagedRows& rows, size_t row) {
   LoadLine line{.type = &type, .entity = rows.entity(old_type, row)};
@@ -214,6 +230,7 @@ Result<StagedInput> stage_input(ChunkReader& reader, const Snapshot& snapshot,
   StagedInput input =
       OG_TRY(std::move(builder).finish(layout ? layout->notices : std::vector<std::string>()));
   if (layout && input.tables.empty()) return no_csv_records(options.file);
+  if (layout) OG_TRY(notice_row_of_totals(input));
   return input;
 }
 
