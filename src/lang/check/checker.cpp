@@ -8,7 +8,7 @@ namespace omnigraph::syntax {
 namespace {
 
 // The executor runs a read's clauses one inside another, and the planner compares them in pairs.
-constexpr size_t kMaxClauses = 1024;
+constexpr size_t kMaxClauses = 1000;
 // Order keys are compared with every column.
 constexpr size_t kMaxColumns = 4096;
 

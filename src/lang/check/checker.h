@@ -67,6 +67,7 @@ class Checker {
   static Status count_columns(size_t columns);
 
   // expression.cpp
+  Status count_expressions(size_t more);
   Result<Expr> expression(const Expression& written, const Context& context);
   Result<Expr> condition(const Expression& written, const Context& context);
   Result<std::vector<Expr>> arguments(const Expression& written, const Context& context);

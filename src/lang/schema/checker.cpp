@@ -7,6 +7,7 @@
 #include <re2/re2.h>
 
 #include "base/hash_map.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "lang/schema.h"
 #include "lang/schema/declarations.h"
@@ -17,7 +18,7 @@ namespace {
 using DeclarationKind = TypeDeclaration::Kind;
 
 // Interfaces multiply what is written, so the size of the source alone does not bound this.
-constexpr size_t kMaxSchemaProperties = 1'000'000;
+constexpr size_t kMaxExpandedBytes = 4 * kMaxSourceBytes;
 
 Failure refuse_schema(const Source& source, Span span, std::string expected, std::string fix = {}) {
   return source.refuse({"S002", span, std::move(expected), std::move(fix)});
@@ -68,7 +69,8 @@ Status check_annotations(const Source& source, const std::vector<WrittenAnnotati
     const std::string& name = written.annotation.name;
     const bool is_single = is_constraint_word(name) || name == "description" || name == "embed" ||
                            name == "instruction" || name == "rename_from" || name == "key_order";
-    if (is_single && !seen.insert(name).second) {
+    const bool is_fulltext = name == "index" && !written.annotation.argument.is_null();
+    if (is_single && !seen.insert(is_fulltext ? "fulltext" : std::string_view(name)).second) {
       return refuse_schema(source, written.span, fmt::format("@{} is written twice", name));
     }
   }
@@ -313,17 +315,12 @@ class SchemaBuilder {
   Result<Schema> build(const std::vector<TypeDeclaration>& declarations) {
     for (const TypeDeclaration& declared : declarations) OG_TRY(declare(declared));
     Schema schema;
-    size_t properties = 0;
     for (const TypeDeclaration& declared : declarations) {
       if (declared.kind == DeclarationKind::kInterface) {
         schema.interfaces.push_back(interface_of(declared));
         continue;
       }
       schema.types.push_back(OG_TRY(type_of(declared)));
-      properties += schema.types.back()->properties.size();
-      if (properties > kMaxSchemaProperties) {
-        return over_limit("schema properties", kMaxSchemaProperties, properties);
-      }
     }
     schema.source = source_.text();
     return schema;
@@ -383,7 +380,7 @@ class SchemaBuilder {
     return interface;
   }
 
-  Result<EntityTypePtr> type_of(const TypeDeclaration& declared) const {
+  Result<EntityTypePtr> type_of(const TypeDeclaration& declared) {
     auto type = std::make_shared<EntityType>();
     type->id = entries_.at(key_of(declared)).id;
     type->name = declared.name.text;
@@ -398,6 +395,10 @@ class SchemaBuilder {
     for (const Name& name : declared.interfaces) {
       if (!implemented.insert(name.text).second) continue;
       interfaces.push_back(OG_TRY(find(DeclarationKind::kInterface, name)).declared);
+      expanded_bytes_ += interfaces.back()->body_bytes;
+      if (expanded_bytes_ > kMaxExpandedBytes) {
+        return over_limit("bytes copied from interfaces", kMaxExpandedBytes, expanded_bytes_);
+      }
     }
     OG_TRY(TypeBuilder(source_, environment_, declared, *type).build(interfaces));
     return type;
@@ -406,6 +407,7 @@ class SchemaBuilder {
   const Source& source_;
   Environment& environment_;
   std::map<std::pair<DeclarationKind, std::string>, Entry> entries_;
+  size_t expanded_bytes_ = 0;
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ struct TypeDeclaration {
   Cardinality cardinality;
   std::vector<PropertyDeclaration> properties;
   std::vector<ConstraintDeclaration> constraints;
+  uint32_t body_bytes = 0;
 };
 
 Result<std::vector<TypeDeclaration>> parse_declarations(const Source& source);

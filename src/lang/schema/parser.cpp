@@ -75,6 +75,7 @@ class SchemaParser {
   }
 
   Status body(TypeDeclaration& type) {
+    const Span first = in_.peek().span;
     OG_TRY(in_.expect("{"));
     declares_fulltext_ = false;
     while (!in_.accept("}")) {
@@ -89,6 +90,7 @@ class SchemaParser {
         type.constraints.push_back(OG_TRY(constraint()));
       }
     }
+    type.body_bytes = in_.since(first).end - first.begin;
     return {};
   }
 

@@ -12,31 +12,16 @@ size_t count_characters(std::string_view text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation_byte));
 }
 
-struct Line {
-  size_t number = 1;
-  std::string_view before;  // the part of the line up to the place
-  std::string_view after;
-};
-
-Line line_at(std::string_view text, size_t offset) {
-  Line line;
-  size_t start = 0;
-  for (size_t at = 0; at < offset; ++at) {
-    if (text[at] == '\n' || (text[at] == '\r' && !text.substr(at).starts_with("\r\n"))) {
-      ++line.number;
-      start = at + 1;
-    }
-  }
-  line.before = text.substr(start, offset - start);
-  line.after = text.substr(offset, text.find_first_of("\r\n", offset) - offset);
-  return line;
-}
-
 // The line with carets under the span. A long line is cut, and nothing in it can drive a terminal.
-std::string excerpt(const Line& line, size_t span_bytes) {
+std::string excerpt(std::string_view text, Span span, size_t line_number) {
   constexpr size_t kContextBytes = 72;
-  std::string_view before = line.before;
-  std::string_view after = line.after;
+  const size_t reach = std::min<size_t>(span.begin, kContextBytes + 1);
+  std::string_view before = text.substr(span.begin - reach, reach);
+  before.remove_prefix(before.find_last_of("\r\n") + 1);
+  std::string_view after = text.substr(span.begin, kContextBytes + 1);
+  after = after.substr(0, after.find_first_of("\r\n"));
+  const std::string_view cut_before = before.size() > kContextBytes ? "..." : "";
+  const std::string_view cut_after = after.size() > kContextBytes ? "..." : "";
   if (before.size() > kContextBytes) {
     before.remove_prefix(before.size() - kContextBytes);
     while (!before.empty() && is_continuation_byte(before.front())) before.remove_prefix(1);
@@ -46,15 +31,14 @@ std::string excerpt(const Line& line, size_t span_bytes) {
     while (size > 0 && is_continuation_byte(after[size])) --size;
     after = after.substr(0, size);
   }
-  const std::string_view cut_before = before.size() < line.before.size() ? "..." : "";
-  const std::string_view cut_after = after.size() < line.after.size() ? "..." : "";
   std::string shown = fmt::format("{}{}{}{}", cut_before, before, after, cut_after);
   std::ranges::replace_if(
       shown, [](char byte) { return static_cast<uint8_t>(byte) < 0x20 || byte == 0x7f; }, ' ');
 
-  const std::string number = std::to_string(line.number);
+  const std::string number = std::to_string(line_number);
   const std::string indent(cut_before.size() + count_characters(before), ' ');
-  const std::string carets(std::max<size_t>(1, count_characters(after.substr(0, span_bytes))), '^');
+  const std::string carets(
+      std::max<size_t>(1, count_characters(after.substr(0, span.end - span.begin))), '^');
   return fmt::format("  {} | {}\n  {} | {}{}", number, shown, std::string(number.size(), ' '),
                      indent, carets);
 }
@@ -81,6 +65,21 @@ size_t first_invalid_byte(std::string_view text) {
 Source::Source(std::string_view text, std::string_view file, Language language)
     : text_(text), file_(file), language_(language) {
   if (file_.empty()) file_ = language == Language::kSchema ? "<schema>" : "<query>";
+  for (size_t end = kMarkBytes; end <= text_.size(); end += kMarkBytes) {
+    marks_.push_back(position_after(marks_.size() - 1, end));
+  }
+}
+
+Source::Position Source::position_after(size_t mark, size_t offset) const {
+  Position position = marks_[mark];
+  for (size_t at = mark * kMarkBytes; at < offset; ++at) {
+    if (text_[at] == '\n' || (text_[at] == '\r' && text_[at + 1] != '\n')) {
+      position = {position.line + 1, 1};
+    } else if (!is_continuation_byte(text_[at])) {
+      ++position.column;
+    }
+  }
+  return position;
 }
 
 Result<Source> Source::open(std::string_view text, std::string_view file, Language language) {
@@ -102,20 +101,18 @@ Result<Source> Source::open(std::string_view text, std::string_view file, Langua
 
 Error Source::describe(Reason reason, const Diagnostic& diagnostic) const {
   const Span span = diagnostic.span;
-  const Line line = line_at(text_, span.begin);
-  const size_t column = count_characters(line.before) + 1;
+  const auto [line, column] = position_after(span.begin / kMarkBytes, span.begin);
 
   Json detail = Json::object({{"code", diagnostic.code},
                               {"file", file_},
-                              {"line", line.number},
+                              {"line", line},
                               {"column", column},
                               {"expected", diagnostic.expected}});
   if (!diagnostic.fix.empty()) detail.set("fix", diagnostic.fix);
-  detail.set("position",
-             Json::object({{"line", line.number}, {"column", column}, {"byte", span.begin}}));
+  detail.set("position", Json::object({{"line", line}, {"column", column}, {"byte", span.begin}}));
   return make_error(reason, "{}: {}{}{}\n  at {}:{}:{}\n{}", heading(diagnostic),
                     diagnostic.expected, diagnostic.fix.empty() ? "" : "; ", diagnostic.fix, file_,
-                    line.number, column, excerpt(line, span.end - span.begin))
+                    line, column, excerpt(text_, span, line))
       .with("diagnostic", std::move(detail));
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
@@ -45,12 +47,21 @@ class Source {
   Failure too_deep(Span span) const;
 
  private:
+  struct Position {
+    uint32_t line = 1;
+    uint32_t column = 1;
+  };
+  static constexpr size_t kMarkBytes = 4096;
+
   Source(std::string_view text, std::string_view file, Language language);
+  Position position_after(size_t mark, size_t offset) const;
   Error describe(Reason reason, const Diagnostic& diagnostic) const;
 
   std::string text_;
   std::string file_;
   Language language_;
+  // Of every kMarkBytes-th byte, so that linting many bad queries does not rescan the text.
+  std::vector<Position> marks_{1};
 };
 
 inline bool is_continuation_byte(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }

@@ -1,6 +1,7 @@
 """Random schemas and rows, and the graph of plain dictionaries that holds them."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -22,6 +23,10 @@ TYPES = {
 
 class Refused(Exception):
     """A write that must fail, with this reason or diagnostic code."""
+
+
+class TooCostly(Exception):
+    """Brute force would take too long."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +113,10 @@ def random_schema(random):
 
 
 class Model:
-    def __init__(self, random):
+    def __init__(self, random, size=1):
         self.random = random
+        self.size = size  # multiplies the number of rows
+        self.budget = math.inf  # how many more rows may be looked at
         self.nodes, self.edges = random_schema(random)
         self.rows = {table: {} for table in self.nodes + self.edges}
 
@@ -117,12 +124,15 @@ class Model:
         return "\n".join(table.declaration() for table in self.rows)
 
     def all(self, table):
+        self.budget -= len(self.rows[table])
+        if self.budget < 0:
+            raise TooCostly
         return list(self.rows[table].values())
 
     def random_cells(self, table):
         cells = {p.name: p.draw(self.random) for p in table.properties}
         if not table.source:
-            return cells | {"k": f"k{self.random.randrange(12)}"}
+            return cells | {"k": f"k{self.random.randrange(12 * self.size)}"}
         ends = (list(self.rows[end]) or ["nobody"] for end in (table.source, table.target))
         return cells | dict(zip(("@src", "@dst"), map(self.random.choice, ends), strict=True))
 

@@ -108,7 +108,8 @@ TEST(QueryFile, LongChainsAreFlatOrRefused) {
   for (const std::string& clauses :
        {"0 < 1" + repeated(" + 1", 100'000), "0 < " + repeated("- ", 100'000) + "$t.rank",
         "0 < " + repeated("(", 20) + "1" + repeated(repeated(" * 1", 20) + ")", 20),
-        repeated("$t blocks $_ ", 2000), doubling}) {
+        repeated("$t blocks $_ ", 2000), doubling,
+        "case '" + repeated("x", 2 * kMiB) + "'" + repeated(" when '' then true", 1000) + " end"}) {
     EXPECT_EQ(must_fail(compile_filter(clauses)).reason(), Reason::kResourceLimit);
   }
 }

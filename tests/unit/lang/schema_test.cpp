@@ -47,7 +47,7 @@ constexpr std::string_view kLibrarySchema = R"(
   }
   node Book {
     year: I32  code: String  stage: enum(draft, phase-1, 2nd, 1e5)  marks: [F32]?  cover: Blob?
-    blurb: String @index(fulltext, analyzer = "standard_v1")
+    blurb: String @index @index(fulltext, analyzer = "standard_v1")
     vector: Vector(3) @embed("blurb", model="m")
     @key(year, code) @range(year, -500..) @range(marks, ..9.5) @index(stage, year)
   }
