@@ -40,13 +40,15 @@ Result<Json> show_operation_status(Context& context, const Request& request) {
   const OperationStatus status = OG_TRY(context.graph().settle_operation(id));
   if (status.commit) OG_TRY(context.allow({Action::kRead, status.commit->branch}));
   return Json::object({{"operation_id", id},
-                       {"state", status.commit ? "committed" : "aborted"},
+                       {"state", status.committed ? "committed" : "aborted"},
                        {"commit", status.commit ? commit_json(*status.commit) : Json()}});
 }
 
 std::string describe_operation_status(const Json& result) {
   const std::string id = plain(result["operation_id"]);
-  if (result["commit"].is_null()) return fmt::format("operation {} aborted, with no effect\n", id);
+  if (result["state"] == Json("aborted"))
+    return fmt::format("operation {} aborted, with no effect\n", id);
+  if (result["commit"].is_null()) return fmt::format("operation {} committed\n", id);
   return fmt::format("operation {} committed as {}\n", id,
                      plain(result["commit"]["graph_commit_id"]));
 }
