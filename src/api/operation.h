@@ -75,8 +75,8 @@ struct Operation {
   Scope scope = Scope::kGraph;
   std::vector<std::string_view> graph_unless;  // fields that each make the graph unnecessary
   bool writes = false;
-  bool tool = false;    // offered over MCP
-  bool hidden = false;  // left out of the list of commands
+  bool endless = false;  // may run for as long as its caller stays
+  bool tool = false;     // offered over MCP
 
   std::vector<Field> fields;
   std::optional<Input> input;

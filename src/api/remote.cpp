@@ -68,8 +68,12 @@ void stream_reply(HttpRequest& http, ByteSink& output, std::string& refusal) {
   };
 }
 
-bool is_small_write(const Operation& operation) {
-  return operation.writes && !operation.input && operation.find_field("params") != nullptr;
+// Zero, for no limit, unless the time of the whole request is bounded, as a mutation's is.
+std::chrono::milliseconds patience_for(const Operation& operation, const Json& fields) {
+  if (operation.find_field("params") == nullptr) return 0ms;
+  const Result<Microseconds> timeout = read_duration_value(fields["timeout"]);
+  if (!timeout && !operation.writes) return 0ms;
+  return std::chrono::ceil<std::chrono::milliseconds>(timeout.value_or(30s) + kReplyGrace);
 }
 
 Failure unknown_outcome(const Error& cause, const Json& key) {
@@ -83,6 +87,12 @@ Failure unknown_outcome(const Error& cause, const Json& key) {
                             "no answer came, so the write may or may not have happened ({}); {}",
                             cause.message(), advice)
                      .with("recovery_required", std::move(detail)));
+}
+
+// These refusals are made before a key is looked up, or may be an earlier attempt's own doing.
+bool settles_earlier_attempts(const Error& refusal) {
+  return refusal.reason() != Reason::kUnauthorized && refusal.reason() != Reason::kForbidden &&
+         refusal.reason() != Reason::kNotFound && refusal.reason() != Reason::kAlreadyExists;
 }
 
 bool is_passing(const Error& error) {
@@ -111,7 +121,8 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
 }
 
 Result<std::vector<std::string>> RemoteConnection::graph_ids() {
-  const std::string listed = OG_TRY(attempt(*find_operation("graphs_list"), "", Json::object(), {}).result).text();
+  const std::string listed =
+      OG_TRY(attempt(*find_operation("graphs_list"), "", Json::object(), {}).result).text();
   std::vector<std::string> ids;
   for (const std::string_view graph : json_items(json_member(json_members(listed), "graphs"))) {
     ids.push_back(json_plain(json_member(json_members(graph), "graph_id")));
@@ -139,7 +150,8 @@ Result<HttpRequest> RemoteConnection::http_request(const Operation& operation,
   if (!address_.token.empty())
     http.headers.push_back({"Authorization", "Bearer " + address_.token});
   if (route.body == Body::kJson) http.headers.push_back({"Content-Type", "application/json"});
-  if (route.body == Body::kRaw) {
+  if (operation.input) {
+    OG_ASSERT(route.body == Body::kRaw);
     http.headers.push_back({"Content-Type", std::string(operation.input->media_type)});
     std::unique_ptr<ByteSource> input = OG_TRY(streams.open_input());
     http.body_source = std::make_shared<UploadSource>(std::move(input), streams.progress);
@@ -158,16 +170,18 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
   for (auto& [name, value] : outgoing.headers) http->headers.push_back({name, value});
   const bool streamed = !operation.output_media_type.empty();
   http->repeatable = !operation.writes && !operation.input;
-  if (is_small_write(operation)) {
-    http->idle_timeout = std::chrono::ceil<std::chrono::milliseconds>(
-        read_duration_value(fields["timeout"]).value_or(30s) + kReplyGrace);
-  }
+  http->idle_timeout = patience_for(operation, fields);
   std::string refusal;
   if (streamed) stream_reply(*http, *streams.output, refusal);
 
   ++requests_sent_;
   HttpResult response = client_.send(*http);
-  if (!response) return {Failure(response.error().error), response.error().may_have_been_sent};
+  if (!response) {
+    const HttpFailure& failure = response.error();
+    // If our own input failed, the server never got a whole body, and so commits none of it.
+    const bool cut_short = !streamed && failure.error.reason() != Reason::kStorageUnavailable;
+    return {Failure(failure.error), failure.may_have_been_sent && !cut_short};
+  }
   if (streamed) response->body = std::move(refusal);
   if (!is_success(*response))
     return {Failure(reply_error(*response)), is_gateway_failure(*response)};
@@ -195,8 +209,10 @@ Result<Json> RemoteConnection::write(const Request& request, const std::string& 
   for (int resend = 0; repeatable && resend < kResends; ++resend) {
     environment_->sleep(kFirstResendPause * (1 << resend));
     const Attempt next = attempt(operation, graph, fields, streams);
-    // A passing failure leaves open what became of the earlier attempt.
-    if (!next.undecided && (next.result || !is_passing(next.result.error()))) return next.result;
+    if (next.result) return next.result;
+    if (next.undecided || is_passing(next.result.error())) continue;
+    if (settles_earlier_attempts(next.result.error())) return next.result;
+    break;
   }
   return unknown_outcome(first.result.error(), fields["idempotency_key"]);
 }

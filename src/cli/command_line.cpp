@@ -143,7 +143,8 @@ Status add_positionals(CommandLine& line, std::span<const std::string> words) {
   }
   if (words.empty()) return {};
   const bool lacks_graph = line.operation->scope == Scope::kGraph && !line.has("store") &&
-                           !line.has("server") && !line.has("positional");
+                           !line.has("server") && !line.has("positional") &&
+                           !words.front().starts_with('-');
   return fail(Reason::kUsage, "unexpected argument {}{}", in_quotes(words.front()),
               lacks_graph ? "; if it is the graph, write --store before it" : "");
 }
@@ -199,6 +200,10 @@ Status read_arguments(CommandLine& line, std::span<const std::string> arguments)
       OG_TRY(add_flag(line, flags[place], value));
   }
   OG_TRY(add_positionals(line, parsed->positionals));
+  if (line.words == "ingest") {  // the old name of load, which had defaults
+    if (line.fields["mode"].is_null()) line.fields.set("mode", "merge");
+    if (line.fields["from"].is_null()) line.fields.set("from", "main");
+  }
   return check_complete(line);
 }
 

@@ -13,7 +13,7 @@ bool applies_to(std::string_view general, const Operation& operation) {
     return operation.scope != Scope::kNone;
   }
   if (general == "as") return on_graph || operation.writes;
-  if (general == "out") return !operation.output_media_type.empty();
+  if (general == "out") return !operation.output_media_type.empty() && !operation.endless;
   if (general == "jsonl") return operation.output_media_type == "application/x-ndjson";
   return true;
 }
@@ -46,7 +46,7 @@ std::vector<std::string> next_words(std::string_view words) {
   const std::string prefix = words.empty() ? "" : std::string(words) + ' ';
   std::vector<std::string> found;
   for (const Operation* operation : commands()) {
-    if (operation->hidden || !operation->command.starts_with(prefix)) continue;
+    if (!operation->command.starts_with(prefix)) continue;
     const std::string_view rest = operation->command.substr(prefix.size());
     const std::string_view word = rest.substr(0, rest.find(' '));
     if (std::ranges::count(found, word) == 0) found.emplace_back(word);

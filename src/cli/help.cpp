@@ -126,7 +126,7 @@ std::string overview_help(std::string_view words) {
     for (const Operation* operation : commands()) {
       const bool belongs =
           operation->command == start || operation->command.starts_with(start + ' ');
-      if (operation->hidden || !belongs) continue;
+      if (!belongs) continue;
       out += help_entry(operation->command, operation->summary, 24);
       if (example.empty()) example = split(operation->example, '\n').front();
     }

@@ -183,7 +183,10 @@ std::vector<Operation> own_commands() {
       .example = "omnigraph mcp --store tasks.omni --queries queries/ --as ada\n"
                  "omnigraph mcp --server https://graph.example.com --read-only",
       .writes = true,
-      .fields = {{.name = "read_only", .type = FieldType::kBool, .help = "Offer no tool that writes."},
+      .endless = true,
+      .fields = {{.name = "read_only",
+                  .type = FieldType::kBool,
+                  .help = "Offer no tool that writes."},
                  {.name = "queries",
                   .help = "Offer each query of this .gq file, or of this directory's, as a tool.",
                   .value_name = "PATH"}},

@@ -204,10 +204,9 @@ Status Program::connect() {
   if (!actor.empty()) context_.actor = actor;
   context_.location = destination_.store;
   if (line_.operation->scope != Scope::kGraph || destination_.store.empty()) return {};
-  // A stream or an MCP session may run for ever, so its folding cannot wait until it ends.
-  const bool endless = line_.operation->name == "mcp" ||
-                       (line_.operation->input && !line_.operation->output_media_type.empty());
-  GraphOptions options{.environment = context_.environment, .background_maintenance = endless};
+  // Folding cannot wait for the end of a command that may have none.
+  GraphOptions options{.environment = context_.environment,
+                       .background_maintenance = line_.operation->endless};
 
   options.fold_policy = OG_TRY(fold_policy_of_process());
   context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));

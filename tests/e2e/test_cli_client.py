@@ -71,6 +71,12 @@ def test_with_no_answer_the_exit_is_2_and_the_key_is_printed(server):
     assert sent_keys(server)[0] in unknown["error"]
 
 
+def test_a_refused_resend_does_not_claim_that_nothing_happened(server):
+    server.replies = [DROP, (401, {"error": "expired", "reason": "unauthorized"})]
+    assert run_json(*MUTATE, *server.flags, status=2)["disposition"]["effects"] == "unknown"
+    assert len(server.seen) == 2
+
+
 def test_a_file_is_sent_again_but_a_pipe_or_an_unkeyed_write_is_not(server, tmp_path):
     (tmp_path / "rows").write_text("rows")
     load = ["load", "--mode", "merge", *server.flags, "--data"]

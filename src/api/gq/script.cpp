@@ -61,26 +61,25 @@ bool Script::writes() const {
 }
 
 std::vector<Field> script_fields() {
-  return {
-      {.name = "params",
-       .type = FieldType::kObject,
-       .help = "The parameters, as an object keyed without '$'.",
-       .file_flag = "params-file"},
-      {.name = "settings",
-       .type = FieldType::kObject,
-       .help = "Settings for this request, by name.",
-       .incidental = true,
-       .flag = kNoFlag},
-      {.name = "set",
-       .type = FieldType::kStrings,
-       .help = "A setting for this request, as NAME=VALUE.",
-       .incidental = true,
-       .value_name = "NAME=VALUE"},
-      {.name = "memory_limit",
-       .type = FieldType::kBytes,
-       .help = "The memory that the query may use. It is 2GiB, which a server lets you lower only.",
-       .incidental = true},
-      encoding_field()};
+  return {{.name = "params",
+           .type = FieldType::kObject,
+           .help = "The parameters, as an object keyed without '$'.",
+           .file_flag = "params-file"},
+          {.name = "settings",
+           .type = FieldType::kObject,
+           .help = "Settings for this request, by name.",
+           .incidental = true,
+           .flag = kNoFlag},
+          {.name = "set",
+           .type = FieldType::kStrings,
+           .help = "A setting for this request, as NAME=VALUE.",
+           .incidental = true,
+           .value_name = "NAME=VALUE"},
+          {.name = "memory_limit",
+           .type = FieldType::kBytes,
+           .help = "The memory that the query may use: 2GiB by default, and at most on a server.",
+           .incidental = true},
+          encoding_field()};
 }
 
 Result<Script> choose_script(std::shared_ptr<CompiledSource> source, std::string_view name,

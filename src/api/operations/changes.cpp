@@ -244,6 +244,7 @@ void add_change_operations(std::vector<Operation>& table) {
       .details = "Each line is a page of `changes poll`. The first comes at once, and an empty one "
                  "after each 15 seconds without a change.",
       .example = "omnigraph changes follow --type Task tasks.omni",
+      .endless = true,
       .fields = feed_fields(),
       .output_media_type = "application/x-ndjson",
       .routes = {{"GET", "/changes/follow", "followChanges"}},

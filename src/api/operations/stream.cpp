@@ -63,6 +63,7 @@ void add_stream_operations(std::vector<Operation>& table) {
           "line is durable; else 2, 1 or 4 for an unknown, an invalid or a conflicting line.",
       .example = "producer | omnigraph stream --data - --as crawler tasks.omni > acks.jsonl",
       .writes = true,
+      .endless = true,
       .fields = {branch_field("The branch to write."),
                  {.name = "timeout",
                   .type = FieldType::kDuration,

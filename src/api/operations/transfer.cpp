@@ -166,6 +166,7 @@ Operation load_operation() {
   return {
       .name = "load",
       .command = "load",
+      .command_aliases = {"ingest"},
       .summary = "Load JSONL or CSV as one commit",
       .details =
           "A JSONL line is {\"type\":\"Task\",\"data\":{...}} or "
@@ -199,7 +200,13 @@ Operation load_operation() {
                   .path = "/load",
                   .id = "load",
                   .body = Body::kJson,
-                  .fallbacks = {{"mode", "merge"}}}},
+                  .fallbacks = {{"mode", "merge"}}},
+                 {.method = "POST",
+                  .path = "/ingest",
+                  .id = "ingest",
+                  .body = Body::kJson,
+                  .successor = "load",
+                  .fallbacks = {{"mode", "merge"}, {"from", "main"}}}},
       .result =
           "{uri: string, branch: string, mode: string, base_branch: string?,"
           " branch_created: boolean, nodes: [{name: string, entities_loaded: integer}],"
@@ -212,26 +219,6 @@ Operation load_operation() {
       .listing = {"tables"},
       .destroys = load_destroys,
   };
-}
-
-Operation ingest_operation() {
-  Operation ingest = load_operation();
-  ingest.name = ingest.command = "ingest";
-  ingest.summary = "The old name of load, which defaults to --from main --mode merge";
-  ingest.example = "omnigraph ingest --data seed.jsonl --branch review tasks.omni";
-  ingest.tool = false;
-  ingest.hidden = true;
-  for (Field& field : ingest.fields) {
-    if (field.name == "from") field.fallback = "main";
-    if (field.name == "mode") field.fallback = "merge";
-    field.required = false;
-  }
-  ingest.routes = {{.method = "POST",
-                    .path = "/ingest",
-                    .id = "ingest",
-                    .body = Body::kJson,
-                    .successor = "load"}};
-  return ingest;
 }
 
 Result<Json> export_data(Context& context, const Request& request) {
@@ -248,7 +235,7 @@ Result<Json> export_data(Context& context, const Request& request) {
 
 void add_transfer_operations(std::vector<Operation>& table) {
   table.push_back(load_operation());
-  table.push_back(ingest_operation());
+
   table.push_back({
       .name = "export",
       .command = "export",
