@@ -9,6 +9,14 @@
 namespace omnigraph {
 namespace {
 
+bool changes_unique_member(const EntityType& type, std::span<const size_t> properties) {
+  return std::ranges::any_of(type.uniques, [&](const Members& members) {
+    return std::ranges::any_of(properties, [&](size_t index) {
+      return std::ranges::count(members, type.properties[index].column) > 0;
+    });
+  });
+}
+
 // Whether writing a row of `type` can change a count that some @card bounds.
 bool put_touches_cardinality(const Schema& schema, const EntityType& type, bool is_new) {
   if (type.is_edge()) return type.cardinality != Cardinality{};
@@ -65,20 +73,15 @@ Result<Transaction::Written> Transaction::put(const EntityType& type, Entity ent
 
   const bool replaced = existing != kNoOrdinal && !is_promised(type.id, existing);
   const Ordinal ordinal = OG_TRY(store(type, existing, row));
-  note_written(type, ordinal, row);
+  note_written(type, ordinal, row, !type.uniques.empty());
   return Written{ordinal, replaced};
 }
 
-Status Transaction::update(const EntityType& type, Ordinal ordinal, std::vector<Value> values) {
-  Row row = OG_TRY(snapshot().table(type.id).row(ordinal));
-  row.values = std::move(values);
-  return rewrite(type, ordinal, std::move(row));
-}
-
-Status Transaction::rewrite(const EntityType& type, Ordinal ordinal, Row row) {
+Status Transaction::rewrite(const EntityType& type, Ordinal ordinal, Row row,
+                            std::span<const size_t> properties) {
   row.stream = OG_TRY(moved_stream_state(row.stream, draft_.stamp.id));
   draft_.editor.replace(type.id, ordinal, row);
-  note_written(type, ordinal, row);
+  note_written(type, ordinal, row, changes_unique_member(type, properties));
   return {};
 }
 
@@ -216,7 +219,8 @@ Result<Ordinal> Transaction::store(const EntityType& type, Ordinal existing, con
   return ordinal;
 }
 
-void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Row& row) {
+void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Row& row,
+                               bool may_collide) {
   Pending& work = pending(type);
   if (const Status checked = work.checker.check(row.values); !checked) {
     work.invalid_rows[ordinal] = {Violation::Kind::kValue, type.id, row.id,
@@ -224,7 +228,7 @@ void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Ro
   } else {
     work.invalid_rows.erase(ordinal);
   }
-  if (!type.uniques.empty()) work.written.push_back(ordinal);
+  if (may_collide) work.written.push_back(ordinal);
 }
 
 // A source that has only gained edges cannot have fallen below the minimum, so adding to a hub

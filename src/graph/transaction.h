@@ -62,10 +62,9 @@ class Transaction {
   // been promised.
   Result<Written> put(const EntityType& type, Entity entity,
                       std::optional<std::string> stream = {});
-  // Replaces the values of a live row; its key members must be unchanged.
-  Status update(const EntityType& type, Ordinal ordinal, std::vector<Value> values);
-  // The same for a row that the caller has read, and in which it has changed only values.
-  Status rewrite(const EntityType& type, Ordinal ordinal, Row row);
+  // Writes back a live row that the caller has read. Only `properties` differ, none in its key.
+  Status rewrite(const EntityType& type, Ordinal ordinal, Row row,
+                 std::span<const size_t> properties);
   // Erases a row, and a node's edges with it. A row that is already gone counts nothing.
   Result<Erased> erase(const EntityType& type, Ordinal ordinal,
                        std::optional<std::string> stream = {});
@@ -95,7 +94,7 @@ class Transaction {
 
     RowChecker checker;
     std::map<Ordinal, Violation> invalid_rows;  // until a later write mends or erases them
-    std::vector<Ordinal> written;               // if the type has a @unique
+    std::vector<Ordinal> written;               // whose @unique tuples may be new
     std::vector<Ordinal> sources;               // of an edge type, whose @card may be broken
   };
 
@@ -103,7 +102,7 @@ class Transaction {
   Result<Ordinal> find_endpoint(const EntityType& edge, ColumnId end, std::string_view id) const;
   std::string generate_id();
   Result<Ordinal> store(const EntityType& type, Ordinal existing, const Row& row);
-  void note_written(const EntityType& type, Ordinal ordinal, const Row& row);
+  void note_written(const EntityType& type, Ordinal ordinal, const Row& row, bool may_collide);
   void note_source(const EntityType& edge, Ordinal source, bool gained);
   Status erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
                    const std::optional<std::string>& stream);

@@ -109,6 +109,7 @@ def test_a_bad_line_is_invalid_and_its_neighbours_land(graph):
         (with_stream(write_id=write_id(9), predecessor_token="*"), "sha256:"),
         (with_stream(**good, contributor="root"), "authenticated"),
         (with_stream(**good, mode="upsert"), "mode"),
+        (as_text([with_stream(**good, mode="patch")])[:-3] + ', "mode": "create"}}', "repeats"),
         (streamed(node("Tusk", slug="bad"), 9), "Tusk"),
         (streamed(task("bad", priority=-1), 9), "@range violation on Task.priority"),
         (streamed(task("bad", status="odd"), 9), "invalid enum value 'odd'"),

@@ -66,7 +66,7 @@ Result<Json> write_vectors(Draft& draft, const EmbeddedProperty& target,
       continue;
     }
     row.values[*vector] = Value(vectors[i]);
-    OG_TRY(transaction.rewrite(*type, ordinals[i], std::move(row)));
+    OG_TRY(transaction.rewrite(*type, ordinals[i], std::move(row), {&*vector, 1}));
     ++written;
   }
   OG_TRY(transaction.validate());

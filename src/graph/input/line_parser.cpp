@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "base/hash_map.h"
-#include "base/json_parse.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "graph/input/input_error.h"
@@ -88,6 +88,14 @@ Status read_id_member(const std::optional<element>& member, std::string_view nam
   return {};
 }
 
+void read_stream_members(element stream, std::vector<StreamMember>& members) {
+  if (!stream.is_object()) return;
+  for (const auto [name, value] : stream.get_object().value_unsafe()) {
+    members.push_back(
+        {name, value.is_string() ? value.get_string().value_unsafe() : "", value.is_null()});
+  }
+}
+
 // Old releases spelled a Date key as text, and made a composite key's id from one member.
 bool is_former_id(const EntityType& type, std::span<const Value> values, std::string_view id) {
   return !type.is_edge() && std::ranges::any_of(type.key, [&](ColumnId column) {
@@ -118,14 +126,14 @@ class LineParser::Reader {
   Status parse(std::string_view text, LoadLine& line) {
     line.type = nullptr;
     line.is_delete = false;
-    line.stream.reset();
+    line.stream.clear();
     line.former_id.clear();
     line.entity.id.clear();
     line.entity.source_id.clear();
     line.entity.target_id.clear();
 
     const LineMembers members = OG_TRY(members_of(OG_TRY(parse_object(text))));
-    if (members.stream) line.stream = OG_TRY(parse_json(simdjson::minify(*members.stream)));
+    if (members.stream) read_stream_members(*members.stream, line.stream);
     line.type = OG_TRY(type_of(members));
     line.given.assign(line.type->properties.size(), false);
     line.entity.values.assign(line.type->properties.size(), Value());

@@ -1,18 +1,23 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error.h"
-#include "base/json.h"
 #include "graph/input/spellings.h"
 #include "graph/transaction.h"
 #include "table/snapshot.h"
 
 namespace omnigraph {
+
+// A member of `$stream`. It points into the parser, and lasts until the next line.
+struct StreamMember {
+  std::string_view name;
+  std::string_view text;  // empty unless the value is a string
+  bool is_null = false;
+};
 
 // One line of JSONL, typed. Whether its values satisfy the schema's rules, required ones included,
 // is for a RowChecker to say.
@@ -23,8 +28,8 @@ struct LoadLine {
   std::string former_id;    // an old export's spelling of a keyed node's id, if it differs
 
   // Only on the lines of a stream.
-  bool is_delete = false;  // then the entity has nothing but its id
-  std::optional<Json> stream;
+  bool is_delete = false;            // then the entity has nothing but its id
+  std::vector<StreamMember> stream;  // empty unless `$stream` is an object
 };
 
 enum class LineGrammar : uint8_t { kLoad, kStream };

@@ -117,7 +117,7 @@ Status MutationAttempt::write_update(const EntityType& type, const std::vector<O
       OG_TRY(assigned.check_agree(type, row.id, first, order[next]));
     }
     assigned.copy_into(row.values, first);
-    return transaction_.rewrite(type, ordinal, std::move(row));
+    return transaction_.rewrite(type, ordinal, std::move(row), assigned.properties);
   });
 }
 

@@ -1,6 +1,9 @@
 #include "graph/stream/stream_line.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
@@ -11,51 +14,51 @@ namespace {
 // A line's verdict and its acknowledgement, less the id and the error that they quote.
 constexpr size_t kAcknowledgementBytes = 512;
 
-Result<WriteId> read_write_id(const Json& json, std::string_view member) {
-  const std::string* text = json.as_string();
-  if (const auto id = text != nullptr ? parse_uuid(*text) : std::nullopt) return *id;
+Result<WriteId> read_write_id(const StreamMember& member) {
+  if (const auto id = parse_uuid(member.text)) return *id;
   return fail(Reason::kInvalidInput,
               "$stream.{} must be a UUID, such as \"0198c0de-0000-7000-8000-000000000001\"",
-              member);
+              member.name);
 }
 
-Result<std::optional<Sha256>> read_predecessor_token(const Json& json) {
-  if (json.is_null()) return std::nullopt;
-  const std::string* text = json.as_string();
-  if (const auto token = text != nullptr ? parse_token(*text) : std::nullopt) return token;
+Result<Sha256> read_predecessor_token(std::string_view text) {
+  if (const auto token = parse_token(text)) return *token;
   return fail(Reason::kInvalidInput,
               "$stream.predecessor_token must be null, or \"sha256:\" and 64 hexadecimal digits");
 }
 
-Result<StreamMode> read_stream_mode(const Json& json) {
-  if (const std::string* name = json.as_string()) {
-    if (*name == "replace") return StreamMode::kReplace;
-    if (*name == "patch") return StreamMode::kPatch;
-    if (*name == "create") return StreamMode::kCreate;
-  }
+Result<StreamMode> read_stream_mode(std::string_view name) {
+  if (name == "replace") return StreamMode::kReplace;
+  if (name == "patch") return StreamMode::kPatch;
+  if (name == "create") return StreamMode::kCreate;
   return fail(Reason::kInvalidInput, R"($stream.mode must be "replace", "patch" or "create")");
 }
 
-Status read_stream_member(const std::optional<Json>& stream, StreamLine& line) {
-  if (!stream || stream->as_object() == nullptr) {
+Status read_stream_object(std::span<const StreamMember> members, StreamLine& line) {
+  const auto write_id = std::ranges::find(members, "write_id", &StreamMember::name);
+  if (write_id == members.end()) {
     return fail(Reason::kInvalidInput,
                 "the line needs a \"$stream\" object with write_id and predecessor_token");
   }
-  line.write_id = OG_TRY(read_write_id((*stream)["write_id"], "write_id"));
+  line.write_id = OG_TRY(read_write_id(*write_id));
   size_t predecessors = 0;
-  for (const auto& [name, value] : *stream->as_object()) {
-    if (name == "predecessor_token") {
+  for (const StreamMember& member : members) {
+    if (&*std::ranges::find(members, member.name, &StreamMember::name) != &member) {
+      return fail(Reason::kInvalidInput, "$stream repeats its member {}", in_quotes(member.name));
+    }
+    if (member.name == "predecessor_token") {
       ++predecessors;
-      line.predecessor_token = OG_TRY(read_predecessor_token(value));
-    } else if (name == "predecessor_write_id") {
+      if (!member.is_null) line.predecessor_token = OG_TRY(read_predecessor_token(member.text));
+    } else if (member.name == "predecessor_write_id") {
       ++predecessors;
-      if (!value.is_null()) line.predecessor_write_id = OG_TRY(read_write_id(value, name));
-    } else if (name == "mode") {
-      line.mode = OG_TRY(read_stream_mode(value));
-    } else if (name != "write_id") {
+      if (!member.is_null) line.predecessor_write_id = OG_TRY(read_write_id(member));
+    } else if (member.name == "mode") {
+      line.mode = OG_TRY(read_stream_mode(member.text));
+    } else if (member.name != "write_id") {
       return fail(
-          Reason::kInvalidInput, "$stream has an unknown member {}{}", in_quotes(name),
-          name == "contributor" ? ": the contributor is always the authenticated actor" : "");
+          Reason::kInvalidInput, "$stream has an unknown member {}{}", in_quotes(member.name),
+          member.name == "contributor" ? ": the contributor is always the authenticated actor"
+                                       : "");
     }
   }
   if (predecessors == 1) return {};
@@ -112,7 +115,7 @@ Result<StreamChunk> StreamParser::parse(std::string text) {
 Status StreamParser::parse_line(std::string_view text, StreamLine& line) {
   const Status parsed = parser_.parse(text, parsed_);
   // Even a bad line's acknowledgement should say which write it was.
-  const Status named = read_stream_member(parsed_.stream, line);
+  const Status named = read_stream_object(parsed_.stream, line);
   line.type = parsed_.type;
   OG_TRY(parsed);
   line.row.id = std::move(parsed_.entity.id);

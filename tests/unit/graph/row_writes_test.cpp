@@ -64,7 +64,7 @@ class RowWrites : public ::testing::Test {
   }
 
   void rival_writes(std::string_view body) {
-    must(rival_->write({}, prepare_mutation(mutation_of(body))));
+    must(rival_->write({.on_conflict = OnConflict::kRetry}, prepare_mutation(mutation_of(body))));
   }
 
   // Lets the rival commit between the first attempt and its append. Returns "ok" or the reason.
