@@ -301,3 +301,30 @@ def test_migration_beside_writers_leaves_no_row_that_breaks_it(graph):
         migrate(graph, strict)
     assert graph.export("--type", "Author")[0]["data"]["born"] == "1970-05-02"
     assert len(graph.export("--type", "Author")) == 1
+
+
+def test_every_kind_of_value_survives_a_merge_and_a_replay(new_graph):
+    values = {
+        "Bool": True,
+        "I64": -(2**63),
+        "U64": 2**64 - 1,
+        "F32": 0.1,
+        "F64": 1e-300,
+        "DateTime": "2026-03-01T08:00:00.250Z",
+        "Blob": "base64:AAEC/w==",
+        "Vector(2)": [0.1, -2.5],
+        "[String]": ["", "é\n"],
+        "enum(a, b)": "b",
+    }
+    properties = " ".join(f"p{place}: {kind}?" for place, kind in enumerate(values))
+    schema = f"node Row {{ key: String @key {properties} }}"
+    data = {f"p{place}": value for place, value in enumerate(values.values())}
+    graph, replica = new_graph(schema), new_graph(schema)
+    graph.load([node("Row", key="full", **data)], "--branch", "work", "--from", "main")
+    graph.load([node("Row", key="empty")])
+    assert graph.json("branch", "merge", "work")["outcome"] == "merged"
+
+    for block in poll(graph, "--start", "beginning")["blocks"]:
+        replay(replica, block)
+    assert replica.export() == graph.export()
+    assert block["changes"][0]["after"]["properties"] == {"key": "full", **data}

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "graph/blob/blob_value.h"
 #include "graph/stream_state.h"
 #include "table/table_diff.h"
 
@@ -141,14 +142,18 @@ void sort_distinct(std::vector<std::string>& ids) {
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
 }
 
-Json image_json(const std::optional<Entity>& entity, const EntityType& type, Encoding encoding) {
-  if (!entity) return {};
+Result<Json> image_json(const std::optional<Entity>& entity, const EntityType& type,
+                        Encoding encoding, SegmentStore& blobs) {
+  if (!entity) return Json();
   Json::Object properties;
   for (size_t index = 0; index < type.properties.size(); ++index) {
     const Property& property = type.properties[index];
     const Value& value = entity->values[index];
     if (value.is_null() && encoding == Encoding::kGq2) continue;
-    properties.emplace_back(property.name, value_to_json(value, property.type, encoding));
+    Json cell = property.type.is(Scalar::kBlob) && !value.is_null()
+                    ? Json(OG_TRY(blob_to_text(blobs, value.as_string())))
+                    : value_to_json(value, property.type, encoding);
+    properties.emplace_back(property.name, std::move(cell));
   }
   Json image;
   image.set("properties", std::move(properties));

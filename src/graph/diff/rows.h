@@ -52,7 +52,8 @@ Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId ty
 
 void sort_distinct(std::vector<std::string>& ids);
 
-// {properties, endpoints?: {from, to}}, or null.
-Json image_json(const std::optional<Entity>& entity, const EntityType& type, Encoding encoding);
+// {properties, endpoints?: {from, to}}, or null. Values are spelled as load reads them.
+Result<Json> image_json(const std::optional<Entity>& entity, const EntityType& type,
+                        Encoding encoding, SegmentStore& blobs);
 
 }  // namespace omnigraph

@@ -131,8 +131,9 @@ Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> 
     const std::string_view op = !after ? "delete" : before ? "update" : "insert";
     Json change = Json::object(
         {{"kind", entity_kind_name(type)}, {"type", type_json}, {"id", ids[index]}, {"op", op}});
-    if (before) change.set("before", image_json(before, old_type, encoding));
-    if (after) change.set("after", image_json(after, type, encoding));
+    if (before)
+      change.set("before", OG_TRY(image_json(before, old_type, encoding, after_.store())));
+    if (after) change.set("after", OG_TRY(image_json(after, type, encoding, after_.store())));
     if (!visit(ids[index], op, std::move(change))) return false;
   }
   return true;

@@ -42,15 +42,14 @@ Status ConflictList::add(ConflictKind kind, const EntityType& type, const Entity
                                 {"type_name", type.name},
                                 {"entity_id", id},
                                 {"message", message}});
-  const auto show = [&](std::string_view side, const std::vector<RowVersion>& versions) {
-    const RowVersion& version = versions[0];
-    conflict.set(side, version.ambiguous
-                           ? Json()
-                           : image_json(version.entity, row_type, Encoding::kDefault));
-  };
-  show("base", OG_TRY(base_->read(row_type, {&id, 1})));
-  show("source", OG_TRY(read_versions(*source_, row_type, {&id, 1})));
-  show("target", OG_TRY(read_versions(*target_, row_type, {&id, 1})));
+  const RowVersion base = OG_TRY(base_->read(row_type, {&id, 1}))[0];
+  const RowVersion source = OG_TRY(read_versions(*source_, row_type, {&id, 1}))[0];
+  const RowVersion target = OG_TRY(read_versions(*target_, row_type, {&id, 1}))[0];
+  for (const auto& [side, version] :
+       {std::pair("base", &base), {"source", &source}, {"target", &target}}) {
+    conflict.set(side, OG_TRY(image_json(version->ambiguous ? std::nullopt : version->entity,
+                                         row_type, Encoding::kDefault, target_->store())));
+  }
   listed_.push_back(std::move(conflict));
   return {};
 }

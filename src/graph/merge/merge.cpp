@@ -1,5 +1,6 @@
 #include "graph/merge/merge.h"
 
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -39,14 +40,16 @@ Result<Json> carry_changes(Baseline& base, const Snapshot& source, Tokens tokens
   return steps;
 }
 
-Result<Json> prepare_merge(CommitGraph& commits, const CommitGraph::Node& source,
+Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph::Node& source,
                            const MergeOptions& options, Draft& draft) {
   const auto result = [&](std::string_view outcome, Json steps) {
     return Json::object({{"outcome", outcome},
                          {"source_commit_id", source.state->commit.id.text()},
                          {"schema_steps", std::move(steps)}});
   };
-  const CommitGraph::Node& target = *OG_TRY(commits.add(draft.base));
+  // Not kept in `commits`: the draft may follow a commit that then loses its race, and its id.
+  Ancestry ancestry = OG_TRY(Ancestry::of(graph, draft.base));
+  const CommitGraph::Node target{std::make_shared<BranchState>(draft.base), std::move(ancestry)};
   if (OG_TRY(target.ancestry.contains(source.ancestry.head()))) {
     return result("already_up_to_date", Json::array());
   }
@@ -138,7 +141,7 @@ Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
   // A failure waits until the write is known not to be a replay, whose source may be gone by now.
   const auto pinned = pin_source(graph, commits, source, write.branch, if_source_commit);
   return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
-    return prepare_merge(commits, *OG_TRY(pinned), options, draft);
+    return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
   });
 }
 

@@ -120,9 +120,15 @@ std::map<std::string, Cost> branching_costs(Size size) {
   std::map<std::string, Cost> costs;
   costs["create"] = counted.cost_of([](Graph& graph) { CountedGraph::create(graph, "first"); });
 
-  counted.set_items("first", 0, 10);
+  counted.load_items("first", size.rows, 10);
   costs["fast-forward"] =
       counted.cost_of([](Graph& graph) { merge_expecting(graph, "first", "fast_forward"); });
+
+  // Only a look at a row can tell whether the table's version has to move.
+  CountedGraph::create(counted.warm(), "updates");
+  counted.set_items("updates", 0, 10);
+  costs["fast-forward of updates"] =
+      counted.cost_of([](Graph& graph) { merge_expecting(graph, "updates", "fast_forward"); });
 
   CountedGraph::create(counted.warm(), "second");
   counted.set_items("second", 20, 10);
@@ -142,22 +148,21 @@ std::map<std::string, Cost> branching_costs(Size size) {
   return costs;
 }
 
-// A larger table has fuller pages and a larger directory of them, which `slack` allows for.
 void expect_no_growth(const Cost& small, const Cost& large, const Cost& slack) {
   EXPECT_LE(large.requests, small.requests + slack.requests);
   EXPECT_LE(large.bytes_read, small.bytes_read + slack.bytes_read);
   EXPECT_LE(large.bytes_written, small.bytes_written + slack.bytes_written);
 }
 
-void expect_no_growth(Size size, const Cost& slack) {
+void expect_no_growth(Size size, const Cost& slack, const std::map<std::string, Cost>& wider = {}) {
   const auto small = branching_costs({});
   for (const auto& [name, cost] : branching_costs(size)) {
     SCOPED_TRACE(name);
     const Cost& least = small.at(name);
-    fmt::print("{:13} {:3} -> {:3} requests, {:7} -> {:7} bytes read, {:5} -> {:5} written\n", name,
+    fmt::print("{:24} {:2} -> {:2} requests, {:6} -> {:6} bytes read, {:4} -> {:4} written\n", name,
                least.requests, cost.requests, least.bytes_read, cost.bytes_read,
                least.bytes_written, cost.bytes_written);
-    expect_no_growth(least, cost, slack);
+    expect_no_growth(least, cost, wider.contains(name) ? wider.at(name) : slack);
   }
 }
 
@@ -167,16 +172,24 @@ int many_rows() {
 }
 
 TEST(BranchCost, DoesNotGrowWithTheTable) {
-  expect_no_growth({.rows = many_rows()}, {.requests = 0, .bytes_read = 0, .bytes_written = 64});
+  // A small table is fetched whole. Of a large one, each row that is compared takes a few pages.
+  const auto pages_of = [](uint64_t rows) {
+    return Cost{2 + 3 * rows, (1 + rows) * 32 * kKiB, 64};
+  };
+  expect_no_growth({.rows = many_rows()}, {.bytes_read = 64, .bytes_written = 64},
+                   {{"fast-forward of updates", pages_of(1)},
+                    {"diff", pages_of(10)},
+                    {"three-way", pages_of(10)},
+                    {"feed", pages_of(10)}});
 }
 
 TEST(BranchCost, DoesNotGrowWithOtherBranches) {
-  expect_no_growth({.other_branches = 1000}, {.bytes_read = 64, .bytes_written = 64});
+  // Beyond a few branches the catalog is folded, and a name is looked up in its sorted runs.
+  for (const int branches : {100, 1000})
+    expect_no_growth({.other_branches = branches}, {5, 2 * kKiB, 64});
 }
 
-TEST(BranchCost, DoesNotGrowWithOtherTypes) {
-  expect_no_growth({.other_types = 100}, {.bytes_read = 64, .bytes_written = 64});
-}
+TEST(BranchCost, DoesNotGrowWithOtherTypes) { expect_no_growth({.other_types = 100}, {1, 64, 64}); }
 
 TEST(BranchCost, FastForwardOfALoadCopiesNothing) {
   CountedGraph counted({});

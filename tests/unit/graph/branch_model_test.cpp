@@ -60,7 +60,8 @@ State state_of(const Snapshot& snapshot) {
     for (size_t index = 0; index < table.block_count(); ++index) {
       for (const Ordinal ordinal : must(table.block(index)).ordinals) {
         const Entity entity = must(read_entity(snapshot, *type, ordinal));
-        const Json image = must(parse_json(image_json(entity, *type, Encoding::kDefault).text()));
+        const Json image = must(parse_json(
+            must(image_json(entity, *type, Encoding::kDefault, snapshot.store())).text()));
         require(state.rows.emplace(RowKey(type->name, entity.id), cells_of_image(image)).second,
                 "two rows have one id");
       }
@@ -94,6 +95,7 @@ class RandomHistory {
     // Histories differ in what they are mostly made of; few rows make for many conflicts.
     const size_t merges = 2 + below(8);
     const size_t migrations = below(3);
+    for (size_t writes = below(8); writes > 0; --writes) write("main");
     for (int step = 0; step < 40; ++step) {
       if (below(3) == 0) environment_->sleep(std::chrono::milliseconds(1));
       const std::string branch = any_branch();
@@ -107,6 +109,8 @@ class RandomHistory {
       } else if (choice < 13) {
         note("optimize {}", branch);
         must(graph().optimize(branch));
+      } else if (choice < 14) {
+        criss_cross(any_branch(), branch);
       } else if (choice < 13 + merges) {
         merge(any_branch(), branch);
       } else {
@@ -334,6 +338,20 @@ class RandomHistory {
     require(must(outcome).result["outcome"] == Json(kind), "expected " + kind);
     require(outcome->commit.has_value() == (kind != "already_up_to_date"), "a commit or none");
     record(*before, *outcome, expected.state, heads_[source]);
+  }
+
+  void criss_cross(const std::string& left, const std::string& right) {
+    write(left);
+    write(right);
+    note("create earlier from {}", right);
+    must(graph().create_branch("earlier", *head(right), {}));
+    heads_["earlier"] = heads_[right];
+    merge(left, right);
+    merge("earlier", left);
+    must(graph().delete_branch("earlier"));
+    heads_.erase("earlier");
+    write(left);
+    if (below(2) == 0) merge(left, right);
   }
 
   void revert(const std::string& branch) {
