@@ -1,12 +1,26 @@
 #include "api/context.h"
 
+#include <cstdlib>
+
 #include "api/gq/query_cache.h"
+#include "base/text.h"
 #include "graph/embed/provider.h"
 #include "graph/graph.h"
 #include "graph/history/changes.h"
 #include "storage/object_store.h"
 
 namespace omnigraph {
+
+Result<FoldPolicy> fold_policy_of_process() {
+  const char* setting = std::getenv("OMNIGRAPH_FOLD");
+  const std::string_view name = setting != nullptr ? setting : "";
+  if (name.empty() || name == "auto") return FoldPolicy::kAuto;
+  if (name == "always") return FoldPolicy::kAlways;
+  if (name == "random") return FoldPolicy::kRandom;
+  if (name == "never") return FoldPolicy::kNever;
+  return fail(Reason::kUsage, "OMNIGRAPH_FOLD is auto, always, random or never, not {}",
+              in_quotes(name));
+}
 
 OpenGraph::OpenGraph(std::shared_ptr<Graph> opened)
     : graph(std::move(opened)),

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/io.h"
+#include "base/limits.h"
 #include "base/value_json.h"
 
 namespace omnigraph {
@@ -23,6 +24,10 @@ class Graph;
 class QueryCache;
 class StoredQueries;
 struct GraphOptions;
+enum class FoldPolicy : uint8_t;
+
+// What OMNIGRAPH_FOLD asks for.
+Result<FoldPolicy> fold_policy_of_process();
 
 // The actions that a policy speaks of.
 enum class Action : uint8_t {
@@ -86,6 +91,7 @@ struct Context {
   bool owns_process = false;
 
   Interrupt interrupt;
+  size_t query_memory_bytes = kDefaultQueryMemoryBytes;
   Encoding encoding = Encoding::kDefault;
 
   ByteSource* input = nullptr;  // for an operation that declares `input`

@@ -25,16 +25,6 @@ namespace {
 constexpr int kBrokenPipeExit = 141;
 constexpr size_t kTerminalColumnWidth = 80;
 
-Result<FoldPolicy> fold_policy_of_process() {
-  const std::string name = environment_text("OMNIGRAPH_FOLD");
-  if (name.empty() || name == "auto") return FoldPolicy::kAuto;
-  if (name == "always") return FoldPolicy::kAlways;
-  if (name == "random") return FoldPolicy::kRandom;
-  if (name == "never") return FoldPolicy::kNever;
-  return fail(Reason::kUsage, "OMNIGRAPH_FOLD is auto, always, random or never, not {}",
-              in_quotes(name));
-}
-
 Json stats_json(const StoreStats& stats) {
   return Json::object({{"requests", stats.gets + stats.puts + stats.lists + stats.deletes},
                        {"gets", stats.gets.load()},

@@ -1,13 +1,14 @@
 import os
 import shutil
 import uuid
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from support import Graph
 from support.minio import BUCKET, Minio
 from support.proxy import FaultProxy
+from support.server import Server
 
 # The only settings of the product that pass from the person who runs the tests to the programs.
 KEPT = {"OMNIGRAPH_BIN_DIR", "OMNIGRAPH_TEST_SCALE", "OMNIGRAPH_FOLD"}
@@ -70,3 +71,18 @@ def new_s3_graph(new_graph, proxy):
     return lambda schema, rows=(): new_graph(
         schema, rows, store=f"s3://{BUCKET}/{uuid.uuid4().hex}", env=proxy.env
     )
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """serve(graph, *flags, tokens=None, env=None) starts a Server. With None for the graph, the
+    flags say what to serve."""
+    with ExitStack() as servers:
+
+        def start(graph, *flags, env=None, **options):
+            source = ["--store", graph.store] if graph else []
+            env = {**(graph.env if graph else {}), **(env or {})}
+            log = tmp_path / f"server-{uuid.uuid4().hex}.log"
+            return servers.enter_context(closing(Server([*source, *flags], log, env=env, **options)))
+
+        yield start

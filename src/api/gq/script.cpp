@@ -98,6 +98,7 @@ Result<Script> choose_script(std::shared_ptr<CompiledSource> source, std::string
 Invocation limited_invocation(const Context& context, const Request& request,
                               const Script& script) {
   Invocation invocation;
+  invocation.memory_limit_bytes = context.query_memory_bytes;
   const std::optional<uint64_t> asked = request.has("memory_limit")
                                             ? request.bytes("memory_limit")
                                             : script.settings.number("query_memory_bytes");

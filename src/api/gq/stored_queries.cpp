@@ -10,7 +10,7 @@
 
 namespace omnigraph {
 
-Result<std::shared_ptr<StoredQueries>> StoredQueries::read(const std::string& path) {
+std::vector<std::string> query_files_at(const std::string& path) {
   std::vector<std::string> files;
   std::error_code not_a_directory;
   for (const auto& entry : std::filesystem::directory_iterator(path, not_a_directory)) {
@@ -20,9 +20,12 @@ Result<std::shared_ptr<StoredQueries>> StoredQueries::read(const std::string& pa
   }
   if (not_a_directory) files = {path};
   std::ranges::sort(files);
+  return files;
+}
 
+Result<std::shared_ptr<StoredQueries>> StoredQueries::read(const std::string& path) {
   auto queries = std::make_shared<StoredQueries>();
-  for (const std::string& file : files) {
+  for (const std::string& file : query_files_at(path)) {
     const std::string text = OG_TRY(read_text_file(file, kMaxSourceBytes));
     // Callers see this name in errors, and need not learn where the server keeps its files.
     OG_TRY(queries->add(text, std::filesystem::path(file).filename().string()));

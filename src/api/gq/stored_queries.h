@@ -4,12 +4,16 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/gq/query_cache.h"
 #include "base/error.h"
 #include "lang/schema.h"
 
 namespace omnigraph {
+
+// The .gq files of a directory, sorted; or for anything else, just that path.
+std::vector<std::string> query_files_at(const std::string& path);
 
 // The queries that a graph offers by name. Immutable once shared.
 class StoredQueries {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "api/context.h"
+#include "base/json.h"
+
+namespace omnigraph {
+
+// Compares the configuration in `directory` with the applied revision, and each declared schema
+// with its graph's. The result is {ok, storage, state_revision, converged, changes, notices}.
+Result<Json> plan_cluster(const Context& context, const std::string& directory);
+
+// Creates and migrates the graphs, then publishes a revision if anything differs. A plan that
+// cannot be carried out changes nothing; after any other failure, applying again goes on from
+// there. A graph that is no longer declared keeps its data.
+Result<Json> apply_cluster(const Context& context, const std::string& directory);
+
+}  // namespace omnigraph

@@ -1,0 +1,148 @@
+#include <string>
+#include <utility>
+
+#include "api/change_listing.h"
+#include "api/cluster/config_file.h"
+#include "api/cluster/ledger.h"
+#include "api/cluster/plan.h"
+#include "api/common.h"
+#include "api/operations/all.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Json> cluster_resources_json(const ClusterDefinition& cluster) {
+  Json::Array listed;
+  Json::Object by_address;
+  for (const auto& [address, digest] : OG_TRY(cluster.resources())) {
+    listed.push_back(Json::object({{"address", address},
+                                   {"kind", address.substr(0, address.find('.'))},
+                                   {"digest", digest}}));
+    by_address.emplace_back(address, digest);
+  }
+  return Json::object({{"ok", true},
+                       {"name", cluster.name},
+                       {"resources", std::move(listed)},
+                       {"resource_digests", std::move(by_address)}});
+}
+
+Result<Json> validate_cluster(Context& context, const Request& request) {
+  return cluster_resources_json(
+      OG_TRY(read_cluster_config(request.text("config"), *context.environment)));
+}
+
+Result<Json> show_cluster_status(Context& context, const Request& request) {
+  const auto ledger = OG_TRY(ClusterLedger::open(request.text("config"), context.environment));
+  const ClusterRevision revision = OG_TRY(ledger.latest());
+  Json graphs = Json::array();
+  for (const auto& [id, graph] : revision.definition.graphs) {
+    graphs.push(Json::object({{"graph_id", id}, {"uri", ledger.graph_uri(id)}}));
+  }
+  Json result = OG_TRY(cluster_resources_json(revision.definition));
+  result.set("storage", ledger.root()).set("state_revision", revision.number);
+  result.set("applied_at", revision.number > 0 ? Json(revision.applied_at) : Json());
+  return result.set("actor_id", revision.actor).set("graphs", std::move(graphs));
+}
+
+std::string describe_cluster_status(const Json& result) {
+  if (result["applied_at"].is_null()) return "nothing has been applied yet\n";
+  std::string lines = fmt::format(
+      "revision {}, applied {}{}{}\n", plain(result["state_revision"]), plain(result["applied_at"]),
+      result["actor_id"].is_null() ? "" : " by ", plain(result["actor_id"]));
+  for (const Json& each : items_of(result["resources"]))
+    lines += "  " + plain(each["address"]) + '\n';
+  return lines;
+}
+
+std::string describe_cluster_changes(const Json& result) {
+  std::string lines;
+  for (const Json& change : items_of(result["changes"])) {
+    lines += fmt::format("{} {}\n", plain(change["operation"]), plain(change["resource"]));
+    if (const Json* migration = change.find("migration")) {
+      lines += describe_schema_steps((*migration)["steps"]);
+    }
+    if (const Json* reason = change.find("reason")) lines += "  blocked: " + plain(*reason) + '\n';
+  }
+  if (result["converged"] != Json(true)) {
+    return lines + counted(items_of(result["changes"]).size(), "change") + " to apply\n";
+  }
+  return lines + fmt::format("{}converged at revision {}\n", lines.empty() ? "no changes; " : "",
+                             plain(result["state_revision"]));
+}
+
+Field cluster_config_field(std::string_view help = "The directory that holds cluster.yaml.") {
+  return {.name = "config", .help = help, .fallback = ".", .value_name = "DIR"};
+}
+
+}  // namespace
+
+void add_cluster_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "cluster_validate",
+      .command = "cluster validate",
+      .summary = "Check cluster.yaml and every schema, query and policy that it names",
+      .example = "omnigraph cluster validate --config company-brain",
+      .scope = Scope::kNone,
+      .fields = {cluster_config_field()},
+      .result = "{ok: boolean, name: string, resources: [object], resource_digests: object}",
+      .run = validate_cluster,
+      .describe =
+          [](const Json& result) {
+            return fmt::format("cluster config valid: {}\n",
+                               counted(items_of(result["resources"]).size(), "resource"));
+          },
+      .listing = {.member = "resources", .described = true},
+  });
+  table.push_back({
+      .name = "cluster_plan",
+      .command = "cluster plan",
+      .summary = "Show what applying cluster.yaml would change",
+      .example = "omnigraph cluster plan --config company-brain",
+      .scope = Scope::kNone,
+      .fields = {cluster_config_field()},
+      .result = "{ok: boolean, storage: string, state_revision: integer, converged: boolean,"
+                " changes: [object], notices: [string]}",
+      .run = [](Context& context,
+                const Request& request) { return plan_cluster(context, request.text("config")); },
+      .describe = describe_cluster_changes,
+      .listing = {"changes", {"operation", "resource", "disposition"}, true},
+  });
+  table.push_back({
+      .name = "cluster_apply",
+      .command = "cluster apply",
+      .summary =
+          "Create and migrate the graphs of cluster.yaml, and publish its queries and policies",
+      .details = "Running servers take up the change by themselves. A graph that is no longer "
+                 "declared stops being served, and keeps its data.",
+      .example = "omnigraph cluster apply --config company-brain --as ada",
+      .scope = Scope::kNone,
+      .writes = true,
+      .fields = {cluster_config_field()},
+      .result = "{ok: boolean, storage: string, state_revision: integer, converged: boolean,"
+                " changes: [object], notices: [string], state_written: boolean}",
+      .run = [](Context& context,
+                const Request& request) { return apply_cluster(context, request.text("config")); },
+      .describe = describe_cluster_changes,
+      .listing = {"changes", {"operation", "resource", "disposition"}, true},
+  });
+  table.push_back({
+      .name = "cluster_status",
+      .command = "cluster status",
+      // Omnigraph's scripts run these to fill in its ledger. Here a plan looks at the graphs
+      // itself.
+      .command_aliases = {"cluster import", "cluster refresh"},
+      .summary = "Show the applied revision",
+      .example = "omnigraph cluster status --config company-brain",
+      .scope = Scope::kNone,
+      .fields = {cluster_config_field(
+          "The directory that holds cluster.yaml, or the storage URI.")},
+      .result = "{ok: boolean, name: string, resources: [object], resource_digests: object,"
+                " storage: string, state_revision: integer, applied_at: string?,"
+                " actor_id: string?, graphs: [{graph_id: string, uri: string}]}",
+      .run = show_cluster_status,
+      .describe = describe_cluster_status,
+      .listing = {.member = "resources", .described = true},
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,216 @@
+#include <array>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "api/cluster/ledger.h"
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "api/policy/policy.h"
+#include "api/settings_file.h"
+#include "api/yaml.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "graph/input/text_input.h"
+
+namespace omnigraph {
+namespace {
+
+// The policies that a command is about: a file, as `--policy` of a server, or a cluster's.
+class ChosenPolicies {
+ public:
+  static Result<ChosenPolicies> read(const Context& context, const Request& request) {
+    ChosenPolicies chosen;
+    if (request.has("policy")) {
+      const std::string& file = request.text("policy");
+      std::string text = OG_TRY(read_text_file(file, kMaxSourceBytes));
+      OG_TRY(chosen.add({file, std::move(text)}));
+      chosen.for_graph_ = chosen.for_server_ = chosen.all.front().second;
+      return chosen;
+    }
+    if (!request.has("cluster")) return fail(Reason::kUsage, "give --policy FILE or --cluster DIR");
+    const auto ledger = OG_TRY(ClusterLedger::open(request.text("cluster"), context.environment));
+    OG_TRY(chosen.add_cluster(OG_TRY(ledger.applied()).definition, request.text("graph")));
+    return chosen;
+  }
+
+  // Null if none applies.
+  Result<std::shared_ptr<const Policy>> governing(Action action) const {
+    return action == Action::kGraphList ? for_server_ : for_graph_;
+  }
+
+  std::vector<std::pair<std::string, std::shared_ptr<const Policy>>> all;
+
+ private:
+  Status add(const SourceFile& file) {
+    all.emplace_back(file.name, OG_TRY(Policy::parse(file.text, file.name)));
+    return {};
+  }
+
+  Status add_cluster(const ClusterDefinition& cluster, const std::string& graph) {
+    if (!graph.empty() && !cluster.graphs.contains(graph)) {
+      return fail(Reason::kNotFound, "graph {} not found", in_quotes(graph));
+    }
+    size_t graph_policies = 0;
+    for (const auto& [name, policy] : cluster.policies) {
+      const bool of_server = &policy == cluster.policy_for(kClusterScope);
+      if (!of_server && !graph.empty() && &policy != cluster.policy_for(graph)) continue;
+      OG_TRY(add(policy.file));
+      (of_server ? for_server_ : for_graph_) = all.back().second;
+      if (!of_server) ++graph_policies;
+    }
+    if (graph_policies > 1) for_graph_ = fail(Reason::kUsage, "choose the graph with --graph");
+    return {};
+  }
+
+  Result<std::shared_ptr<const Policy>> for_graph_;
+  Result<std::shared_ptr<const Policy>> for_server_;
+};
+
+// `question` has an actor, an action, and perhaps a branch and a target_branch.
+Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& question) {
+  const std::string actor = OG_TRY(word_at(question, "actor"));
+  const std::string branch = OG_TRY(optional_word_at(question, "branch"));
+  const std::string target = OG_TRY(optional_word_at(question, "target_branch"));
+  const std::string action = OG_TRY(word_at(question, "action"));
+  const Access access{OG_TRY(parse_action(action)), branch, target};
+  const std::shared_ptr<const Policy> policy = OG_TRY(policies.governing(access.action));
+  const Status allowed = authorize(policy.get(), actor, access);
+  return Json::object(
+      {{"decision", allowed ? "allow" : "deny"},
+       {"matched_rule", policy ? Json(policy->allowing_rule(actor, access)) : Json()},
+       {"message",
+        allowed ? fmt::format("policy allowed action '{}' for actor {}", action, in_quotes(actor))
+                : allowed.error().message()}});
+}
+
+Result<Json> validate_policies(Context& context, const Request& request) {
+  const ChosenPolicies chosen = OG_TRY(ChosenPolicies::read(context, request));
+  if (chosen.all.empty()) return fail(Reason::kNotFound, "no policy has been applied");
+  Json policies = Json::array();
+  for (const auto& [file, policy] : chosen.all) {
+    policies.push(Json::object(
+        {{"file", file}, {"actors", policy->actor_count()}, {"rules", policy->rule_count()}}));
+  }
+  return Json::object({{"ok", true}, {"policies", std::move(policies)}});
+}
+
+std::string describe_valid_policies(const Json& result) {
+  std::string lines;
+  for (const Json& policy : items_of(result["policies"])) {
+    lines += fmt::format("policy valid: {} [{}]\n", plain(policy["file"]),
+                         counted(policy["actors"], "actor"));
+  }
+  return lines;
+}
+
+Result<Json> run_policy_case(const ChosenPolicies& policies, const Json& test) {
+  constexpr std::array<std::string_view, 2> kDecisions = {"allow", "deny"};
+  OG_TRY(check_keys(test, {"id", "actor", "action", "branch", "target_branch", "expect"}));
+  const std::string id = OG_TRY(word_at(test, "id"));
+  OG_TRY(choose_word(plain(test["expect"]), "expectation", kDecisions));
+  return OG_TRY(decide_by_policy(policies, test)).set("id", id).set("expect", test["expect"]);
+}
+
+Result<Json> run_policy_cases(const ChosenPolicies& policies, const Json& document) {
+  OG_TRY(check_keys(document, {"version", "cases"}));
+  OG_TRY(check_version(document));
+  size_t count = 0;
+  Json::Array failures;
+  for (const Json& test : OG_TRY(items_at(document, "cases"))) {
+    Json outcome =
+        OG_TRY(located(fmt::format("case {}", ++count), run_policy_case(policies, test)));
+    if (outcome["decision"] != outcome["expect"]) failures.push_back(std::move(outcome));
+  }
+  return Json::object({{"ok", failures.empty()}, {"cases", count}, {"failures", failures}});
+}
+
+Result<Json> test_policies(Context& context, const Request& request) {
+  const ChosenPolicies policies = OG_TRY(ChosenPolicies::read(context, request));
+  const std::string& file = request.text("tests_file");
+  return located(file, run_policy_cases(policies, OG_TRY(parse_yaml(request.text("tests"), file))));
+}
+
+std::string describe_policy_tests(const Json& result) {
+  std::string lines;
+  for (const Json& failure : items_of(result["failures"])) {
+    lines += fmt::format("{}: expected {} but got {}\n", plain(failure["id"]),
+                         plain(failure["expect"]), plain(failure["decision"]));
+  }
+  if (!lines.empty()) return "policy tests failed:\n" + lines;
+  return fmt::format("policy tests passed: {}\n", counted(result["cases"], "case"));
+}
+
+Result<Json> explain_policy(Context& context, const Request& request) {
+  return decide_by_policy(OG_TRY(ChosenPolicies::read(context, request)), request.given());
+}
+
+std::vector<Field> policy_source_fields() {
+  return {
+      {.name = "policy",
+       .help = "A policy file.",
+       .excludes = {"cluster", "graph"},
+       .value_name = "FILE"},
+      {.name = "cluster", .help = "A cluster, for its applied policies.", .value_name = "DIR"},
+      {.name = "graph", .help = "The cluster's graph, if there are several.", .value_name = "ID"}};
+}
+
+}  // namespace
+
+void add_policy_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "policy_validate",
+      .command = "policy validate",
+      .summary = "Check a policy",
+      .example = "omnigraph policy validate --policy tasks.policy.yaml",
+      .scope = Scope::kNone,
+      .fields = policy_source_fields(),
+      .result = "{ok: boolean, policies: [{file: string, actors: integer, rules: integer}]}",
+      .run = validate_policies,
+      .describe = describe_valid_policies,
+  });
+  table.push_back({
+      .name = "policy_test",
+      .command = "policy test",
+      .summary = "Compare a policy's decisions with those that a file expects",
+      .details = "The file has 'version: 1' and 'cases', each with an id, an actor, an action, "
+                 "perhaps a branch and a target_branch, and 'expect: allow' or 'expect: deny'.",
+      .example = "omnigraph policy test --cluster company-brain --tests policy.tests.yaml",
+      .scope = Scope::kNone,
+      .fields = join_fields({policy_source_fields(),
+                             {{.name = "tests",
+                               .type = FieldType::kText,
+                               .help = "The cases.",
+                               .required = true,
+                               .flag = kNoFlag,
+                               .file_flag = "tests",
+                               .path_field = "tests_file"}}}),
+      .result = "{ok: boolean, cases: integer, failures: [object]}",
+      .run = test_policies,
+      .describe = describe_policy_tests,
+      .exit_code = [](const Json& result) { return result["ok"] == Json(true) ? 0 : 1; },
+  });
+  table.push_back({
+      .name = "policy_explain",
+      .command = "policy explain",
+      .summary = "Show whether an actor may do something, and by which rule",
+      .example = "omnigraph policy explain --policy tasks.policy.yaml --actor ada --action change "
+                 "--branch main",
+      .scope = Scope::kNone,
+      .fields = join_fields(
+          {policy_source_fields(),
+           {{.name = "actor", .help = "Who asks.", .required = true},
+            {.name = "action",
+             .help = "What for.",
+             .required = true,
+             .choices = {action_names().begin(), action_names().end()}},
+            {.name = "branch", .help = "The branch that is read or changed."},
+            {.name = "target_branch",
+             .help = "The branch that is created, deleted, merged into or migrated."}}}),
+      .result = "{decision: 'allow'|'deny', matched_rule: string?, message: string}",
+      .run = explain_policy,
+  });
+}
+
+}  // namespace omnigraph

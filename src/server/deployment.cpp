@@ -1,0 +1,187 @@
+#include "server/deployment.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <utility>
+
+#include "api/remote.h"
+#include "api/settings_file.h"
+#include "base/text.h"
+#include "graph/embed/provider.h"
+#include "graph/input/text_input.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr auto kDeployRetryPause = std::chrono::seconds(5);
+
+Result<std::shared_ptr<const Policy>> cluster_policy(const ClusterDefinition& cluster,
+                                                     std::string_view scope) {
+  const PolicyDefinition* policy = cluster.policy_for(scope);
+  if (policy == nullptr) return nullptr;
+  return Policy::parse(policy->file.text, policy->file.name);
+}
+
+Result<EmbeddingSettings> provider_settings(const ClusterDefinition& cluster,
+                                            const std::string& name) {
+  const auto found = cluster.providers.find(name);
+  if (found == cluster.providers.end()) {
+    return fail(Reason::kInvalidInput, "unknown embedding provider {}", in_quotes(name));
+  }
+  ProviderChoice choice = found->second;
+  if (choice.api_key.empty()) return embedding_settings(std::move(choice));
+  const char* key = std::getenv(choice.api_key.c_str());
+  if (key == nullptr || trim(key).empty()) {
+    return fail(Reason::kInvalidInput, "the embedding provider {} needs the variable {}",
+                in_quotes(name), choice.api_key);
+  }
+  choice.api_key = trim(key);
+  return embedding_settings(std::move(choice));
+}
+
+Failure policy_without_tokens() {
+  return fail(Reason::kInvalidInput,
+              "a policy needs bearer tokens, since it speaks of their actors; set "
+              "OMNIGRAPH_SERVER_BEARER_TOKENS_JSON or OMNIGRAPH_SERVER_BEARER_TOKENS_FILE");
+}
+
+}  // namespace
+
+Result<const ServedGraph*> Deployment::find(std::string_view id) const {
+  if (id.empty() || id == kOnlyGraph) {
+    if (graphs.size() == 1) return &graphs.begin()->second;
+    return fail(Reason::kNotFound, "the server has {} graphs; choose one with --graph",
+                graphs.size());
+  }
+  const auto found = graphs.find(id);
+  if (found == graphs.end()) return fail(Reason::kNotFound, "graph {} not found", in_quotes(id));
+  return &found->second;
+}
+
+Deployer::Deployer(const ServerOptions& options, GraphOptions graph_options, ServerLog& log)
+    : options_(options), graph_options_(std::move(graph_options)), log_(log) {}
+
+Status Deployer::start() {
+  if (!options_.cluster.empty()) {
+    ledger_ = OG_TRY(ClusterLedger::open(options_.cluster, graph_options_.environment));
+  }
+  return deploy();
+}
+
+void Deployer::poll() {
+  std::erase_if(open_graphs_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  if (!ledger_) return;
+  const Result<ClusterRevision> next = ledger_->read(newest_seen_ + 1);
+  const bool is_new = next || next.error().reason() == Reason::kCorrupt ||
+                      next.error().reason() == Reason::kUnsupportedFormat;
+  if (is_new) ++newest_seen_;
+  if (is_new || (retry_at_ && graph_options_.environment->steady_time() >= *retry_at_)) reload();
+}
+
+void Deployer::reload() {
+  const Status deployed = deploy();
+  if (deployed) return;
+  retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
+  log_.write(LogLevel::kError, "deployment_refused",
+             Json::object({{"error", deployed.error().message()},
+                           {"serving_revision", current()->revision}}));
+}
+
+std::shared_ptr<const Deployment> Deployer::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+Status Deployer::deploy() {
+  retry_at_.reset();
+  auto next = std::make_shared<Deployment>();
+  next->tokens = OG_TRY(BearerTokens::from_environment());
+  if (next->tokens.empty() && !options_.is_open) {
+    return fail(Reason::kInvalidInput,
+                "there are no bearer tokens: set OMNIGRAPH_SERVER_BEARER_TOKEN, or pass "
+                "--unauthenticated to allow everything to everyone who can connect");
+  }
+  OG_TRY(ledger_ ? add_cluster(*next) : add_store(*next));
+
+  Json::Array ids;
+  for (const auto& [id, graph] : next->graphs) ids.emplace_back(id);
+  log_.write(LogLevel::kInfo, "deployed",
+             Json::object({{"revision", next->revision},
+                           {"graphs", std::move(ids)},
+                           {"authenticated", !next->tokens.empty()}}));
+  const std::lock_guard lock(mutex_);
+  current_ = std::move(next);
+  return {};
+}
+
+Status Deployer::add_store(Deployment& next) {
+  if (!options_.policy_file.empty()) {
+    if (next.tokens.empty()) return policy_without_tokens();
+    const std::string text = OG_TRY(read_text_file(options_.policy_file, kMaxSourceBytes));
+    next.server_policy = OG_TRY(Policy::parse(text, options_.policy_file));
+  }
+  std::shared_ptr<StoredQueries> queries;
+  if (!options_.queries.empty()) queries = OG_TRY(StoredQueries::read(options_.queries));
+  ServedGraph graph = OG_TRY(open_graph(options_.graph_id, options_.store, std::move(queries)));
+  graph.policy = next.server_policy;
+  next.graphs.emplace(options_.graph_id, std::move(graph));
+  return {};
+}
+
+Status Deployer::add_cluster(Deployment& next) {
+  const ClusterRevision revision = OG_TRY(ledger_->applied());
+  const ClusterDefinition& cluster = revision.definition;
+  newest_seen_ = next.revision = revision.number;
+  if (next.tokens.empty() && !cluster.policies.empty()) return policy_without_tokens();
+  next.server_policy = OG_TRY(cluster_policy(cluster, kClusterScope));
+
+  const std::shared_ptr<const Deployment> before = current();
+  for (const auto& [id, definition] : cluster.graphs) {
+    Result<ServedGraph> graph = located("graph " + in_quotes(id), cluster_graph(cluster, id));
+    if (graph) {
+      next.graphs.emplace(id, std::move(*graph));
+      continue;
+    }
+    // A graph that is not being served can wait for its repair without holding back the others.
+    if (options_.requires_all_graphs || (before && before->graphs.contains(id))) OG_TRY(graph);
+    log_.write(LogLevel::kError, "graph_left_out",
+               Json::object({{"graph", id}, {"error", graph.error().message()}}));
+    retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
+  }
+  if (before || !next.graphs.empty()) return {};
+  return fail(Reason::kInvalidInput, "the cluster has no graph that can be served");
+}
+
+Result<ServedGraph> Deployer::cluster_graph(const ClusterDefinition& cluster,
+                                            const std::string& id) {
+  const GraphDefinition& definition = cluster.graphs.at(id);
+  ServedGraph graph =
+      OG_TRY(open_graph(id, ledger_->graph_uri(id), OG_TRY(stored_queries_of(definition))));
+  graph.policy = OG_TRY(cluster_policy(cluster, id));
+  if (!definition.embedding_provider.empty()) {
+    EmbeddingSettings settings = OG_TRY(provider_settings(cluster, definition.embedding_provider));
+    graph.opened->embeddings =
+        std::make_shared<EmbeddingProvider>(std::move(settings), *graph_options_.environment);
+  }
+  return graph;
+}
+
+Result<ServedGraph> Deployer::open_graph(const std::string& id, const std::string& location,
+                                         std::shared_ptr<const StoredQueries> queries) {
+  ServedGraph served{.id = id, .location = location};
+  const auto known = open_graphs_.find(location);
+  served.opened = known != open_graphs_.end() ? std::make_shared<OpenGraph>(known->second)
+                                              : OG_TRY(OpenGraph::open(location, graph_options_));
+  open_graphs_[location] = served.opened->graph;
+  const BranchStatePtr head = OG_TRY(served.opened->graph->head("main"));
+  if (queries) OG_TRY(queries->check(head->snapshot.shared_schema()));
+  served.opened->stored_queries = std::move(queries);
+
+  const std::shared_ptr<const Deployment> before = current();
+  served.workers = before && before->graphs.contains(id) ? before->graphs.at(id).workers
+                                                         : std::make_shared<GraphWorkers>();
+  return served;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/cluster/ledger.h"
+#include "api/context.h"
+#include "api/policy/policy.h"
+#include "graph/graph.h"
+#include "server/options.h"
+#include "server/server_log.h"
+#include "server/tokens.h"
+#include "server/worker_pool.h"
+
+namespace omnigraph {
+
+// Each graph has threads of its own, so one whose store stalls holds up no other. Streams and
+// waiting feeds hold a thread for as long as they like, so nothing queues behind them.
+struct GraphWorkers {
+  WorkerPool requests{256, 4096};
+  WorkerPool streams{2048, 0};
+};
+
+struct ServedGraph {
+  std::string id;
+  std::string location;
+  std::shared_ptr<OpenGraph> opened;
+  std::shared_ptr<const Policy> policy;  // may be null
+  std::shared_ptr<GraphWorkers> workers;
+};
+
+// What a server offers at one moment. Immutable once shared.
+struct Deployment {
+  uint64_t revision = 0;  // of the cluster, if there is one
+  BearerTokens tokens;    // empty on an open server
+  std::shared_ptr<const Policy> server_policy;
+  std::map<std::string, ServedGraph, std::less<>> graphs;
+
+  // An empty id, or kOnlyGraph, stands for the only one.
+  Result<const ServedGraph*> find(std::string_view id) const;
+};
+
+// Builds deployments from the options, and replaces the current one only by one that works. Only
+// current() may be called from several threads.
+class Deployer {
+ public:
+  Deployer(const ServerOptions& options, GraphOptions graph_options, ServerLog& log);
+
+  Status start();
+  // Takes up a revision of the cluster that is new, or that could not be served in full before.
+  void poll();
+  // Reads tokens, policies and stored queries again.
+  void reload();
+  std::shared_ptr<const Deployment> current() const;
+
+ private:
+  Status deploy();
+  Status add_store(Deployment& next);
+  Status add_cluster(Deployment& next);
+  Result<ServedGraph> cluster_graph(const ClusterDefinition& cluster, const std::string& id);
+  Result<ServedGraph> open_graph(const std::string& id, const std::string& location,
+                                 std::shared_ptr<const StoredQueries> queries);
+
+  const ServerOptions& options_;
+  const GraphOptions graph_options_;
+  ServerLog& log_;
+  std::optional<ClusterLedger> ledger_;
+  uint64_t newest_seen_ = 0;
+  std::optional<Microseconds> retry_at_;
+  // By location. A graph must not be closed by its own committer, which lets go of requests.
+  std::map<std::string, std::shared_ptr<Graph>> open_graphs_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Deployment> current_;
+};
+
+}  // namespace omnigraph

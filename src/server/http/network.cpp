@@ -1,0 +1,216 @@
+#include "server/http/network.h"
+
+#include <charconv>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "base/text.h"
+
+namespace omnigraph {
+namespace {
+
+namespace asio = boost::asio;
+using Tcp = asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+// Naming the executor spares each operation the copies of a type-erased one.
+using TcpSocket = asio::basic_stream_socket<Tcp, asio::io_context::executor_type>;
+
+// Accepting fails at once, again and again, while the process is out of descriptors.
+constexpr auto kAcceptPause = std::chrono::milliseconds(50);
+
+auto on_moved(Socket::Moved done) {
+  return [done = std::move(done)](ErrorCode error, size_t bytes) { done(error ? 0 : bytes); };
+}
+
+class PlainSocket : public Socket {
+ public:
+  explicit PlainSocket(TcpSocket socket) : socket_(std::move(socket)) {
+    socket_.set_option(Tcp::no_delay(true), ignored_);
+    // A waiting feed sends nothing, so only this notices that its client's machine has vanished.
+    socket_.set_option(asio::socket_base::keep_alive(true), ignored_);
+    socket_.non_blocking(true, ignored_);
+  }
+
+  void read_some(std::span<char> into, Moved done) override {
+    socket_.async_read_some(asio::buffer(into.data(), into.size()), on_moved(std::move(done)));
+  }
+  void write_some(std::string_view bytes, Moved done) override {
+    socket_.async_write_some(asio::buffer(bytes.data(), bytes.size()), on_moved(std::move(done)));
+  }
+  size_t write_now(std::string_view bytes) override {
+    return socket_.write_some(asio::buffer(bytes.data(), bytes.size()), ignored_);
+  }
+  void end_output() override { socket_.shutdown(TcpSocket::shutdown_send, ignored_); }
+  void close() override { socket_.close(ignored_); }
+  std::string peer_address() const override {
+    ErrorCode gone;
+    return socket_.remote_endpoint(gone).address().to_string();
+  }
+
+ protected:
+  TcpSocket& tcp() { return socket_; }
+
+ private:
+  TcpSocket socket_;
+  ErrorCode ignored_;  // a broken socket fails its next read too
+};
+
+// The handshake is part of the first read, and so falls under the first request's deadline.
+class TlsSocket final : public PlainSocket {
+ public:
+  TlsSocket(TcpSocket socket, asio::ssl::context& context)
+      : PlainSocket(std::move(socket)), stream_(tcp(), context) {}
+
+  void read_some(std::span<char> into, Moved done) override {
+    if (std::exchange(has_greeted_, true)) {
+      stream_.async_read_some(asio::buffer(into.data(), into.size()), on_moved(std::move(done)));
+      return;
+    }
+    stream_.async_handshake(asio::ssl::stream_base::server,
+                            [this, into, done = std::move(done)](ErrorCode error) {
+                              error ? done(0) : read_some(into, done);
+                            });
+  }
+  void write_some(std::string_view bytes, Moved done) override {
+    stream_.async_write_some(asio::buffer(bytes.data(), bytes.size()), on_moved(std::move(done)));
+  }
+  size_t write_now(std::string_view) override { return 0; }
+
+ private:
+  asio::ssl::stream<TcpSocket&> stream_;
+  bool has_greeted_ = false;
+};
+
+Result<Tcp::endpoint> resolve_bind_address(asio::io_context& context, std::string_view address) {
+  const size_t colon = address.rfind(':');
+  std::string_view host = address.substr(0, colon);
+  const std::string_view digits = address.substr(colon + 1);
+  uint16_t port = 0;
+  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), port);
+  if (colon == std::string_view::npos || host.empty() || problem != std::errc() ||
+      end != digits.end()) {
+    return fail(Reason::kUsage, "--bind takes HOST:PORT, not {}", in_quotes(address));
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+
+  ErrorCode error;
+  const asio::ip::address literal = asio::ip::make_address(host, error);
+  if (!error) return Tcp::endpoint(literal, port);
+  const auto found = Tcp::resolver(context).resolve(host, digits, error);
+  if (!error) return found.begin()->endpoint();
+  return fail(Reason::kInvalidInput, "cannot resolve {}: {}", in_quotes(host), error.message());
+}
+
+Result<asio::ssl::context> make_tls_context(const ListenOptions& options) {
+  using Tls = asio::ssl::context;
+  Tls context(Tls::tls_server);
+  context.set_options(Tls::no_sslv3 | Tls::no_tlsv1 | Tls::no_tlsv1_1 | SSL_OP_NO_RENEGOTIATION);
+  // Without this, OpenSSL would ask the terminal for the password of an encrypted key.
+  context.set_password_callback([](size_t, Tls::password_purpose) { return std::string(); });
+  ErrorCode error;
+  if (context.use_certificate_chain_file(options.certificate_file, error)) {
+    return fail(Reason::kInvalidInput, "cannot use {} as a PEM certificate: {}",
+                in_quotes(options.certificate_file), error.message());
+  }
+  if (context.use_private_key_file(options.key_file, Tls::pem, error) ||
+      SSL_CTX_check_private_key(context.native_handle()) != 1) {
+    return fail(Reason::kInvalidInput, "{} is not the certificate's unencrypted PEM key",
+                in_quotes(options.key_file));
+  }
+  return context;
+}
+
+}  // namespace
+
+struct EventLoop::Parts {
+  asio::io_context context{1};
+  asio::executor_work_guard<asio::io_context::executor_type> idle_work{context.get_executor()};
+  std::jthread thread{[this] { context.run(); }};
+};
+
+EventLoop::EventLoop() : parts_(std::make_unique<Parts>()) {}
+
+EventLoop::~EventLoop() { parts_->context.stop(); }
+
+void EventLoop::post(std::function<void()> task) { asio::post(parts_->context, std::move(task)); }
+
+void EventLoop::after(Microseconds delay, std::function<void()> task) {
+  auto timer = std::make_shared<asio::steady_timer>(parts_->context, delay);
+  timer->async_wait([timer, task = std::move(task)](ErrorCode) { task(); });
+}
+
+bool EventLoop::is_current_thread() const {
+  return parts_->context.get_executor().running_in_this_thread();
+}
+
+struct Listener::Parts {
+  EventLoop& loop;
+  Tcp::acceptor acceptor;
+  std::optional<asio::ssl::context> tls;
+  std::string address;
+  ChooseLoop choose_loop;
+  Accepted accepted;
+};
+
+Listener::Listener(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Listener::~Listener() = default;
+
+Result<std::unique_ptr<Listener>> Listener::open(EventLoop& loop, const ListenOptions& options) {
+  asio::io_context& context = loop.parts_->context;
+  const Tcp::endpoint wanted = OG_TRY(resolve_bind_address(context, options.address));
+  auto parts = std::make_unique<Parts>(Parts{loop, Tcp::acceptor(context)});
+  if (!options.certificate_file.empty()) parts->tls = OG_TRY(make_tls_context(options));
+
+  Tcp::acceptor& acceptor = parts->acceptor;
+  ErrorCode error;
+  if (acceptor.open(wanted.protocol(), error) ||
+      acceptor.set_option(Tcp::acceptor::reuse_address(true), error) ||
+      acceptor.bind(wanted, error) ||
+      acceptor.listen(Tcp::acceptor::max_listen_connections, error)) {
+    return fail(Reason::kInvalidInput, "cannot listen on {}: {}", options.address, error.message());
+  }
+  const std::string host = wanted.address().to_string();
+  parts->address = fmt::format("{}:{}", wanted.address().is_v6() ? '[' + host + ']' : host,
+                               acceptor.local_endpoint().port());
+  return std::unique_ptr<Listener>(new Listener(std::move(parts)));
+}
+
+const std::string& Listener::address() const { return parts_->address; }
+
+void Listener::start(ChooseLoop choose_loop, Accepted accepted) {
+  parts_->choose_loop = std::move(choose_loop);
+  parts_->accepted = std::move(accepted);
+  parts_->loop.post([this] { accept_next(); });
+}
+
+void Listener::stop() {
+  parts_->loop.post([this] { parts_->acceptor.close(); });
+}
+
+void Listener::accept_next() {
+  if (!parts_->acceptor.is_open()) return;
+  const auto executor = parts_->choose_loop().parts_->context.get_executor();
+  parts_->acceptor.async_accept(executor, [this](ErrorCode error, TcpSocket socket) {
+    if (error) return parts_->loop.after(kAcceptPause, [this] { accept_next(); });
+    if (parts_->tls) {
+      parts_->accepted(std::make_unique<TlsSocket>(std::move(socket), *parts_->tls));
+    } else {
+      parts_->accepted(std::make_unique<PlainSocket>(std::move(socket)));
+    }
+    accept_next();
+  });
+}
+
+}  // namespace omnigraph

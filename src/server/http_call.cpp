@@ -1,0 +1,154 @@
+#include "server/http_call.h"
+
+#include <algorithm>
+#include <exception>
+#include <iterator>
+#include <new>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "api/errors.h"
+#include "base/limits.h"
+#include "server/cross_site.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr std::string_view kRequestIdHeader = "X-Request-Id";
+constexpr size_t kMaxRequestIdBytes = 128;
+constexpr size_t kMaxLoggedPathBytes = 512;
+
+std::string choose_request_id(const RequestHead& head, Service& service) {
+  const std::string given = head.header(kRequestIdHeader).value_or("");
+  const auto is_visible = [](char each) { return each > ' ' && each <= '~'; };
+  const bool is_usable = !given.empty() && given.size() <= kMaxRequestIdBytes &&
+                         std::ranges::all_of(given, is_visible);
+  return is_usable ? given : service.next_request_id();
+}
+
+void write_log_member(std::string& out, std::string_view key, std::string_view text) {
+  out.append(",\"").append(key).append("\":");
+  write_json_string(out, text);
+}
+
+}  // namespace
+
+HttpCall::HttpCall(Service& owner, std::shared_ptr<Exchange> carried)
+    : service(owner),
+      exchange(std::move(carried)),
+      deployment(service.deployer.current()),
+      ticket(service.admission),
+      started_(service.environment->steady_time()),
+      id_(choose_request_id(head(), service)) {}
+
+Status HttpCall::admit() {
+  if (deployment->tokens.empty()) {
+    OG_TRY(refuse_cross_site(head(), service.options.allowed_hosts));
+  } else {
+    actor = OG_TRY(deployment->tokens.authenticate(header("Authorization")));
+  }
+  return ticket.admit();
+}
+
+void HttpCall::read_whole_body(std::function<void(std::string body)> then) {
+  if (head().body_bytes > kMaxLineBytes) {
+    return refuse(over_limit("request body bytes", kMaxLineBytes, *head().body_bytes).error());
+  }
+  exchange->receive_body([self = shared_from_this(), then = std::move(then), body = std::string()](
+                             Result<std::string> piece, bool is_last) mutable {
+    bool wants_more = false;
+    self->attempt([&]() -> Status {
+      if (!piece) return Failure(piece.error());
+      body.empty() ? body.swap(*piece) : void(body += *piece);
+      if (body.size() > kMaxLineBytes) {
+        return over_limit("request body bytes", kMaxLineBytes, body.size());
+      }
+      OG_TRY(self->ticket.hold_body(body.size()));
+      wants_more = !is_last;
+      if (is_last) then(std::move(body));
+      return {};
+    });
+    return wants_more;
+  });
+}
+
+void HttpCall::run_on(WorkerPool& pool, std::function<void()> task) {
+  const bool is_taken = pool.submit([self = shared_from_this(), task = std::move(task)] {
+    self->attempt([&] {
+      task();
+      return Status();
+    });
+  });
+  if (!is_taken) refuse(Error(Reason::kOverloaded, "the graph has too much work under way"));
+}
+
+void HttpCall::attempt(const std::function<Status()>& step) {
+  try {
+    if (const Status done = step(); !done) refuse(done.error());
+  } catch (const std::bad_alloc&) {
+    refuse(Error(Reason::kInternal, "the server is out of memory"));
+  } catch (const std::exception& problem) {
+    refuse(Error(Reason::kInternal, problem.what()));
+  }
+}
+
+void HttpCall::reply(Reply whole) {
+  add_headers(whole);
+  record(whole.status, nullptr);
+  exchange->reply(std::move(whole));
+}
+
+void HttpCall::refuse(const Error& error) {
+  record(http_status(error.reason()), &error);
+  if (is_streaming()) return exchange->end_reply(false);
+  Reply refusal = error_reply(error);
+  add_headers(refusal);
+  exchange->reply(std::move(refusal));
+}
+
+void HttpCall::begin_stream(Reply head) {
+  streamed_status_ = head.status;
+  add_headers(head);
+  exchange->begin_reply(std::move(head));
+}
+
+void HttpCall::end_stream() {
+  record(streamed_status_.value_or(200), nullptr);
+  exchange->end_reply(true);
+}
+
+void HttpCall::add_headers(Reply& reply) {
+  reply.headers.emplace_back(kRequestIdHeader, id_);
+  std::ranges::move(reply_headers, std::back_inserter(reply.headers));
+}
+
+// The query string, the body and most messages can hold users' data, so they are not logged.
+void HttpCall::record(int status, const Error* error) {
+  ticket.release();
+  // As nginx has it, so that clients that leave are not counted among the server's failures.
+  if (error != nullptr && error->reason() == Reason::kCancelled) status = 499;
+  const Microseconds duration = service.environment->steady_time() - started_;
+  service.metrics.record(label, status, duration);
+
+  const bool is_refusal = status == 401 || status == 403 || status == 429;
+  const LogLevel level = status >= 500 ? LogLevel::kError
+                         : is_refusal  ? LogLevel::kWarning
+                                       : LogLevel::kInfo;
+  if (!service.log.wants(level)) return;
+  std::string line;
+  line.reserve(256);
+  write_log_member(line, "request_id", id_);
+  write_log_member(line, "client", exchange->carrier().peer_address());
+  if (actor) write_log_member(line, "actor", *actor);
+  write_log_member(line, "method", std::string_view(head().method).substr(0, kMaxRequestIdBytes));
+  write_log_member(line, "path", head().path().substr(0, kMaxLoggedPathBytes));
+  line.append(",\"status\":").append(std::to_string(status));
+  line.append(",\"duration_us\":").append(std::to_string(duration.count()));
+  if (error != nullptr) write_log_member(line, "reason", reason_name(error->reason()));
+  if (error != nullptr && level != LogLevel::kInfo)
+    write_log_member(line, "error", error->message());
+  service.log.write_text(level, "request", line);
+}
+
+}  // namespace omnigraph

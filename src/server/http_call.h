@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/http/exchange.h"
+#include "server/service.h"
+
+namespace omnigraph {
+
+// One request on its way through the service. It passes from thread to thread, but only one uses
+// it at a time. It ends, logged and counted, with reply(), refuse() or end_stream().
+class HttpCall : public std::enable_shared_from_this<HttpCall> {
+ public:
+  HttpCall(Service& owner, std::shared_ptr<Exchange> carried);
+
+  const RequestHead& head() const { return exchange->head(); }
+  std::optional<std::string> header(std::string_view name) const { return head().header(name); }
+
+  // Sets `actor`, or on an open server refuses a cross-site request. Then takes a place among the
+  // requests being served.
+  Status admit();
+  // These two refuse the call instead of going on if they must.
+  void read_whole_body(std::function<void(std::string body)> then);
+  void run_on(WorkerPool& pool, std::function<void()> task);
+  // Ends the call with an error if `step` fails or throws.
+  void attempt(const std::function<Status()>& step);
+
+  void reply(Reply whole);
+  void refuse(const Error& error);
+  void begin_stream(Reply head);
+  bool is_streaming() const { return streamed_status_.has_value(); }
+  void end_stream();
+
+  Service& service;
+  const std::shared_ptr<Exchange> exchange;
+  const std::shared_ptr<const Deployment> deployment;
+  Admission::Ticket ticket;
+  std::string_view label = "unknown";  // static text, for metrics
+  std::optional<std::string> actor;
+  HeaderList reply_headers;  // for whichever reply there will be
+
+ private:
+  void add_headers(Reply& reply);
+  void record(int status, const Error* error);
+
+  const Microseconds started_;
+  const std::string id_;
+  std::optional<int> streamed_status_;
+};
+
+}  // namespace omnigraph

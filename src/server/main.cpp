@@ -1,0 +1,113 @@
+#include <sys/resource.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <thread>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "api/errors.h"
+#include "server/routes.h"
+
+namespace omnigraph {
+namespace {
+
+// Blocked before any thread starts, so that only the main one, which waits for them, gets them.
+sigset_t block_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// Connections may take three quarters of the descriptors; the graphs' files need the rest.
+size_t connections_that_fit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return (::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : limit).rlim_cur / 4 * 3;
+}
+
+// On a thread of its own, since a store that stalls must not delay the answer to SIGTERM.
+[[noreturn]] void keep_deployed(Deployer& deployer) {
+  sigset_t hang_up;
+  sigemptyset(&hang_up);
+  sigaddset(&hang_up, SIGHUP);
+  constexpr timespec kPollInterval{.tv_nsec = 500'000'000};
+  while (true) {
+    ::sigtimedwait(&hang_up, nullptr, &kPollInterval) == SIGHUP ? deployer.reload()
+                                                                : deployer.poll();
+  }
+}
+
+// False if time ran out, or a second signal came, with requests still being served.
+bool drain(Service& service, const sigset_t& signals) {
+  service.log.write(LogLevel::kInfo, "draining");
+  service.is_draining = true;
+  service.http.drain();
+  const Microseconds deadline = service.environment->steady_time() + service.options.drain_timeout;
+  constexpr timespec kCheckInterval{.tv_nsec = 10'000'000};
+  do {
+    if (::sigtimedwait(&signals, nullptr, &kCheckInterval) > 0) break;
+    if (service.http.open_connections() == 0 && service.admission.requests() == 0) return true;
+  } while (service.environment->steady_time() < deadline);
+  return service.admission.requests() == 0;
+}
+
+// Nothing needs closing: a graph is whole after a kill at any moment.
+[[noreturn]] void leave(Service& service, const Status& outcome) {
+  if (outcome) {
+    service.log.write(LogLevel::kInfo, "stopped");
+  } else {
+    service.log.write(LogLevel::kError, "failed",
+                      Json::object({{"reason", reason_name(outcome.error().reason())},
+                                    {"error", outcome.error().message()}}));
+  }
+  service.log.flush();
+  std::_Exit(outcome ? 0 : exit_code(outcome.error().reason()));
+}
+
+Status serve(Service& service, sigset_t signals) {
+  OG_TRY(service.deployer.start());
+  const std::string address = OG_TRY(service.http.start(
+      [&](std::shared_ptr<Exchange> exchange) { route_request(service, std::move(exchange)); }));
+  service.log.write(LogLevel::kInfo, "listening", Json::object({{"address", address}}));
+  std::printf("OMNIGRAPH_LISTEN_ADDR=%s\n", address.c_str());
+  std::fflush(stdout);
+
+  std::thread(keep_deployed, std::ref(service.deployer)).detach();
+  sigdelset(&signals, SIGHUP);
+  int received = 0;
+  ::sigwait(&signals, &received);
+  if (drain(service, signals)) return {};
+  return fail(Reason::kInternal, "stopped with {} requests unfinished",
+              service.admission.requests());
+}
+
+Status run_server(int count, const char* const* arguments) {
+  std::optional<ServerOptions> options = OG_TRY(parse_server_options(count, arguments));
+  if (!options) return {};
+  options->http.max_connections = std::min(options->http.max_connections, connections_that_fit());
+  GraphOptions graph_options{.environment = system_environment(), .background_maintenance = true};
+  graph_options.fold_policy = OG_TRY(fold_policy_of_process());
+  const sigset_t signals = block_signals();
+  Service service(std::move(*options), graph_options);
+  leave(service, serve(service, signals));
+}
+
+}  // namespace
+}  // namespace omnigraph
+
+int main(int count, char** arguments) {
+  const omnigraph::Status outcome = omnigraph::run_server(count, arguments);
+  if (outcome) return 0;
+  fmt::print(stderr, "error: {}\nAdd --help for the usage and an example.\n",
+             outcome.error().message());
+  return omnigraph::exit_code(outcome.error().reason());
+}

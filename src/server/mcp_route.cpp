@@ -1,0 +1,69 @@
+// MCP's Streamable HTTP transport: /mcp for all graphs, and /graphs/{graph_id}/mcp for one.
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "api/mcp/protocol.h"
+#include "server/routes.h"
+
+namespace omnigraph {
+namespace {
+
+// Graphs whose policy does not mention the caller are left out, so that their names stay unknown.
+std::vector<std::string> graphs_open_to(const HttpCall& call) {
+  std::vector<std::string> ids;
+  for (const auto& [id, graph] : call.deployment->graphs) {
+    if (!graph.policy || graph.policy->knows(call.actor.value_or(""))) ids.push_back(id);
+  }
+  return ids;
+}
+
+McpAccess mcp_access_of(const HttpCall& call, const ServedGraph* only_graph) {
+  McpAccess access;
+  access.connect = [&call, only_graph](std::string_view id) -> Result<std::shared_ptr<Connection>> {
+    const ServedGraph* graph = only_graph;
+    if (graph == nullptr) {
+      const std::vector<std::string> ids = graphs_open_to(call);
+      graph = OG_TRY(call.deployment->find(id.empty() && ids.size() == 1 ? ids.front() : id));
+    }
+    return std::make_shared<DirectConnection>(call.service.context_for(graph, call.actor));
+  };
+  if (only_graph == nullptr) access.graph_ids = [&call] { return graphs_open_to(call); };
+  return access;
+}
+
+void answer_mcp_call(HttpCall& call, const ServedGraph* only_graph, std::string_view body) {
+  McpHttpReply answer = answer_mcp_post(
+      mcp_access_of(call, only_graph), body,
+      [&](std::string_view name) { return call.header(name); }, call.exchange->cancelled());
+  const std::string_view media_type = answer.body.empty() ? "" : "application/json";
+  call.reply({.status = answer.status, .media_type = media_type, .body = std::move(answer.body)});
+}
+
+}  // namespace
+
+Result<bool> serve_mcp_route(HttpCall& call) {
+  constexpr std::string_view kPrefix = "/graphs/";
+  const std::string_view path = call.head().path();
+  const size_t id_end = path.starts_with(kPrefix) ? path.find('/', kPrefix.size()) : 0;
+  if (id_end == std::string_view::npos || path.substr(id_end) != "/mcp") return false;
+
+  call.label = "mcp";
+  OG_TRY(call.admit());
+  if (call.head().method != "POST") return wrong_method(call.head(), "POST");
+  const ServedGraph* graph = nullptr;
+  if (id_end > 0 || call.deployment->graphs.size() == 1) {
+    const std::string_view id = id_end > 0 ? path.substr(0, id_end).substr(kPrefix.size()) : "";
+    graph = OG_TRY(call.deployment->find(id));
+  }
+  // A tool may wait for changes, so nothing must queue behind it.
+  WorkerPool& pool = (graph != nullptr ? *graph->workers : call.service.workers).streams;
+  call.read_whole_body([&call, &pool, graph](std::string body) {
+    call.run_on(pool,
+                [&call, graph, body = std::move(body)] { answer_mcp_call(call, graph, body); });
+  });
+  return true;
+}
+
+}  // namespace omnigraph

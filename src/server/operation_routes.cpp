@@ -1,0 +1,155 @@
+// The routes of the table of operations. A cheap request is answered on its connection's thread, a
+// small write goes straight to its branch's committer, and all else to a worker.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "api/http_binding.h"
+#include "base/limits.h"
+#include "server/routes.h"
+
+namespace omnigraph {
+namespace {
+
+// A longer body would take too long to parse for a thread that serves many connections.
+constexpr size_t kQuickBodyBytes = 64 * kKiB;
+
+// Sends the reply's head with the first bytes, so that an early failure still gets its own status.
+class ReplySink final : public ByteSink {
+ public:
+  ReplySink(HttpCall& call, const Context& context, std::string_view media_type)
+      : call_(call), context_(context), media_type_(media_type) {}
+
+  void begin() {
+    if (call_.is_streaming()) return;
+    call_.begin_stream({context_.reply.status, media_type_, context_.reply.headers});
+  }
+  Status write(std::string_view bytes) override {
+    begin();
+    return call_.exchange->write(bytes);
+  }
+
+ private:
+  HttpCall& call_;
+  const Context& context_;
+  std::string_view media_type_;
+};
+
+class OperationCall : public std::enable_shared_from_this<OperationCall> {
+ public:
+  OperationCall(HttpCall& call, RouteMatch match, const ServedGraph* graph)
+      : call_(call.shared_from_this()), match_(std::move(match)), graph_(graph) {}
+
+  void begin() {
+    if (match_.route->body != Body::kJson) return dispatch({});
+    call_->read_whole_body(
+        [self = shared_from_this()](std::string body) { self->dispatch(std::move(body)); });
+  }
+
+ private:
+  const Operation& operation() const { return *match_.operation; }
+  bool streams_output() const { return !operation().output_media_type.empty(); }
+  GraphWorkers& workers() const {
+    return graph_ != nullptr ? *graph_->workers : call_->service.workers;
+  }
+
+  void dispatch(std::string body) {
+    if (body.size() > kQuickBodyBytes) {
+      return call_->run_on(workers().requests,
+                           [self = shared_from_this(), body = std::move(body)]() mutable {
+                             if (self->bind(std::exchange(body, {}))) self->run();
+                           });
+    }
+    if (!bind(body) || try_start_here()) return;
+    const bool is_endless = operation().name == "changes_follow" || bound_->request.has("wait") ||
+                            (operation().input && streams_output());
+    if (is_endless) call_->exchange->mark_endless();
+    const bool is_paced_by_client =
+        is_endless || streams_output() || match_.route->body == Body::kRaw;
+    call_->run_on(is_paced_by_client ? workers().streams : workers().requests,
+                  [self = shared_from_this()] { self->run(); });
+  }
+
+  bool bind(std::string_view body) {
+    const HttpInputs inputs{call_->head().query(), body,
+                            [this](std::string_view name) { return call_->header(name); }};
+    Result<BoundRequest> bound = bind_request(match_, inputs);
+    if (!bound) {
+      call_->refuse(bound.error());
+      return false;
+    }
+    bound_ = std::move(*bound);
+    context_ = call_->service.context_for(graph_, call_->actor);
+    context_.interrupt.cancelled = call_->exchange->cancelled();
+    if (call_->header(kHttpApiHeader)) context_.encoding = Encoding::kGq2;
+    // Work that grows with its data, or with the graph, has no deadline.
+    if (streams_output() || operation().input ||
+        (operation().writes && operation().find_field("params") == nullptr)) {
+      context_.interrupt.timeout.reset();
+    }
+    return true;
+  }
+
+  bool try_start_here() {
+    if (operation().start == nullptr) return false;
+    // The committer only hands the result over, since every write to the branch waits for it.
+    Completion done = [self = shared_from_this()](Result<Json> result) {
+      self->call_->exchange->carrier().dispatch(
+          [self, result = std::move(result)]() mutable { self->answer(std::move(result), {}); });
+    };
+    return try_start(context_, bound_->request, done);
+  }
+
+  void run() {
+    if (*context_.interrupt.cancelled && !(operation().input && streams_output())) {
+      return call_->refuse(context_.interrupt.check().error());
+    }
+    std::optional<StringSource> given_input;
+    if (bound_->input) context_.input = &given_input.emplace(*bound_->input);
+    if (match_.route->body == Body::kRaw) context_.input = call_->exchange.get();
+    ReplySink output(*call_, context_, operation().output_media_type);
+    context_.output = &output;
+
+    Result<Json> result = perform(context_, bound_->request);
+    if (!result || !streams_output()) return answer(std::move(result), std::move(context_.reply));
+    output.begin();
+    call_->end_stream();
+  }
+
+  void answer(Result<Json> result, ReplyHead head) {
+    for (auto& header : head.headers) call_->reply_headers.push_back(std::move(header));
+    if (!result) return call_->refuse(result.error());
+    for (const std::string_view member : match_.route->omitted) result->erase(member);
+    Reply reply{.status = head.status};
+    reply.body.reserve(kKiB - 1);
+    result->write(reply.body);
+    call_->reply(std::move(reply));
+  }
+
+  const std::shared_ptr<HttpCall> call_;
+  const RouteMatch match_;
+  const ServedGraph* const graph_;  // null for Scope::kServer
+  std::optional<BoundRequest> bound_;
+  Context context_;
+};
+
+}  // namespace
+
+Status serve_operation_route(HttpCall& call) {
+  RouteMatch match = OG_TRY(match_route(call.head().method, call.head().path()));
+  call.label = match.operation->name;
+  if (const std::string_view successor = match.route->successor; !successor.empty()) {
+    call.reply_headers = {{"Deprecation", "true"},
+                          {"Link", fmt::format("<{}>; rel=\"successor-version\"", successor)}};
+  }
+  OG_TRY(call.admit());
+  if (match.operation->writes && call.actor) OG_TRY(call.ticket.admit_writer(*call.actor));
+  const ServedGraph* graph = nullptr;
+  if (!match.graph_id.empty()) graph = OG_TRY(call.deployment->find(match.graph_id));
+  std::make_shared<OperationCall>(call, std::move(match), graph)->begin();
+  return {};
+}
+
+}  // namespace omnigraph

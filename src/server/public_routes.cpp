@@ -1,0 +1,127 @@
+// What anyone may ask, without a token. None of it names a graph or shows its data.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include "api/version.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "server/openapi.h"
+#include "server/routes.h"
+#include "server/static_files.h"
+
+namespace omnigraph {
+namespace {
+
+Reply health_reply(const HttpCall&) {
+  return {.body = Json::object({{"status", "ok"},
+                                {"version", release_version()},
+                                {"internal_schema_version", stored_format_version()}})
+                      .text()};
+}
+
+Reply readiness_reply(const HttpCall& call) {
+  if (call.service.is_draining) return error_reply({Reason::kCancelled, "the server is stopping"});
+  return {.body = Json::object({{"status", "ready"},
+                                {"graphs", call.deployment->graphs.size()},
+                                {"revision", call.deployment->revision}})
+                      .text()};
+}
+
+uint64_t resident_memory_bytes() {
+  const std::string pages = read_file("/proc/self/statm", kKiB).value_or("0 0");
+  return std::strtoull(pages.c_str() + pages.find(' ') + 1, nullptr, 10) * ::getpagesize();
+}
+
+void write_storage_metrics(std::string& out, const Deployment& deployment) {
+  const auto write = [&](std::string_view name, std::string_view help,
+                         std::atomic<uint64_t> StoreStats::* count) {
+    uint64_t total = 0;
+    for (const auto& [id, graph] : deployment.graphs) {
+      total += graph.opened->graph->objects().stats().*count;
+    }
+    write_metric(out, fmt::format("omnigraph_storage_{}_total", name), "counter", help, total);
+  };
+  write("gets", "Reads from the graphs' stores.", &StoreStats::gets);
+  write("puts", "Writes to the graphs' stores.", &StoreStats::puts);
+  write("read_bytes", "Bytes read from the graphs' stores.", &StoreStats::bytes_read);
+  write("written_bytes", "Bytes written to the graphs' stores.", &StoreStats::bytes_written);
+}
+
+Reply metrics_reply(const HttpCall& call) {
+  Service& service = call.service;
+  Reply reply{.media_type = "text/plain; version=0.0.4; charset=utf-8"};
+  const auto gauge = [&](std::string_view name, std::string_view help, uint64_t value) {
+    write_metric(reply.body, name, "gauge", help, value);
+  };
+  service.metrics.write(reply.body);
+  gauge("omnigraph_requests_in_flight", "Requests being served.", service.admission.requests());
+  gauge("omnigraph_connections", "Open connections.", service.http.open_connections());
+  gauge("omnigraph_buffered_bytes", "Large JSON bodies and unsent replies.",
+        service.admission.buffered_bytes());
+  gauge("omnigraph_graphs", "Graphs being served.", call.deployment->graphs.size());
+  gauge("omnigraph_cluster_revision", "The revision being served.", call.deployment->revision);
+  gauge("process_resident_memory_bytes", "Resident memory.", resident_memory_bytes());
+  write_metric(reply.body, "omnigraph_log_lines_dropped_total", "counter",
+               "Log lines that standard error did not take.", service.log.dropped_lines());
+  write_storage_metrics(reply.body, *call.deployment);
+  return reply;
+}
+
+Reply openapi_reply(const HttpCall& call) {
+  // Whether there are tokens never changes while a server runs.
+  static const std::string document = openapi_document(!call.deployment->tokens.empty()).text();
+  return {.body = document};
+}
+
+struct PublicRoute {
+  std::string_view path;
+  Reply (*answer)(const HttpCall& call);
+};
+
+constexpr PublicRoute kPublicRoutes[] = {{"/healthz", health_reply},
+                                         {"/readyz", readiness_reply},
+                                         {"/metrics", metrics_reply},
+                                         {"/openapi.json", openapi_reply}};
+
+constexpr std::pair<std::string_view, std::string_view> kStaticMediaTypes[] = {
+    {".html", "text/html; charset=utf-8"},
+    {".css", "text/css; charset=utf-8"},
+    {".js", "text/javascript; charset=utf-8"},
+    {".svg", "image/svg+xml"}};
+
+Reply static_file_reply(const StaticFile& file) {
+  Reply reply{.media_type = "application/octet-stream",
+              .headers = {{"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'"},
+                          {"X-Content-Type-Options", "nosniff"},
+                          {"Cache-Control", "no-cache"}},
+              .body = std::string(file.bytes)};
+  for (const auto& [suffix, media_type] : kStaticMediaTypes) {
+    if (file.path.ends_with(suffix)) reply.media_type = media_type;
+  }
+  return reply;
+}
+
+}  // namespace
+
+Result<bool> serve_public_route(HttpCall& call) {
+  const RequestHead& request = call.head();
+  const std::string_view path = request.path() == "/" ? "/index.html" : request.path();
+  const auto* route = std::ranges::find(kPublicRoutes, path, &PublicRoute::path);
+  const std::span<const StaticFile> files = static_files();
+  const auto file = std::ranges::find(files, path, &StaticFile::path);
+  const bool is_route = route != std::end(kPublicRoutes);
+  if (!is_route && file == files.end()) return false;
+
+  call.label = is_route ? route->path.substr(1) : "static";
+  if (request.method != "GET" && request.method != "HEAD")
+    return wrong_method(request, "GET, HEAD");
+  call.reply(is_route ? route->answer(call) : static_file_reply(*file));
+  return true;
+}
+
+}  // namespace omnigraph

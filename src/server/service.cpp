@@ -1,0 +1,53 @@
+#include "server/service.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+
+namespace omnigraph {
+
+Service::Service(ServerOptions chosen, const GraphOptions& graph_options)
+    : options(std::move(chosen)),
+      environment(graph_options.environment),
+      log(options.log_level, *environment),
+      deployer(options, graph_options, log),
+      http(options.http, *environment),
+      admission(options, http),
+      process_tag_(environment->random() >> 16) {}
+
+Context Service::context_for(const ServedGraph* graph,
+                             const std::optional<std::string>& actor) const {
+  Context context{.environment = environment, .actor = actor};
+  context.interrupt = {environment.get(), environment->steady_time(), options.query_timeout};
+  context.query_memory_bytes = options.query_memory_bytes;
+  if (graph != nullptr) {
+    context.opened = graph->opened;
+    context.location = graph->location;
+  }
+  context.served_graphs = [this] {
+    const std::shared_ptr<const Deployment> deployment = deployer.current();
+    std::vector<std::pair<std::string, std::string>> graphs;
+    for (const auto& [id, served] : deployment->graphs) graphs.emplace_back(id, served.location);
+    return graphs;
+  };
+  if (!actor) return context;
+
+  // The policy is looked up for each question, so that a feed ends when its right is taken away.
+  context.authorizer = [this, who = *actor, id = graph != nullptr ? graph->id : std::string()](
+                           const Access& access) -> Status {
+    const std::shared_ptr<const Deployment> deployment = deployer.current();
+    if (!deployment->tokens.has_actor(who)) {
+      return fail(Reason::kForbidden, "actor {} no longer has a token", in_quotes(who));
+    }
+    if (id.empty()) return authorize(deployment->server_policy.get(), who, access);
+    return authorize(OG_TRY(deployment->find(id))->policy.get(), who, access);
+  };
+  return context;
+}
+
+std::string Service::next_request_id() {
+  return fmt::format("{:012x}-{:x}", process_tag_, ++requests_seen_);
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/context.h"
+#include "server/admission.h"
+#include "server/deployment.h"
+#include "server/http/http_server.h"
+#include "server/metrics.h"
+#include "server/options.h"
+#include "server/server_log.h"
+#include "server/worker_pool.h"
+
+namespace omnigraph {
+
+// The parts of a running server, which all its requests share.
+struct Service {
+  Service(ServerOptions chosen, const GraphOptions& graph_options);
+
+  // For one request by `actor`, on `graph` unless that is null.
+  Context context_for(const ServedGraph* graph, const std::optional<std::string>& actor) const;
+  std::string next_request_id();
+
+  const ServerOptions options;
+  const std::shared_ptr<Environment> environment;
+  ServerLog log;
+  Deployer deployer;
+  HttpServer http;
+  Admission admission;
+  RequestMetrics metrics;
+  GraphWorkers workers;  // for requests that name no graph
+  std::atomic<bool> is_draining = false;
+
+ private:
+  const uint64_t process_tag_;
+  std::atomic<uint64_t> requests_seen_ = 0;
+};
+
+}  // namespace omnigraph

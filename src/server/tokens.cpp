@@ -1,0 +1,83 @@
+#include "server/tokens.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include <openssl/crypto.h>
+
+#include "base/json_parse.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "graph/input/text_input.h"
+
+namespace omnigraph {
+namespace {
+
+std::string_view token_setting(const char* name) {
+  const char* value = std::getenv(name);
+  return trim(value != nullptr ? value : "");
+}
+
+}  // namespace
+
+Result<BearerTokens> BearerTokens::from_environment() {
+  if (const auto path = token_setting("OMNIGRAPH_SERVER_BEARER_TOKENS_FILE"); !path.empty()) {
+    return from_json(OG_TRY(read_text_file(std::string(path), kMaxSourceBytes)), path);
+  }
+  constexpr const char* kJsonVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_JSON";
+  if (const auto text = token_setting(kJsonVariable); !text.empty()) {
+    return from_json(text, kJsonVariable);
+  }
+  BearerTokens tokens;
+  if (const auto token = token_setting("OMNIGRAPH_SERVER_BEARER_TOKEN"); !token.empty()) {
+    tokens.entries_.push_back({sha256(token), "default"});
+    tokens.actors_.emplace("default");
+  }
+  return tokens;
+}
+
+Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_view source) {
+  const Json document = parse_json(text).value_or(Json());
+  if (document.as_object() == nullptr || document.as_object()->empty()) {
+    return fail(Reason::kInvalidInput,
+                R"({} must hold a JSON object such as {{"ACTOR": "TOKEN"}}, with each actor once)",
+                source);
+  }
+  BearerTokens tokens;
+  std::set<Sha256> seen;
+  for (const auto& [actor, value] : *document.as_object()) {
+    // Entries go by number: with the two mixed up, the actor would be a token.
+    const size_t number = tokens.entries_.size() + 1;
+    const std::string_view token = value.as_string() != nullptr ? trim(*value.as_string()) : "";
+    if (trim(actor).empty() || token.empty()) {
+      return fail(Reason::kInvalidInput, "{}: entry {} needs an actor and a token that is a string",
+                  source, number);
+    }
+    tokens.entries_.push_back({sha256(token), std::string(trim(actor))});
+    tokens.actors_.emplace(trim(actor));
+    if (!seen.insert(tokens.entries_.back().digest).second) {
+      return fail(Reason::kInvalidInput, "{}: entry {} has the token of an earlier one", source,
+                  number);
+    }
+  }
+  return tokens;
+}
+
+Result<std::string> BearerTokens::authenticate(
+    const std::optional<std::string>& authorization) const {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string_view value = authorization ? std::string_view(*authorization) : "";
+  if (!equal_ignoring_case(value.substr(0, kScheme.size()), kScheme)) {
+    return fail(Reason::kUnauthorized, "missing bearer token");
+  }
+  const Sha256 digest = sha256(trim(value.substr(kScheme.size())));
+  const Entry* found = nullptr;
+  for (const Entry& entry : entries_) {
+    if (CRYPTO_memcmp(entry.digest.data(), digest.data(), digest.size()) == 0) found = &entry;
+  }
+  if (found == nullptr) return fail(Reason::kUnauthorized, "invalid bearer token");
+  return found->actor;
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/hash_map.h"
+
+namespace omnigraph {
+
+// Which bearer token stands for which actor. Only the tokens' digests are kept, and no error
+// quotes a token.
+class BearerTokens {
+ public:
+  // From OMNIGRAPH_SERVER_BEARER_TOKENS_FILE, or else _TOKENS_JSON, or else _TOKEN.
+  static Result<BearerTokens> from_environment();
+
+  bool empty() const { return entries_.empty(); }
+  bool has_actor(std::string_view actor) const { return actors_.contains(actor); }
+  // `authorization` is that header's value. The time taken does not depend on which token matches,
+  // or on how nearly.
+  Result<std::string> authenticate(const std::optional<std::string>& authorization) const;
+
+ private:
+  struct Entry {
+    Sha256 digest;
+    std::string actor;
+  };
+
+  static Result<BearerTokens> from_json(std::string_view text, std::string_view source);
+
+  std::vector<Entry> entries_;
+  StringSet actors_;
+};
+
+}  // namespace omnigraph
