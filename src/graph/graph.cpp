@@ -122,7 +122,10 @@ Result<BranchStatePtr> Graph::wait_for_commit(std::string_view branch, Ulid seen
 }
 
 Result<BranchOrigin> Graph::origin(BranchId branch) {
-  return CommitHistory(*context_).origin(branch);
+  auto logged = CommitHistory(*context_).origin(branch);
+  if (logged || logged.error().reason() != Reason::kCorrupt) return logged;
+  // A branch that has no entry yet is only in the catalog.
+  return OG_TRY(OG_TRY(branches_->find_by_id(branch))->head().latest())->origin;
 }
 
 Result<LoggedCommit> Graph::commit(Ulid commit_id) {

@@ -138,6 +138,7 @@ class Cleanup {
       const std::vector<std::string> keys = keys_of_objects(condemned_);
       return StringSet(keys.begin(), keys.end());
     }();
+    logs_.clear();
     logs_ = OG_TRY(find_kept_logs(*graph_, next_));
     OG_TRY(mark());
     std::erase_if(condemned_,

@@ -18,7 +18,7 @@ constexpr Microseconds kPinRenewal = std::chrono::seconds(5);
 }  // namespace
 
 struct LoadPin::Holder {
-  GraphContext* context = nullptr;
+  GraphContextPtr context;
   std::string key;
   std::mutex mutex;
   std::condition_variable released;
@@ -31,9 +31,10 @@ struct LoadPin::Holder {
 
   void renew_until_released() {
     std::unique_lock lock(mutex);
-    while (!is_released) {
-      context->scheduler.wait(lock, released, kPinRenewal);
-      if (is_released) break;
+    for (Microseconds due = context->deadline_in(kPinRenewal); !is_released;) {
+      context->scheduler.wait(lock, released, due - context->environment.steady_time());
+      if (is_released || context->environment.steady_time() < due) continue;
+      due = context->deadline_in(kPinRenewal);
       lock.unlock();
       std::ignore = write();
       lock.lock();
@@ -45,7 +46,7 @@ struct LoadPin::Holder {
 
 Result<LoadPin> LoadPin::take(Graph& graph) {
   auto holder = std::make_shared<Holder>();
-  holder->context = &graph.context();
+  holder->context = graph.context().shared_from_this();
   holder->key = std::string(kPinsPrefix) + graph.environment().new_ulid().text();
   OG_TRY(holder->write());
   graph.context().scheduler.spawn([holder] { holder->renew_until_released(); });

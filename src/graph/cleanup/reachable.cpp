@@ -114,7 +114,10 @@ Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord&
   }
   std::vector<KeptLog> logs;
   for (const auto& [id, record] : records) {
-    logs.push_back({OG_TRY(table.handle_for(record)->head().latest())});
+    const ViewPtr head = OG_TRY(table.handle_for(record)->head().latest());
+    logs.push_back({head});
+    logs.back().cell->offer(head);
+    graph.context().replayer.track(id, logs.back().cell);
     if (id == kMainBranch && logs.back().head->slot == 0) return graph_not_initialised();
   }
   return logs;

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "graph/commit/view.h"
+#include "graph/commit/replayer.h"
 #include "graph/graph.h"
 #include "log/catalog.h"
 #include "log/retention.h"
@@ -20,6 +20,9 @@ Result<std::shared_ptr<Graph>> open_for_survey(Graph& graph);
 
 struct KeptLog {
   ViewPtr head;  // sealed if the branch is deleted
+  // Lets history reads use `head`, without keeping the log's files open.
+  std::shared_ptr<ViewCell> cell = std::make_shared<ViewCell>();
+
   BranchId id() const { return head->state->branch_id; }
 };
 // The log of every branch, live or deleted, that `retention` has not dropped whole, by id.

@@ -35,7 +35,8 @@ Result<ViewPtr> OpenBranch::checked(ViewPtr view) {
   if (view->slot == 0 && id() == kMainBranch) return graph_not_initialised();
   if (view->slot == 0 && head_->record().used_version > 0) {
     // With a committer of its own, since the caller may be a Prepare on this branch's.
-    const auto starter = std::make_shared<OpenBranch>(head_->shared_context(), head_->record());
+    const auto starter =
+        std::make_shared<OpenBranch>(head_->context().shared_from_this(), head_->record());
     OG_TRY(starter->head().assume_empty());
     OG_TRY(starter->fill_slot(1));
     view = OG_TRY(head_->latest());

@@ -21,7 +21,7 @@ class BranchHead {
   BranchHead(GraphContextPtr context, BranchRecord record);
 
   GraphContext& context() const { return *context_; }
-  const GraphContextPtr& shared_context() const { return context_; }
+
   const BranchRecord& record() const { return record_; }
   Log& log() const { return log_.unchecked(); }
 

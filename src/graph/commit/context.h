@@ -12,7 +12,7 @@
 namespace omnigraph {
 
 // What the parts of one Graph share. Tasks keep it alive.
-struct GraphContext {
+struct GraphContext : std::enable_shared_from_this<GraphContext> {
   GraphContext(std::shared_ptr<ObjectStore> store, std::unique_ptr<LogStore> log_store,
                GraphOptions given)
       : options(std::move(given)),

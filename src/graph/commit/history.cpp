@@ -54,7 +54,8 @@ Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
   const CommitPosition position = position_of(commit_id);
   if (!could_be_commit(position)) return commit_not_found(commit_id);
   if (ViewPtr open = context_->replayer.open_view(position.branch);
-      open && open->state->commit.id == commit_id && !open->sealed_at && need_ == Need::kIfKept &&
+      open && open->state->commit.id == commit_id && !open->sealed_at &&
+      context_->history_need == Need::kIfKept &&
       OG_TRY(context_->logs->retention().current())->keeps(position)) {
     return open;
   }
@@ -67,7 +68,8 @@ Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
 Result<LoggedCommit> CommitHistory::commit(Ulid commit_id) {
   const CommitPosition position = position_of(commit_id);
   if (!could_be_commit(position)) return commit_not_found(commit_id);
-  if (!OG_TRY(context_->logs->retention().current())->keeps(position)) {
+  const bool is_kept = OG_TRY(context_->logs->retention().current())->keeps(position);
+  if (!is_kept) {
     if (auto anchor = OG_TRY(read_anchor(context_->segments, position))) {
       if (anchor->view.state->commit.id != commit_id) return commit_not_found(commit_id);
       return LoggedCommit{anchor->view.state->commit, std::move(anchor->changes)};
@@ -75,6 +77,11 @@ Result<LoggedCommit> CommitHistory::commit(Ulid commit_id) {
     if (need_ == Need::kIfKept) return commit_dropped(commit_id);
   }
   auto entries = context_->replayer.entries(position.branch, position.slot, position.slot, need_);
+  if (!entries && entries.error().reason() == Reason::kCorrupt &&
+      !OG_TRY(context_->logs->retention().renew())->keeps(position)) {
+    // It may have been anchored, and then removed, since the look above.
+    return CommitHistory(*context_, Need::kIfKept).commit(commit_id);
+  }
   if (!entries) return Failure(blame(commit_id, std::move(entries).error()));
   const Entry& entry = *entries->front();
   if (position.index >= entry.commits.size() || entry.commit_id(position.index) != commit_id) {
@@ -140,7 +147,9 @@ Status CommitHistory::walk_back(Ulid newest,
       const Slot first = std::max(slot - width + 1, retention->floor_slot(branch));
       window = context_->replayer.entries(branch, first, slot).value_or(std::vector<EntryPtr>());
     }
-    const LoggedCommit logged = OG_TRY(commit(*id));
+    // A branch made during a cleanup has a head that may not be anchored yet.
+    const Need need = id == newest ? Need::kEvenIfDropped : need_;
+    const LoggedCommit logged = OG_TRY(CommitHistory(*context_, need).commit(*id));
     if (!OG_TRY(visit(logged))) break;
     id = logged.commit.parent;
   }
@@ -168,7 +177,7 @@ Result<std::vector<LoggedCommit>> CommitHistory::commits_after(std::optional<Uli
                                                                Ulid newest, size_t limit) {
   std::vector<LoggedCommit> commits;
   if (after == newest) return commits;
-  OG_TRY(commit(newest));
+  OG_TRY(CommitHistory(*context_, Need::kEvenIfDropped).commit(newest));
   const std::vector<Ulid> line = OG_TRY(line_of(newest, after));
   for (size_t i = line.size(); i-- > 0 && commits.size() < limit;) {
     if (after != line[i]) OG_TRY(read_forward(after, line[i], limit, commits));

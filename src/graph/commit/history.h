@@ -15,7 +15,8 @@ Slot next_window(const std::vector<EntryPtr>& entries);
 // the history, and one step per branch point.
 class CommitHistory {
  public:
-  explicit CommitHistory(GraphContext& context) : context_(&context), need_(context.history_need) {}
+  explicit CommitHistory(GraphContext& context) : CommitHistory(context, context.history_need) {}
+  CommitHistory(GraphContext& context, Need need) : context_(&context), need_(need) {}
 
   Result<ViewPtr> view_of(Ulid commit_id);
   Result<LoggedCommit> commit(Ulid commit_id);

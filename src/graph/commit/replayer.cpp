@@ -35,8 +35,11 @@ ViewPtr ViewCell::offer(ViewPtr view) {
 
 void Replayer::track(BranchId branch, const std::shared_ptr<ViewCell>& cell) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(open_, [](const auto& open) { return open.second.expired(); });
-  open_.try_emplace(branch, cell);
+  if (open_.size() >= sweep_at_) {
+    std::erase_if(open_, [](const auto& open) { return open.second.expired(); });
+    sweep_at_ = 2 * open_.size() + 16;
+  }
+  if (std::weak_ptr<ViewCell>& open = open_[branch]; open.expired()) open = cell;
 }
 
 ViewPtr Replayer::open_view(BranchId branch) {
@@ -135,7 +138,8 @@ Result<ViewPtr> Replayer::replay_to(CommitPosition position, Need need) {
 
   const EntryPtr last = OG_TRY(entries(branch, slot, slot, need)).front();
   const ViewPtr near = recent_view_before(position, last->base);
-  const Slot first = !near ? last->base.covered_slot + 1 : near->slot + (near->is_mid_entry() ? 0 : 1);
+  const Slot first =
+      !near ? last->base.covered_slot + 1 : near->slot + (near->is_mid_entry() ? 0 : 1);
   std::vector<EntryPtr> tail = OG_TRY(entries(branch, first, slot - 1, need));
   if (first <= slot) tail.push_back(last);
   View view = near ? *near : OG_TRY(start_of(tail));

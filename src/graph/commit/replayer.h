@@ -67,6 +67,7 @@ class Replayer {
 
   std::mutex mutex_;
   std::map<BranchId, std::weak_ptr<ViewCell>> open_;
+  size_t sweep_at_ = 0;
   // Readers of history ask for one commit after another, so each is rolled forward from the last.
   std::deque<ViewPtr> recent_views_;
   std::map<EntryKey, EntryPtr> cached_entries_;

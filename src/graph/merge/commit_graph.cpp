@@ -6,7 +6,32 @@
 #include <set>
 #include <utility>
 
+#include "graph/commit/history.h"
+
 namespace omnigraph {
+namespace {
+
+// As deep as a merge looks for the base of its bases.
+constexpr size_t kKeptBaseDepth = 64;
+
+// Adds the merge bases of `node` and `others`, and after a criss-cross those of the bases.
+Status collect_bases(CommitGraph& commits, const CommitGraph::Node& node,
+                     std::span<const CommitGraph::Node* const> others, size_t& descents_left,
+                     std::set<Ulid>& bases) {
+  auto found = commits.merge_bases(node, others);
+  if (!found && found.error().reason() == Reason::kHistoryDropped) return {};
+  const std::vector<const CommitGraph::Node*> nodes = OG_TRY(std::move(found));
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    bases.insert(nodes[index]->state->commit.id);
+    if (index == 0 || descents_left == 0) continue;
+    --descents_left;
+    OG_TRY(
+        collect_bases(commits, *nodes[index], std::span(nodes).first(index), descents_left, bases));
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<const CommitGraph::Node*> CommitGraph::add(const BranchState& state) {
   if (const auto known = nodes_.find(state.commit.id); known != nodes_.end()) return &known->second;
@@ -17,7 +42,9 @@ Result<const CommitGraph::Node*> CommitGraph::add(const BranchState& state) {
 
 Result<const CommitGraph::Node*> CommitGraph::load(Ulid commit) {
   if (const auto known = nodes_.find(commit); known != nodes_.end()) return &known->second;
-  return add(*OG_TRY(graph_->state_at(commit)));
+  // A cleanup that is under way may have dropped a base and not anchored it yet.
+  CommitHistory history(graph_->context(), Need::kEvenIfDropped);
+  return add(*OG_TRY(history.view_of(commit))->state);
 }
 
 Result<std::vector<const CommitGraph::Node*>> CommitGraph::merge_bases(
@@ -65,9 +92,8 @@ Result<std::vector<Ulid>> merge_bases_among(Graph& graph, std::span<const Branch
   for (auto older = distinct.begin(); older != distinct.end(); ++older) {
     for (auto newer = std::next(older); newer != distinct.end(); ++newer) {
       // The older head has the fewer merges of its own to walk.
-      const auto found = commits.merge_bases(*older->second, *newer->second);
-      if (!found && found.error().reason() == Reason::kHistoryDropped) continue;
-      for (const CommitGraph::Node* base : OG_TRY(found)) bases.insert(base->state->commit.id);
+      size_t descents_left = kKeptBaseDepth;
+      OG_TRY(collect_bases(commits, *older->second, {&newer->second, 1}, descents_left, bases));
     }
   }
   return std::vector(bases.begin(), bases.end());

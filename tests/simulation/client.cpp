@@ -1,0 +1,288 @@
+#include "simulation/client.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/cleanup/cleanup.h"
+#include "graph/cleanup/pin.h"
+#include "graph/merge/merge.h"
+#include "table/segment_writer.h"
+
+namespace omnigraph::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+Row write_row(const std::string& name) { return {.id = name, .values = {Value(name)}}; }
+
+Status count_write(Draft& draft) {
+  const Snapshot& snapshot = draft.editor.snapshot();
+  const TypeId type = snapshot.schema().find_node("Counter")->id;
+  const std::string name = std::to_string(std::to_underlying(draft.base.branch_id));
+  const auto ordinal = OG_TRY(snapshot.table(type).find(name));
+  const int64_t count = ordinal ? OG_TRY(snapshot.table(type).row(*ordinal)).values[1].as_int() : 0;
+  const Row row{.id = name, .values = {Value(name), Value(count + 1)}};
+  if (ordinal) {
+    draft.editor.replace(type, *ordinal, row);
+  } else {
+    OG_TRY(draft.editor.add(type, row));
+  }
+  return {};
+}
+
+}  // namespace
+
+void Client::begin(std::string action) {
+  action_ = std::move(action);
+  before_ = oracle_->facts();
+  removals_before_ = shared_->storage.removals;
+}
+
+template <typename T>
+bool Client::heard(const Result<T>& result, std::initializer_list<Reason> allowed) {
+  if (shared_->traces) {
+    fmt::print("{:>10} {} {}: {}\n", process_->steady_time().count(),
+               process_->is_alive() ? "live" : "dead", action_,
+               result ? "ok" : result.error().message());
+  }
+  if (result || !process_->is_alive()) return process_->is_alive();
+  const Reason reason = result.error().reason();
+  const bool is_fault = reason == Reason::kStorageUnavailable || reason == Reason::kOverloaded ||
+                        reason == Reason::kRecoveryRequired;
+  // A request that outlasts a cleanup's lease may find its snapshot's segments gone.
+  const bool was_outrun = reason == Reason::kCorrupt &&
+                          shared_->storage.removals != removals_before_ &&
+                          result.error().message().contains("segments/");
+  const bool was_dropped = reason != Reason::kHistoryDropped || shared_->cleanups_begun > 0;
+  const bool is_allowed = std::ranges::find(allowed, reason) != allowed.end() && was_dropped;
+  if (!is_allowed && (shared_->is_calm || !(is_fault || was_outrun))) {
+    oracle_->expect(false, fmt::format("{} failed: {}", action_, result.error().message()));
+  }
+  return false;
+}
+
+std::string Client::any_branch() {
+  constexpr const char* kNames[] = {"main", "main", "main", "a", "a", "b"};
+  return kNames[process_->random() % std::size(kNames)];
+}
+
+std::set<std::string> Client::writes_before(BranchId branch) const {
+  const auto facts = before_.find(branch);
+  return facts == before_.end() ? std::set<std::string>() : facts->second.writes;
+}
+
+void Client::act() {
+  World& world = process_->world();
+  if (!shared_->doubts.empty() && world.happens(500)) {
+    const Doubt doubt = shared_->doubts.back();
+    shared_->doubts.pop_back();
+    return settle(doubt);
+  }
+  const uint64_t roll = world.below(100);
+  if (roll < 48)
+    return write(static_cast<WriteKind>(roll % 6 < 2 ? 0 : roll % 6 < 4 ? 1 : roll % 6 - 2));
+  if (roll < 60) return void(read(any_branch()));
+  if (roll < 68) return create_branch();
+  if (roll < 72) return delete_branch();
+  if (roll < 82) {
+    const std::string source = any_branch();
+    return merge(source, any_branch());
+  }
+  if (roll < 86) return travel_back();
+  if (roll < 93) return clean();
+  begin("maintenance");
+  heard(roll < 96 ? graph_->optimize(any_branch()) : graph_->finish_maintenance(),
+        {Reason::kNotFound, Reason::kCorrupt});
+}
+
+BranchStatePtr Client::read(const std::string& branch) {
+  begin("read " + branch);
+  const auto head = graph_->head(branch);
+  if (!heard(head, {Reason::kNotFound})) {
+    if (process_->is_alive() && head.error().reason() == Reason::kNotFound)
+      oracle_->saw_missing(before_, branch);
+    return nullptr;
+  }
+  oracle_->saw_head(before_, **head);
+  heard(oracle_->check_rows(**head, writes_before((*head)->branch_id)));
+  return *head;
+}
+
+Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
+  const Row row = write_row(*options.message);
+  if (kind != WriteKind::kBulk) {
+    return graph_->write(options, [&](Draft& draft) -> Result<Json> {
+      OG_TRY(draft.editor.add(draft.base.snapshot.schema().find_node("Write")->id, row));
+      OG_TRY(count_write(draft));
+      return Json();
+    });
+  }
+  // As a load does, though not always with a pin, which must not be needed for safety.
+  const BranchStatePtr base = OG_TRY(graph_->known_head(options.branch));
+  const EntityType& type = *base->snapshot.schema().find_node("Write");
+  std::optional<LoadPin> pin;
+  if (process_->world().happens(500)) pin.emplace(OG_TRY(LoadPin::take(*graph_)));
+  RowBatch batch(type);
+  batch.append(OG_TRY(graph_->reserve_ordinals(options.branch, {{type.id, 1}})).front(),
+               RowState::kAdded, row);
+  SegmentWriter writer(graph_->segments(), type);
+  OG_TRY(writer.append(batch));
+  const SegmentRef segment = OG_TRY(writer.finish());
+  process_->sleep(process_->world().up_to(3s));
+  return graph_->write(options, [&](Draft& draft) -> Result<Json> {
+    // A merge may have adopted another branch's table, with other ordinals.
+    if (draft.base.branch_id != base->branch_id ||
+        draft.base.snapshot.table(type.id).ordinal_limit() <= segment.last_ordinal) {
+      return fail(Reason::kReadSetConflict, "the reservation is void");
+    }
+    OG_TRY(draft.editor.add_segment(type.id, segment));
+    OG_TRY(count_write(draft));
+    return Json();
+  });
+}
+
+void Client::write(WriteKind kind) {
+  const std::string name = fmt::format("w{}", ++shared_->writes_begun);
+  WriteOptions options{.branch = any_branch(), .message = name};
+  begin(fmt::format("write {} of kind {} to {}", name, std::to_underlying(kind), options.branch));
+  if (kind == WriteKind::kKeyed) options.idempotency = {fmt::format("k{}", process_->random() % 3)};
+  if (kind == WriteKind::kClaim) {
+    Version& expected = options.preconditions.manifest_version.emplace(0);
+    for (const auto& [id, facts] : before_) {
+      if (facts.name == options.branch) expected = facts.version;
+    }
+  }
+
+  const Result<WriteOutcome> outcome = send(kind, options);
+  if (heard(outcome, {Reason::kNotFound, Reason::kPreconditionFailed, Reason::kReadSetConflict})) {
+    const Commit& commit = *outcome->commit;
+    oracle_->committed(outcome->replayed ? *commit.message : name, commit);
+    if (outcome->replayed) oracle_->failed(name);
+    if (options.idempotency) oracle_->used_key(options.idempotency->key, commit);
+    const auto expected = options.preconditions.manifest_version;
+    oracle_->expect(!expected || commit.version == *expected + 1,
+                    "a precondition did not hold at the commit");
+    const auto facts = before_.find(position_of(commit.id).branch);
+    oracle_->expect(facts == before_.end() || !facts->second.is_deleted,
+                    "a deleted branch was written");
+    return;
+  }
+  if (!process_->is_alive()) return;
+  const Error& error = outcome.error();
+  if (error.reason() == Reason::kRecoveryRequired) {
+    // A keyed write's operation may be that of the first with its key.
+    const std::string* id = error.details()["recovery_required"]["operation_id"].as_string();
+    oracle_->expect(id != nullptr, "an unknown outcome has no operation id");
+    if (id != nullptr && !options.idempotency) shared_->doubts.push_back({name, *id});
+    return;
+  }
+  oracle_->failed(name);
+  if (error.reason() == Reason::kNotFound) oracle_->saw_missing(before_, options.branch);
+  if (error.reason() == Reason::kPreconditionFailed) {
+    oracle_->saw_refusal(
+        before_, options.branch,
+        std::stoull(*error.details()["precondition_failure"]["actual"].as_string()));
+  }
+}
+
+void Client::settle(const Doubt& doubt) {
+  begin(fmt::format("settle {} of {}", doubt.operation_id, doubt.write));
+  const auto status = graph_->settle_operation(doubt.operation_id);
+  if (!heard(status, {Reason::kHistoryDropped})) return;
+  if (status->commit) {
+    oracle_->committed(doubt.write, *status->commit);
+  } else {
+    oracle_->failed(doubt.write);
+  }
+}
+
+void Client::create_branch() {
+  const BranchStatePtr from = read(any_branch());
+  if (!from) return;
+  const std::set<std::string> writes = writes_before(from->branch_id);
+  const std::string name = process_->world().happens(600) ? "a" : "b";
+  begin(fmt::format("create {} from {}", name, from->commit.id.text()));
+  const auto created = graph_->create_branch(name, *from, std::nullopt);
+  if (!heard(created, {Reason::kAlreadyExists, Reason::kHistoryDropped})) return;
+  oracle_->created(created->id, name);
+  oracle_->inherited(created->id, writes);
+}
+
+void Client::delete_branch() {
+  const std::string name = process_->world().happens(500) ? "a" : "b";
+  begin("delete " + name);
+  oracle_->began_deleting(name);
+  if (heard(graph_->delete_branch(name), {Reason::kNotFound}))
+    oracle_->ended_deleting(before_, name);
+}
+
+void Client::merge(const std::string& source, const std::string& target) {
+  if (source == target) return;
+  begin(fmt::format("merge {} into {}", source, target));
+  const auto merged = merge_branch(*graph_, source, std::nullopt, {}, {.branch = target});
+  // Only a source that has moved on or gone, or a base that only it needed, can have been dropped.
+  const bool is_heard = shared_->is_calm
+                            ? heard(merged)
+                            : heard(merged, {Reason::kNotFound, Reason::kHistoryDropped});
+  if (!is_heard || !merged->commit) return;
+  oracle_->saw_commit(*merged->commit);
+  const BranchId from = position_of(*merged->commit->merged_parent).branch;
+  if (before_.contains(from) && before_.at(from).name == source) {
+    oracle_->inherited(position_of(merged->commit->id).branch, writes_before(from));
+  }
+}
+
+void Client::travel_back() {
+  const std::vector<Ulid>& commits = oracle_->commits();
+  const Ulid id = commits[process_->random() % commits.size()];
+  begin("read commit " + id.text());
+  const auto state = graph_->state_at(id);
+  if (heard(state, {Reason::kHistoryDropped})) heard(oracle_->check_rows(**state, {}));
+}
+
+void Client::clean() {
+  ++shared_->cleanups_begun;
+  CleanupPolicy policy{.keep = 1 + process_->random() % 3};
+  if (process_->world().happens(200)) policy.older_than = process_->world().up_to(5s);
+  begin(fmt::format("cleanup keeping {}", *policy.keep));
+  heard(clean_up(*graph_, policy));
+}
+
+void Client::walk_history(const BranchState& head) {
+  begin("walk the history of " + head.branch);
+  std::optional<Commit> later;
+  const auto visit = [&](const LoggedCommit& logged) -> Result<bool> {
+    const Commit& commit = logged.commit;
+    oracle_->saw_commit(commit);
+    if (later && position_of(later->id).branch == position_of(commit.id).branch) {
+      oracle_->expect(later->version == commit.version + 1, "a version was skipped");
+    }
+    oracle_->expect(!later || later->created_at >= commit.created_at, "time went back on a branch");
+    later = commit;
+    OG_TRY(oracle_->check_rows(*OG_TRY(graph_->state_at(commit.id)), {}));
+    return true;
+  };
+  heard(graph_->walk_back(head.commit.id, visit), {Reason::kHistoryDropped});
+  oracle_->expect(later.has_value(), "a branch's own head has been dropped");
+}
+
+void Client::audit() {
+  for (const Doubt& doubt : std::exchange(shared_->doubts, {})) settle(doubt);
+  std::vector<std::string> live;
+  for (const char* name : {"a", "b", "main"}) {
+    const BranchStatePtr head = read(name);
+    if (!head) continue;
+    live.emplace_back(name);
+    walk_history(*head);
+  }
+  begin("list branches");
+  if (const auto listed = graph_->branches(); heard(listed)) {
+    oracle_->expect(std::ranges::equal(*listed, live, {}, &BranchInfo::name),
+                    "the list of branches is wrong");
+  }
+  const std::string target = live[process_->random() % live.size()];
+  for (const std::string& source : live) merge(source, target);
+  read(target);
+}
+
+}  // namespace omnigraph::simulation

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "simulation/faulty_store.h"
+#include "simulation/oracle.h"
+
+namespace omnigraph::simulation {
+
+// A write whose sender was told `recovery_required`.
+struct Doubt {
+  std::string write;
+  std::string operation_id;
+};
+
+struct Shared {
+  Storage storage;
+  Oracle oracle;
+  std::vector<Doubt> doubts;
+  uint64_t writes_begun = 0;
+  uint64_t cleanups_begun = 0;
+  bool is_calm = false;  // no faults and no rivals, so nothing may fail
+  bool traces = false;
+};
+
+// One thread of a process, which does random things and tells the oracle what it hears.
+class Client {
+ public:
+  Client(Shared& shared, ProcessPtr process, std::shared_ptr<Graph> graph)
+      : shared_(&shared),
+        oracle_(&shared.oracle),
+        process_(std::move(process)),
+        graph_(std::move(graph)) {}
+
+  void act();
+  // Settles every doubt, and reads all that should be there.
+  void audit();
+  void clean();
+
+ private:
+  enum class WriteKind : uint8_t { kPlain, kClaim, kKeyed, kBulk };
+
+  void begin(std::string action);
+  // Whether there is a value that this process lived to hear. Fails the run on an error that
+  // neither the faults nor `allowed` explain.
+  template <typename T>
+  bool heard(const Result<T>& result, std::initializer_list<Reason> allowed = {});
+  std::string any_branch();
+  std::set<std::string> writes_before(BranchId branch) const;
+
+  BranchStatePtr read(const std::string& branch);
+  void write(WriteKind kind);
+  Result<WriteOutcome> send(WriteKind kind, const WriteOptions& options);
+  void settle(const Doubt& doubt);
+  void create_branch();
+  void delete_branch();
+  void merge(const std::string& source, const std::string& target);
+  void travel_back();
+  void walk_history(const BranchState& head);
+
+  Shared* shared_;
+  Oracle* oracle_;
+  ProcessPtr process_;
+  std::shared_ptr<Graph> graph_;
+
+  // Of the request under way.
+  std::string action_;
+  Facts before_;
+  uint64_t removals_before_ = 0;
+};
+
+}  // namespace omnigraph::simulation

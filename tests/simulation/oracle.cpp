@@ -1,0 +1,121 @@
+#include "simulation/oracle.h"
+
+#include <algorithm>
+
+namespace omnigraph::simulation {
+namespace {
+
+Result<std::vector<Row>> all_rows(const Snapshot& snapshot, std::string_view type) {
+  const Table& table = snapshot.table(snapshot.schema().find_node(type)->id);
+  std::vector<Ordinal> ordinals;
+  for (size_t i = 0; i < table.block_count(); ++i) {
+    for (const Ordinal ordinal : OG_TRY(table.block(i)).ordinals) ordinals.push_back(ordinal);
+  }
+  return table.rows(ordinals);
+}
+
+}  // namespace
+
+void Oracle::expect(bool holds, std::string_view claim) {
+  if (!holds && !violation_) violation_ = claim;
+}
+
+BranchFacts& Oracle::facts_of(BranchId branch, std::string_view name) {
+  BranchFacts& facts = facts_[branch];
+  facts.name = name;
+  return facts;
+}
+
+void Oracle::saw_commit(const Commit& commit) {
+  const BranchId branch = position_of(commit.id).branch;
+  const auto [known, is_new] = commit_at_.try_emplace({branch, commit.version}, commit.id);
+  expect(known->second == commit.id, "two commits have one version of a branch");
+  if (is_new) commits_.push_back(commit.id);
+  BranchFacts& facts = facts_of(branch, commit.branch);
+  facts.version = std::max(facts.version, commit.version);
+}
+
+void Oracle::saw_head(const Facts& before, const BranchState& state) {
+  saw_commit(state.commit);
+  for (const auto& [id, facts] : before) {
+    if (facts.name != state.branch) continue;
+    expect(id <= state.branch_id, "a name resolved to a branch that it had before");
+    expect(id != state.branch_id || !facts.is_deleted, "a deleted branch was read");
+    expect(id != state.branch_id || facts.version <= state.commit.version,
+           "a read missed an acknowledged commit");
+    expect(id == state.branch_id || facts.version < state.commit.version,
+           "a re-created name repeats a version");
+  }
+  for (const Table* table : state.snapshot.tables()) {
+    expect(table->version() <= state.commit.version, "a table's version is above its manifest's");
+  }
+  BranchFacts& facts = facts_of(state.branch_id, state.branch);
+  facts.version = std::max(facts.version, state.commit.version);
+}
+
+void Oracle::saw_missing(const Facts& before, std::string_view name) {
+  for (const auto& [id, facts] : before) {
+    expect(facts.name != name || deleting_.contains(name),
+           "a branch that nobody deleted is missing");
+  }
+}
+
+void Oracle::saw_refusal(const Facts& before, std::string_view name, Version actual) {
+  for (const auto& [id, facts] : before) {
+    expect(facts.name != name || facts.version <= actual, "a refusal was decided on a stale state");
+  }
+}
+
+Status Oracle::check_rows(const BranchState& state, const std::set<std::string>& required) {
+  std::set<std::string> writes;
+  for (Row& row : OG_TRY(all_rows(state.snapshot, "Write"))) {
+    expect(writes.insert(std::move(row.id)).second, "a write was applied twice");
+  }
+  uint64_t counted = 0;
+  for (const Row& row : OG_TRY(all_rows(state.snapshot, "Counter")))
+    counted += row.values[1].as_int();
+  expect(counted == writes.size(), "a commit is there in part, or an increment was lost");
+  expect(std::ranges::includes(writes, required), "an acknowledged write is missing");
+  expect(write_count_at_.try_emplace(state.commit.id, counted).first->second == counted,
+         "one commit was read with two contents");
+  for (const std::string& write : writes) {
+    expect(!failed_.contains(write), "a write that was reported to have no effect is there");
+    seen_.insert(write);
+  }
+  return {};
+}
+
+void Oracle::committed(const std::string& write, const Commit& commit) {
+  saw_commit(commit);
+  expect(commit.message == write, "a write was answered with another's commit");
+  facts_[position_of(commit.id).branch].writes.insert(write);
+}
+
+void Oracle::used_key(const std::string& key, const Commit& commit) {
+  const auto first =
+      commit_of_key_.try_emplace({position_of(commit.id).branch, key}, commit.id).first;
+  expect(first->second == commit.id, "one idempotency key made two commits");
+}
+
+void Oracle::failed(const std::string& write) {
+  expect(!seen_.contains(write), "a write that was read was reported to have no effect");
+  failed_.insert(write);
+}
+
+void Oracle::inherited(BranchId branch, const std::set<std::string>& writes) {
+  facts_[branch].writes.insert(writes.begin(), writes.end());
+}
+
+void Oracle::created(BranchId branch, std::string_view name) {
+  const auto known = facts_.find(branch);
+  expect(known == facts_.end() || known->second.name == name, "two branches have one id");
+  facts_of(branch, name);
+}
+
+void Oracle::ended_deleting(const Facts& before, std::string_view name) {
+  for (const auto& [id, facts] : before) {
+    if (facts.name == name) facts_[id].is_deleted = true;
+  }
+}
+
+}  // namespace omnigraph::simulation

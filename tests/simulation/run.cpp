@@ -1,0 +1,149 @@
+#include "simulation/run.h"
+
+#include <cstdlib>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "simulation/client.h"
+
+namespace omnigraph::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Run {
+ public:
+  Run(uint64_t seed, bool traces) : world_(seed) {
+    shared_.traces = traces;
+    shared_.storage.bucket = std::make_shared<MemoryStore>(new_process());
+    if (world_.happens(350)) {
+      shared_.storage.machine = std::make_unique<Machine>(world_, shared_.storage.faults);
+    }
+  }
+
+  std::optional<std::string> run() {
+    in_a_new_process([&](const ProcessPtr& process) { create(process); });
+    finish_phase();
+
+    shared_.storage.faults = choose_faults();
+    actions_left_ = 10 + world_.below(50);
+    longest_pause_ = world_.happens(500) ? 50ms : 3000ms;
+    for (uint64_t left = 2 + world_.below(3); left > 0; --left) start_worker();
+    if (shared_.storage.machine) world_.spawn(nullptr, [&] { cut_power_now_and_then(); });
+    finish_phase();
+
+    shared_.storage.faults = {};
+    shared_.is_calm = true;
+    if (shared_.storage.machine && world_.happens(500)) cut_power();
+    if (world_.happens(500)) {
+      in_a_new_process([&](const ProcessPtr& process) { calmly(process, &Client::clean); });
+      finish_phase();
+    }
+    in_a_new_process([&](const ProcessPtr& process) { calmly(process, &Client::audit); });
+    finish_phase();
+    return shared_.oracle.violation();
+  }
+
+ private:
+  // Each run has only some kinds, so that no one of them hides what the others lead to.
+  Faults choose_faults() {
+    const auto sometimes = [&](uint64_t most) {
+      return world_.happens(500) ? world_.below(most) : 0;
+    };
+    return {sometimes(300), sometimes(300), sometimes(900), sometimes(30),
+            sometimes(15),  sometimes(40),  sometimes(150)};
+  }
+
+  ProcessPtr new_process() {
+    processes_.push_back(std::make_shared<Process>(world_, world_.up_to(200ms)));
+    return processes_.back();
+  }
+
+  void in_a_new_process(std::function<void(const ProcessPtr&)> main) {
+    const ProcessPtr process = new_process();
+    process->spawn([process, main = std::move(main)] { main(process); });
+  }
+
+  void finish_phase() {
+    if (world_.run()) return;
+    // Stuck fibers cannot be unwound, so nothing after this could be trusted.
+    fmt::print(stderr, "a request has hung\n");
+    std::abort();
+  }
+
+  GraphOptions options_for(const ProcessPtr& process) {
+    constexpr FoldPolicy kPolicies[] = {FoldPolicy::kAuto, FoldPolicy::kRandom, FoldPolicy::kRandom,
+                                        FoldPolicy::kAlways};
+    Machine* machine = shared_.storage.machine.get();
+    return {.environment = process,
+            .fold_policy = kPolicies[world_.below(std::size(kPolicies))],
+            .background_maintenance = world_.happens(500),
+            .scheduler = process,
+            .disk = machine != nullptr ? machine->disk_for(process) : nullptr};
+  }
+
+  Result<std::shared_ptr<Graph>> open(const ProcessPtr& process) {
+    return Graph::open(faulty_store(shared_.storage, process), options_for(process));
+  }
+
+  void create(const ProcessPtr& process) {
+    const SchemaPtr schema = parse_schema(kSchema, "schema.pg", *process).value();
+    const auto graph =
+        Graph::create(faulty_store(shared_.storage, process), schema, options_for(process)).value();
+    shared_.oracle.saw_commit(graph->head("main").value()->commit);
+  }
+
+  void calmly(const ProcessPtr& process, void (Client::*work)()) {
+    Client client(shared_, process, open(process).value());
+    (client.*work)();
+  }
+
+  // A process with one or more clients. The last of them to stop starts its successor.
+  void start_worker() {
+    if (actions_left_ == 0) return;
+    in_a_new_process([&](const ProcessPtr& process) {
+      const auto graph = open(process);
+      if (!graph) return start_worker();
+      const auto clients = std::make_shared<uint64_t>(1 + world_.below(3));
+      const uint64_t lifetime = world_.happens(300) ? 1 : 30;
+      for (uint64_t i = 0; i < *clients; ++i) {
+        process->spawn([this, process, graph = *graph, clients, lifetime] {
+          Client client(shared_, process, graph);
+          for (uint64_t done = 0; done < lifetime && actions_left_ > 0 && process->is_alive();
+               ++done) {
+            --actions_left_;
+            client.act();
+            world_.sleep(world_.up_to(longest_pause_));
+          }
+          if (--*clients == 0) start_worker();
+        });
+      }
+    });
+  }
+
+  void cut_power() {
+    if (shared_.traces) fmt::print("{:>10} the power fails\n", world_.now().count());
+    for (const ProcessPtr& process : processes_) process->kill();
+    shared_.storage.machine->lose_power();
+  }
+
+  void cut_power_now_and_then() {
+    for (uint64_t left = world_.below(4); left > 0; --left) {
+      world_.sleep(world_.up_to(longest_pause_ * 3));
+      cut_power();
+    }
+  }
+
+  World world_;
+  std::vector<ProcessPtr> processes_;
+  Shared shared_;
+  uint64_t actions_left_ = 0;
+  Microseconds longest_pause_{0};
+};
+
+}  // namespace
+
+std::optional<std::string> run_seed(uint64_t seed, bool traces) { return Run(seed, traces).run(); }
+
+}  // namespace omnigraph::simulation

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace omnigraph::simulation {
+
+// Runs the processes, faults and requests that `seed` stands for, and returns the first invariant
+// that broke. With `traces` it prints every answer.
+std::optional<std::string> run_seed(uint64_t seed, bool traces);
+
+}  // namespace omnigraph::simulation
