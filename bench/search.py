@@ -70,7 +70,7 @@ class VectorWorkload:
     def __init__(self, count: int) -> None:
         everything = clustered_vectors(count + 200)
         self.vectors, self.queries = everything[:count], everything[count:]
-        self.buckets = np.random.default_rng(9).integers(0, 1000, count)
+        self.buckets = np.random.default_rng(9).permutation(count) % 1000
         self.lines = cached(f"vectors-{count}", self.write) / "points.jsonl"
 
     def write(self, directory: Path) -> None:
@@ -84,7 +84,7 @@ class VectorWorkload:
         eligible = np.flatnonzero(self.buckets < below)
         vectors = self.vectors[eligible]
         distances = (vectors**2).sum(axis=1) - 2 * self.queries @ vectors.T
-        return [set(eligible[np.argpartition(row, 10)[:10]].tolist()) for row in distances]
+        return [set(eligible[np.argpartition(row, 9)[:10]].tolist()) for row in distances]
 
     def report(self, name: str, found: Sequence[Sequence[int]], seconds: float, below: int) -> None:
         if any(len(rows) != 10 for rows in found):
@@ -153,8 +153,9 @@ def lancedb_table(workload: VectorWorkload) -> Any:
         .connect(CACHE / "search-lancedb")
         .create_table("points", rows)
     )
-    table.create_index(index_type="IVF_FLAT", num_partitions=int(math.sqrt(len(vectors))))
-    table.create_scalar_index("bucket")
+    kinds = importlib.import_module("lancedb.index")
+    table.create_index("vector", config=kinds.IvfFlat(num_partitions=int(math.sqrt(len(vectors)))))
+    table.create_index("bucket", config=kinds.BTree())
     return table
 
 

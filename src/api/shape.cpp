@@ -20,7 +20,7 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
     {"ReadResult",
      "{query_name: string, target: {branch: string?, snapshot: string?}, row_count: integer,"
      " columns: [string], rows: [object], graph_commit_id?: string, manifest_version?: integer,"
-     " table_versions?: object}"},
+     " table_versions?: object, column_types?: [string]}"},
     {"WriteResult",
      "{branch: string, query_name: string, affected_nodes: integer, affected_edges: integer,"
      " actor_id: string?, commit: Commit?, columns?: [string], rows?: [object], outcome?: object,"

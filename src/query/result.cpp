@@ -69,10 +69,7 @@ void write_row_object(std::string& out, std::span<const MemberWriter> writers, s
 
 }  // namespace
 
-std::string ResultColumn::type_text() const {
-  if (entity.empty()) return type.text();
-  return type.nullable ? entity + "?" : entity;
-}
+std::string ResultColumn::type_text() const { return entity.empty() ? type.text() : entity; }
 
 Value QueryResult::value(size_t row, size_t column) const {
   return columns[column].cells->value(row, columns[column].type);

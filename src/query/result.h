@@ -16,11 +16,11 @@ struct ResultColumn {
   Type type;
   ColumnPtr cells;  // for whole nodes and edges, their ids
 
-  // Of whole nodes and edges: their type's name, and the object's members after "@id".
+  // Of whole nodes and edges: their types' table keys, and the object's members after "@id".
   std::string entity;
   std::vector<ResultColumn> members;
 
-  // "I64?", or "Person" for a whole node.
+  // "I64?", or "node:Person" for a whole node.
   std::string type_text() const;
 };
 

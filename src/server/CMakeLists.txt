@@ -4,13 +4,19 @@ add_module(server omnigraph_api archive::ssl archive::crypto CLI11::CLI11)
 set_source_files_properties(http/network.cpp http/request_parser.cpp options.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Defines static_files() from the contents of static/.
+# Defines static_files() from the contents of static/ and the console's drawing library.
+function(embed_file path source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} digits HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" escaped "${digits}")
+  string(APPEND entries "{\"/${path}\", \"${escaped}\"sv},\n")
+  set(entries "${entries}" PARENT_SCOPE)
+endfunction()
+find_file(D3_SCRIPT d3.min.js PATHS /usr/share/javascript/d3 REQUIRED DOC "D3 version 3")
+embed_file(console/d3.min.js ${D3_SCRIPT})
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/static static/*)
 foreach(page ${pages})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS static/${page})
-  file(READ static/${page} digits HEX)
-  string(REGEX REPLACE ".." "\\\\x\\0" escaped "${digits}")
-  string(APPEND entries "{\"/${page}\", \"${escaped}\"sv},\n")
+  embed_file(${page} static/${page})
 endforeach()
 file(CONFIGURE OUTPUT static_files.cpp @ONLY CONTENT [[
 #include "server/static_files.h"

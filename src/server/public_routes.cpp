@@ -95,11 +95,15 @@ constexpr std::pair<std::string_view, std::string_view> kStaticMediaTypes[] = {
     {".svg", "image/svg+xml"}};
 
 Reply static_file_reply(const StaticFile& file) {
-  Reply reply{.media_type = "application/octet-stream",
-              .headers = {{"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'"},
-                          {"X-Content-Type-Options", "nosniff"},
-                          {"Cache-Control", "no-cache"}},
-              .body = std::string(file.bytes)};
+  Reply reply{
+      .media_type = "application/octet-stream",
+      .headers = {{"Content-Security-Policy",
+                   "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+                   "connect-src 'self'; base-uri 'none'; form-action 'none'; "
+                   "frame-ancestors 'none'; require-trusted-types-for 'script'"},
+                  {"X-Content-Type-Options", "nosniff"},
+                  {"Cache-Control", "no-cache"}},
+      .body = std::string(file.bytes)};
   for (const auto& [suffix, media_type] : kStaticMediaTypes) {
     if (file.path.ends_with(suffix)) reply.media_type = media_type;
   }

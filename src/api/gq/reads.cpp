@@ -65,6 +65,11 @@ Result<Json> read_query(const Context& context, const Request& request, const Sc
   result.set("graph_commit_id", state->commit.id.text());
   result.set("manifest_version", state->commit.version);
   result.set("table_versions", std::move(versions));
+  if (request.given()["column_types"] == Json(true)) {
+    Json::Array types;
+    for (const ResultColumn& column : found.columns) types.emplace_back(column.type_text());
+    result.set("column_types", std::move(types));
+  }
   return result;
 }
 

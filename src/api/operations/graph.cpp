@@ -67,9 +67,28 @@ std::string describe_snapshot(const Json& result) {
                      plain(result["graph_manifest_version"]));
 }
 
+Json outline_of_type(const Schema& schema, const EntityType& type) {
+  Json properties = Json::array();
+  for (const Property& property : type.properties) {
+    properties.push(Json::object({{"name", property.name},
+                                  {"type", property.type.text()},
+                                  {"key", std::ranges::count(type.key, property.column) > 0}}));
+  }
+  Json outline = Json::object({{"kind", type.is_edge() ? "edge" : "node"}, {"name", type.name}});
+  if (type.is_edge()) {
+    outline.set("from", schema.find(type.source)->name).set("to", schema.find(type.target)->name);
+  }
+  return outline.set("properties", std::move(properties));
+}
+
 Result<Json> show_schema_source(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
-  return Json::object({{"schema_source", state->snapshot.schema().source}});
+  const Schema& schema = state->snapshot.schema();
+  Json result = Json::object({{"schema_source", schema.source}});
+  if (!request.flag("types")) return result;
+  Json types = Json::array();
+  for (const EntityTypePtr& type : schema.types) types.push(outline_of_type(schema, *type));
+  return result.set("types", std::move(types));
 }
 
 std::string describe_schema_source(const Json& result) {
@@ -186,9 +205,14 @@ void add_graph_operations(std::vector<Operation>& table) {
       .summary = "Print the schema",
       .example = "omnigraph schema show tasks.omni > schema.pg",
       .tool = true,
-      .fields = state_fields(),
+      .fields = join_fields({state_fields(),
+                             {{.name = "types",
+                               .type = FieldType::kBool,
+                               .help = "In JSON, also list the types and their properties."}}}),
       .routes = {{"GET", "/schema", "getSchema"}},
-      .result = "{schema_source: string}",
+      .result =
+          "{schema_source: string, types?: [{kind: 'node'|'edge', name: string, from?: string,"
+          " to?: string, properties: [{name: string, type: string, key: boolean}]}]}",
       .run = show_schema_source,
       .describe = describe_schema_source,
   });

@@ -77,7 +77,7 @@ Result<ResultColumn> project_column(Execution& execution, const ir::Output& outp
   const ir::Variable& variable = execution.query.variables[output.value.index];
   column.entity = variable.types.empty() ? "*" : "";
   for (const EntityType* type : variable.types) {
-    column.entity += (column.entity.empty() ? "" : "|") + type->name;
+    column.entity += (column.entity.empty() ? "" : "|") + type->table_key();
   }
   for (const ir::Output& member : members_of(variable, output.value.index)) {
     column.members.push_back(OG_TRY(project_column(execution, member, rows, charge)));

@@ -9,7 +9,7 @@ namespace {
 
 // A search stops once it has read twice as many lists as it took to find its results, and this many
 // more. That is few lists for clustered data, and nearly all for data with no structure.
-constexpr size_t kSpareProbes = 3;
+constexpr size_t kSpareProbes = 4;
 constexpr size_t kFirstRemoteLists = 16;
 
 template <typename T>
