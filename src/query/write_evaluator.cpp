@@ -1,6 +1,5 @@
 #include "query/write_evaluator.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/hash_map.h"
@@ -14,18 +13,6 @@
 
 namespace omnigraph {
 namespace {
-
-// Whether a statement can meet, in a variable, a row that an earlier one has deleted.
-bool may_read_deleted(const ir::Query& query, const ir::Write& write, const Batch& outer) {
-  const auto is_delete = [](const ir::Statement& statement) {
-    return statement.kind == ir::Statement::Kind::kDelete;
-  };
-  const auto deletes = [&](const ir::Write& one) {
-    return std::ranges::any_of(one.statements, is_delete);
-  };
-  if (write.statements.size() > 1 && deletes(write)) return true;
-  return !outer.bindings.empty() && std::ranges::any_of(query.writes, deletes);
-}
 
 // The sorted rows up to those of the first `limit` targets.
 Selection rows_of_first_targets(const Selection& sorted, const Binding& targets, uint64_t limit) {
@@ -59,18 +46,18 @@ Result<Batch> WriteEvaluator::match(const Snapshot& snapshot, const ir::Write& w
   if (!plan_) plan_ = OG_TRY(query_.plan(snapshot, invocation_));
   write_ = &write;
   matched_.reset();
-  if (may_read_deleted(query_.query(), write, outer)) matched_ = snapshot;
-  if (write.match.clauses.empty()) return outer;
+  const WritePlan& plan = write_plan();
+  if (plan.may_read_deleted) matched_ = snapshot;
+  Batch input = outer.select(row_range(0, 1), plan.pipeline.inputs);
+  if (write.match.clauses.empty()) return input;
 
   Execution execution = execution_on(snapshot);
-  const WritePlan& plan = write_plan();
   RowChoice choice;
   if (plan.cuts_early) {
     choice.order = plan.orders[0];
     choice.limit = OG_TRY(evaluate_count(execution, *write.statements[0].limit, "limit"));
   }
-  Batch rows = OG_TRY(collect_rows(execution, plan.pipeline, outer, choice));
-  for (const Binding& binding : outer.bindings) rows.bind(binding.select(Selection(rows.size)));
+  Batch rows = OG_TRY(collect_rows(execution, plan.pipeline, std::move(input), choice));
   if (rows.size == 0) {
     for (const ir::Statement& statement : write.statements) rows.bind({statement.target});
   }

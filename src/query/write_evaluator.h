@@ -31,7 +31,7 @@ class WriteEvaluator {
   ~WriteEvaluator();
 
   // The rows of a Write's match, without weights. `outer` is one row: Batch::unit(), with the
-  // targets of the earlier inserts that had no match.
+  // targets of the earlier inserts that had a name and no match.
   Result<Batch> match(const Snapshot& snapshot, const ir::Write& write, const Batch& outer);
 
   // The rows that an update or a delete runs on: those whose target is neither null nor deleted,

@@ -7,6 +7,14 @@
 #include "table/segment_stack.h"
 
 namespace omnigraph {
+namespace {
+
+// Fewer nodes are read from single pages, so that a small query never waits for flat arrays.
+constexpr size_t kNodesWorthAnnouncing = 32;
+// Reading one node through all the layers costs as much as putting this many links in a filter.
+constexpr size_t kTailLinksPerNode = 32;
+
+}  // namespace
 
 // Each layer lists the edges that it adds and the older edges that it deletes, both by node. An
 // edge's endpoints never change, so the live edges of a node are all the first less all the second.
@@ -14,6 +22,7 @@ struct AdjacencyReader::Layers {
   struct Stored {
     PostingsCursor neighbors;
     PostingsCursor edges;
+    bool is_oldest = false;
   };
 
   const Table& table;
@@ -23,6 +32,10 @@ struct AdjacencyReader::Layers {
   bool is_plain = false;  // one layer, and nothing deleted
   std::vector<Stored> stored;
   std::vector<PostingsCursor> deletions;
+
+  size_t expected_nodes = 0;
+  size_t announced_nodes = 0;
+  std::vector<uint64_t> tail_filter;
 
   std::vector<Ordinal> removed;
   std::vector<uint64_t> links;  // neighbor << 32 | edge
@@ -39,7 +52,8 @@ struct AdjacencyReader::Layers {
     for (const SegmentPtr& segment : table.segments().all()) {
       if (const Section* added = OG_TRY(segment->postings(SectionKind::kNeighbors, direction))) {
         const Section* ordinals = OG_TRY(segment->postings(SectionKind::kEdges, direction));
-        stored.push_back({PostingsCursor(added), PostingsCursor(ordinals)});
+        stored.push_back({PostingsCursor(added), PostingsCursor(ordinals),
+                          segment == table.segments().all().front()});
       }
       if (const Section* gone = OG_TRY(segment->postings(SectionKind::kRemovedEdges, direction))) {
         deletions.emplace_back(gone);
@@ -47,6 +61,48 @@ struct AdjacencyReader::Layers {
     }
     is_plain = stored.size() == 1 && deletions.empty() && tail().empty();
     is_open = true;
+    return {};
+  }
+
+  Status announce(size_t node_count, FlatAdjacency& flat) {
+    expected_nodes += node_count;
+    const size_t reads = expected_nodes - announced_nodes;
+    if (flat.node_count > 0 || reads < kNodesWorthAnnouncing) return {};
+    announced_nodes = expected_nodes;
+    if (!is_open) OG_TRY(open());
+    for (Stored& layer : stored) {
+      const PostingsPage* lists = OG_TRY(layer.neighbors.expect(reads));
+      const PostingsPage* ordinals = with_edges ? OG_TRY(layer.edges.expect(reads)) : nullptr;
+      if (layer.is_oldest && lists != nullptr && (ordinals != nullptr || !with_edges)) {
+        OG_TRY(flatten(*lists, ordinals, flat));
+      }
+    }
+    return {};
+  }
+
+  Status flatten(const PostingsPage& lists, const PostingsPage* ordinals, FlatAdjacency& flat) {
+    const SegmentStack& segments = table.segments();
+    const bool is_dominant = table.row_count() / 2 <= segments[0].ref().row_count;
+    if (!lists.keys.empty() || !is_dominant || tail().size() > expected_nodes * kTailLinksPerNode) {
+      return {};
+    }
+    if (ordinals != nullptr && ordinals->values.size() != lists.values.size()) {
+      return corrupt(table.type().table_key(), "a segment's adjacency lists disagree");
+    }
+    const std::vector<uint64_t>* overlaid = OG_TRY(segments.overlaid_nodes(direction));
+    if (!tail().empty()) tail_filter.resize(FlatAdjacency::kTailFilterWords);
+    tail().visit(0, UINT64_MAX, [&](uint64_t key, const TailLink&) {
+      tail_filter[(key >> 32) / 64 % tail_filter.size()] |= uint64_t{1} << ((key >> 32) % 64);
+      return true;
+    });
+    flat = {.first_node = lists.first_key,
+            .node_count = static_cast<uint32_t>(lists.offsets.size() - 1),
+            .offsets = lists.offsets.data(),
+            .nodes = lists.values.data(),
+            .edges = ordinals != nullptr ? ordinals->values.data() : nullptr,
+            .has_parallel_edges = lists.may_repeat,
+            .overlaid = *overlaid,
+            .tail_filter = tail_filter.empty() ? nullptr : tail_filter.data()};
     return {};
   }
 
@@ -94,6 +150,28 @@ struct AdjacencyReader::Layers {
     links.swap(merged);
   }
 
+  // A long list with a few `links` put in their places, copying the stretches between them.
+  Neighbors with_links(const Neighbors& part) {
+    nodes.clear();
+    edges.clear();
+    size_t copied = 0;
+    const auto copy_until = [&](size_t end) {
+      nodes.insert(nodes.end(), part.nodes.begin() + copied, part.nodes.begin() + end);
+      if (with_edges)
+        edges.insert(edges.end(), part.edges.begin() + copied, part.edges.begin() + end);
+      copied = end;
+    };
+    for (const uint64_t link : links) {
+      const auto neighbor = static_cast<Ordinal>(link >> 32);
+      copy_until(std::upper_bound(part.nodes.begin() + copied, part.nodes.end(), neighbor) -
+                 part.nodes.begin());
+      nodes.push_back(neighbor);
+      if (with_edges) edges.push_back(static_cast<Ordinal>(link));
+    }
+    copy_until(part.nodes.size());
+    return {nodes, edges};
+  }
+
   Result<Neighbors> combine(Ordinal node) {
     OG_TRY(read_overlay(node));
     // The oldest layer is the largest, and is used where it lies if no other has anything to say.
@@ -107,6 +185,7 @@ struct AdjacencyReader::Layers {
       }
     }
     if (links.empty() && removed.empty()) return oldest;
+    if (removed.empty()) return with_links(oldest);
 
     merge_in(oldest);
     nodes.resize(links.size());
@@ -123,7 +202,7 @@ AdjacencyReader::AdjacencyReader(AdjacencyReader&& other) noexcept = default;
 AdjacencyReader& AdjacencyReader::operator=(AdjacencyReader&& other) noexcept = default;
 AdjacencyReader::~AdjacencyReader() = default;
 
-Result<Neighbors> AdjacencyReader::of(Ordinal node) {
+Result<Neighbors> AdjacencyReader::read_layers(Ordinal node) {
   Layers& layers = *layers_;
   if (!layers.is_open) {
     OG_TRY(layers.open());
@@ -135,7 +214,8 @@ Result<Neighbors> AdjacencyReader::of(Ordinal node) {
 
 Status AdjacencyReader::prefetch(std::span<const Ordinal> nodes) {
   Layers& layers = *layers_;
-  if (!layers.table.segments().is_remote()) return {};
+  OG_TRY(layers.announce(nodes.size(), flat_));
+  if (!layers.table.segments().is_remote() || flat_.node_count > 0) return {};
   if (!layers.is_open) OG_TRY(layers.open());
   std::vector<Ordinal> sorted(nodes.begin(), nodes.end());
   std::ranges::sort(sorted);

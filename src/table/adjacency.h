@@ -18,6 +18,47 @@ struct Neighbors {
   std::span<const Ordinal> edges;  // the edges' own ordinals, if asked for
 };
 
+// The oldest segment's lists as plain arrays, which are the whole answer for most nodes.
+struct FlatAdjacency {
+  static constexpr size_t kTailFilterWords = 1024;
+
+  Ordinal first_node = 0;
+  uint32_t node_count = 0;  // 0 while there are no arrays
+  const uint32_t* offsets = nullptr;
+  const Ordinal* nodes = nullptr;
+  const Ordinal* edges = nullptr;  // if asked for
+  bool has_parallel_edges = true;
+  std::span<const uint64_t> overlaid;     // a bit for each node that newer segments mention
+  const uint64_t* tail_filter = nullptr;  // the same for the tail, wrapping around
+
+  bool covers(Ordinal node) const {
+    uint64_t word = node / 64 < overlaid.size() ? overlaid[node / 64] : 0;
+    if (tail_filter != nullptr) word |= tail_filter[node / 64 % kTailFilterWords];
+    return node - first_node < node_count && (word >> (node % 64) & 1) == 0;
+  }
+
+  // Of a node that it covers.
+  uint32_t degree(Ordinal node) const {
+    return offsets[node - first_node + 1] - offsets[node - first_node];
+  }
+  Neighbors of(Ordinal node) const {
+    const uint32_t first = offsets[node - first_node];
+    const size_t count = degree(node);
+    if (edges == nullptr) return {{nodes + first, count}};
+    return {{nodes + first, count}, {edges + first, count}};
+  }
+
+  // Starts the memory loads for the nodes that will be read some time after `batch[next]`.
+  void look_ahead(std::span<const Ordinal> batch, size_t next) const {
+    constexpr size_t kDistance = 8;
+    if (next + 2 * kDistance >= batch.size()) return;
+    const uint32_t far = batch[next + 2 * kDistance] - first_node;
+    const uint32_t near = batch[next + kDistance] - first_node;
+    if (far < node_count) __builtin_prefetch(offsets + far);
+    if (near < node_count) __builtin_prefetch(nodes + offsets[near]);
+  }
+};
+
 // Reads one direction of an edge table's stored adjacency with the tail laid over it. Cheap to
 // make; for one thread; the table must outlive it. Nodes may be asked for in any order, and
 // ascending order is the fastest.
@@ -29,13 +70,21 @@ class AdjacencyReader {
   ~AdjacencyReader();
 
   // Valid until the next call.
-  Result<Neighbors> of(Ordinal node);
-  // Fetches together what of() would fetch one by one. Does nothing on a local disk.
+  Result<Neighbors> of(Ordinal node) {
+    if (flat_.covers(node)) return flat_.of(node);
+    return read_layers(node);
+  }
+  // Announces the nodes to come. From a remote store it fetches together what of() would fetch one
+  // by one, and once enough have been announced it sets up flat().
   Status prefetch(std::span<const Ordinal> nodes);
+  const FlatAdjacency& flat() const { return flat_; }
 
  private:
+  Result<Neighbors> read_layers(Ordinal node);
+
   struct Layers;
   std::unique_ptr<Layers> layers_;
+  FlatAdjacency flat_;
 };
 
 }  // namespace omnigraph

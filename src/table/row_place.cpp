@@ -73,6 +73,10 @@ class PlaceReader {
         }
         OG_TRY(seek(place));
       }
+      if (window_.is_plain) {
+        row += copy_run<kLayout>(places.subspan(row), row) - 1;
+        continue;
+      }
       const size_t offset = place.position - window_.first;
       if (window_.page == nullptr || window_.page->is_null(offset)) {
         set_null(row);
@@ -92,12 +96,27 @@ class PlaceReader {
     uint32_t first = 0;
     uint32_t count = 0;
     const Column* page = nullptr;
+    bool is_plain = false;  // a whole section without nulls
   };
   struct Layer {
     bool is_open = false;
     const Section* section = nullptr;
+    const Column* whole = nullptr;
     std::vector<const Column*> pages;
   };
+
+  // Copies the cells up to the first of another layer, and returns how many. The loop is kept short
+  // so that the processor waits for many cache misses at once.
+  template <Layout kLayout>
+  size_t copy_run(std::span<const RowPlace> places, size_t first_row) {
+    const auto copy = [places, layer = window_.layer](const auto* from, auto* to) {
+      size_t i = 0;
+      for (; i < places.size() && places[i].layer == layer; ++i) to[i] = from[places[i].position];
+      return i;
+    };
+    return kLayout == Layout::kWords ? copy(window_.page->words.data(), &out_.words[first_row])
+                                     : copy(window_.page->bytes.data(), &out_.bytes[first_row]);
+  }
 
   void set_null(size_t row) {
     out_.nulls.resize(rows_);
@@ -116,20 +135,30 @@ class PlaceReader {
     }
   }
 
+  Status choose_pages(Layer& layer) {
+    // Pages of large cells are not kept: a few cells would hold on to all of their memory.
+    if (!layer.section->is_uniform() || rows_ < 16) return {};
+    if (ColumnPtr whole = OG_TRY(layer.section->whole_column(rows_))) {
+      layer.whole = whole.get();
+      (out_.layout == Layout::kBytes ? out_ : held_).keep(std::move(whole));
+    } else if (layer.section->page_count() <= rows_ * 32) {
+      layer.pages.resize(layer.section->page_count());
+    }
+    return {};
+  }
+
   Status seek(RowPlace place) {
     layers_.resize(table_.segments().size());
     Layer& layer = layers_[place.layer];
     if (!std::exchange(layer.is_open, true)) {
       layer.section = OG_TRY(table_.segments()[place.layer].column(column_, out_.layout));
-      // Pages of large cells are not kept: a few cells would hold on to all of their memory.
-      if (layer.section != nullptr && layer.section->is_uniform() && rows_ >= 16 &&
-          layer.section->page_count() <= rows_ * 32) {
-        layer.pages.resize(layer.section->page_count());
-      }
+      if (layer.section != nullptr) OG_TRY(choose_pages(layer));
     }
     passing_page_ = nullptr;
     if (layer.section == nullptr) {
       window_ = {place.layer, 0, kNoPosition, nullptr};
+    } else if (layer.whole != nullptr) {
+      window_ = {place.layer, 0, kNoPosition, layer.whole, layer.whole->nulls.empty()};
     } else if (const size_t index = place.position / kBlockRows; index < layer.pages.size()) {
       if (layer.pages[index] == nullptr) {
         ColumnPtr page = OG_TRY(layer.section->column_page(index));

@@ -35,6 +35,15 @@ Status mark_hidden(const Segment& segment, const Segment& newer, PositionSet& de
   return {};
 }
 
+void mark_keys(const PostingsPage& page, std::vector<uint64_t>& keys) {
+  for (uint32_t run = 0; run + 1 < page.offsets.size(); ++run) {
+    if (page.offsets[run] == page.offsets[run + 1]) continue;
+    const uint32_t key = page.keys.empty() ? page.first_key + run : page.keys[run];
+    if (key / 64 >= keys.size()) keys.resize(key / 64 + 1);
+    keys[key / 64] |= uint64_t{1} << (key % 64);
+  }
+}
+
 }  // namespace
 
 SegmentStack::SegmentStack(std::vector<SegmentPtr> segments, std::vector<IdRange> id_ranges)
@@ -57,6 +66,20 @@ Result<const PositionSet*> SegmentStack::dead_positions(size_t layer) const {
     OG_TRY(mark_hidden(*segments_[layer], *segments_[newer], *dead));
   }
   return dead_[layer].set(std::move(dead));
+}
+
+Result<const std::vector<uint64_t>*> SegmentStack::overlaid_nodes(size_t direction) const {
+  if (const std::vector<uint64_t>* known = overlaid_[direction].get()) return known;
+  auto nodes = std::make_unique<std::vector<uint64_t>>();
+  for (size_t layer = 1; layer < size(); ++layer) {
+    for (const SectionKind kind : {SectionKind::kNeighbors, SectionKind::kRemovedEdges}) {
+      const Section* section = OG_TRY(segments_[layer]->postings(kind, direction));
+      for (size_t page = 0; section != nullptr && page < section->page_count(); ++page) {
+        mark_keys(*OG_TRY(section->postings_page(page)), *nodes);
+      }
+    }
+  }
+  return overlaid_[direction].set(std::move(nodes));
 }
 
 std::optional<Ulid> SegmentStack::generated_id(Ordinal ordinal) const {

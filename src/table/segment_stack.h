@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -39,6 +40,10 @@ class SegmentStack {
   // costs the changes in the newer segments.
   Result<const PositionSet*> dead_positions(size_t layer) const;
 
+  // One bit for each node, up to the last, whose edges in a direction the segments above the oldest
+  // add to or remove from. The first call costs those edges.
+  Result<const std::vector<uint64_t>*> overlaid_nodes(size_t direction) const;
+
   const std::vector<IdRange>& id_ranges() const { return id_ranges_; }
   std::optional<Ulid> generated_id(Ordinal ordinal) const;
   // The ordinal that was given this id by a range, whatever has become of the row.
@@ -49,6 +54,7 @@ class SegmentStack {
   std::vector<IdRange> id_ranges_;  // by first ordinal
   std::vector<size_t> first_blocks_;
   std::vector<Lazy<PositionSet>> dead_;
+  std::array<Lazy<std::vector<uint64_t>>, 2> overlaid_;
 };
 
 }  // namespace omnigraph

@@ -23,7 +23,11 @@ Result<Json> MutationAttempt::run() {
       ++statements_begun_;
       OG_TRY(is_insert(statement) ? insert(statement, rows) : change(statement, rows));
     }
-    if (write.match.clauses.empty()) outer = std::move(rows);
+    for (const ir::Statement& statement : write.statements) {
+      const bool is_named = !query_.variables[statement.target].name.empty();
+      if (is_named && write.match.clauses.empty())
+        outer.bindings.push_back(rows.at(statement.target));
+    }
   }
   OG_TRY(transaction_.validate());
 

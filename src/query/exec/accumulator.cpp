@@ -55,17 +55,41 @@ class FoldingAccumulator final : public Accumulator {
   std::vector<typename Rule::State> states_;
 };
 
-struct CountRule {
-  using State = WideInt;
-  static constexpr Layout kLayout = Layout::kWords;
+class Counter final : public Accumulator {
+ public:
+  void grow(size_t group_count) override { counts_.words.resize(group_count); }
 
-  static void add(State& count, const Column*, size_t, uint64_t weight) { count += weight; }
-  static void merge(State& count, const State& other) { count += other; }
-  static Status finish(const State& count, Column& results) {
-    if (count > INT64_MAX) return evaluation_error("E1", "the count overflows I64");
-    results.append_word(static_cast<int64_t>(count));
-    return {};
+  void add(const AggregateInput& input) override {
+    const bool has_nulls = input.values && !input.values->nulls.empty();
+    if (!has_nulls && input.weights.empty() && counts_.size() == 1) {
+      return add_to(0, input.groups.size());
+    }
+    for (size_t row = 0; row < input.groups.size(); ++row) {
+      add_to(input.groups[row], has_nulls && input.is_null(row) ? 0 : input.weight(row));
+    }
   }
+
+  void merge(Accumulator& other, std::span<const uint32_t> groups) override {
+    const auto& counter = static_cast<const Counter&>(other);
+    overflowed_ |= counter.overflowed_;
+    for (size_t i = 0; i < groups.size(); ++i) add_to(groups[i], counter.counts_.words[i]);
+  }
+
+  Result<Column> finish() override {
+    if (overflowed_) return evaluation_error("E1", "the count overflows I64");
+    return std::move(counts_);
+  }
+
+  uint64_t size_bytes() const override { return cell_bytes(counts_); }
+
+ private:
+  void add_to(uint32_t group, uint64_t count) {
+    int64_t& total = counts_.words[group];
+    if (__builtin_add_overflow(total, count, &total)) overflowed_ = true;
+  }
+
+  Column counts_;
+  bool overflowed_ = false;
 };
 
 struct IntegerSumRule {
@@ -381,7 +405,7 @@ class NodeCounter final : public Accumulator {
 
 std::unique_ptr<Accumulator> make_plain_accumulator(Execution& execution, const ir::Expr& call) {
   using enum ir::Op;
-  if (call.op == kCount) return folding(CountRule{});
+  if (call.op == kCount) return std::make_unique<Counter>();
   const Type& type = call.arguments[0].type;
   if (call.op == kSum && type.is_integer()) return folding(IntegerSumRule{type});
   if (call.op == kSum || call.op == kAverage)

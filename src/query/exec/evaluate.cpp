@@ -140,14 +140,19 @@ Result<ColumnPtr> evaluate_in_constant(Execution& execution, const ir::Expr& exp
   return share(*members ? (*members)->contains(*sought) : null_column(Layout::kWords, 1));
 }
 
-Column compare_entities(const Call& call) {
+Column compare_entities(const ir::Query& query, const Call& call) {
+  // A node's identity does not name its type.
+  const ir::Variable& first = query.variables[call.expr.arguments[0].index];
+  const bool can_be_equal = first.kind == ir::Variable::Kind::kEdge ||
+                            first.types == query.variables[call.expr.arguments[1].index].types;
   Column result;
   result.words.resize(call.size);
   const bool wants_equal = call.expr.op == ir::Op::kEqual;
   const Column& left = *call.arguments[0];
   const Column& right = *call.arguments[1];
   for (size_t row = 0; row < call.size; ++row) {
-    result.words[row] = (left.words[row] == right.words[row]) == wants_equal ? 1 : 0;
+    result.words[row] =
+        (can_be_equal && left.words[row] == right.words[row]) == wants_equal ? 1 : 0;
   }
   copy_nulls(left, result);
   copy_nulls(right, result);
@@ -212,7 +217,7 @@ Result<ColumnPtr> evaluate_call(Execution& execution, const ir::Expr& expr, cons
   const ir::Op op = expr.op;
   if (op == kConcat || op == kList) OG_TRY(check_room_for(execution, call));
   if (op == kNot || op == kIsNull) return share(apply_negation(call));
-  if (on_entities) return share(compare_entities(call));
+  if (on_entities) return share(compare_entities(execution.query, call));
   if (op >= kEqual && op <= kStartsWith) return share(apply_comparison(call));
   if (op >= kConcat && op <= kSubstring) return share(OG_TRY(apply_text_function(call)));
   if (op == kList || op == kSize) return share(OG_TRY(apply_to_values(call)));

@@ -9,6 +9,16 @@
 namespace omnigraph {
 namespace {
 
+// A binary search without branches, which would be mispredicted half the time.
+bool lists_node(std::span<const Ordinal> sorted, Ordinal node) {
+  if (sorted.empty()) return false;
+  const Ordinal* place = sorted.data();
+  for (size_t left = sorted.size(); left > 1; left -= left / 2) {
+    place += static_cast<size_t>(place[left / 2] <= node) * (left / 2);
+  }
+  return *place == node;
+}
+
 // Expands one batch, row by row.
 class Expansion {
  public:
@@ -22,15 +32,29 @@ class Expansion {
         keeps_edge_(path_.edge && has_variable(outlet.step().keep, *path_.edge)) {}
 
   Status run() {
-    const std::vector<Ordinal>& starts = input_.at(path_.from).ordinals;
+    const std::span<const Ordinal> starts = input_.at(path_.from).ordinals;
     const Ordinal* goals = expand_.to_is_bound ? input_.at(path_.to).ordinals.data() : nullptr;
     const uint8_t* settled = outlet_.sink().settled_origins();
     OG_TRY(walker_.prefetch(starts));
+    FlatAdjacency flat = walker_.flat();
+    const bool only_counts = !keeps_end_ && !keeps_edge_ && !expand_.to_is_bound;
+    const bool drops_repeats =
+        !path_.edge && !expand_.to_is_bound && !(only_counts && expand_.any_way);
+    if ((drops_repeats && flat.has_parallel_edges) || (path_.edge && expand_.to_is_bound)) {
+      flat.node_count = 0;
+    }
+    if (only_counts && flat.node_count > 0) return count_all(starts, flat);
+
     for (uint32_t row = 0; row < input_.size; ++row) {
+      const Ordinal start = starts[row];
       const Ordinal goal = goals != nullptr ? goals[row] : kNoOrdinal;
-      if (starts[row] == kNoOrdinal || (goals != nullptr && goal == kNoOrdinal)) continue;
       if (settled != nullptr && settled[input_.origins[row]] != 0) continue;
-      OG_TRY(path_.edge ? add_edges(row, starts[row], goal) : add_ends(row, starts[row], goal));
+      flat.look_ahead(starts, row);
+      if (flat.covers(start)) {
+        add_list(row, flat.of(start), goal);
+      } else if (start != kNoOrdinal && (goals == nullptr || goal != kNoOrdinal)) {
+        OG_TRY(path_.edge ? add_edges(row, start, goal) : add_ends(row, start, goal));
+      }
       if (rows_.size() < kBatchRows) continue;
       OG_TRY(flush());
       if (outlet_.sink().is_full()) return {};
@@ -39,6 +63,43 @@ class Expansion {
   }
 
  private:
+  // Needs only the offsets of the lists, and has no branch on whether one is empty.
+  Status count_all(std::span<const Ordinal> starts, const FlatAdjacency& flat) {
+    rows_.resize(starts.size());
+    ways_.resize(starts.size());
+    size_t count = 0;
+    for (uint32_t row = 0; row < starts.size(); ++row) {
+      const uint64_t ways =
+          flat.covers(starts[row]) ? flat.degree(starts[row]) : OG_TRY(count_ways(starts[row]));
+      rows_[count] = row;
+      ways_[count] = ways;
+      count += ways > 0 ? 1 : 0;
+    }
+    rows_.resize(count);
+    ways_.resize(expand_.any_way ? 0 : count);
+    return flush();
+  }
+
+  // Of a path with a single hop.
+  Result<uint64_t> count_ways(Ordinal start) {
+    if (start == kNoOrdinal) return 0;
+    return path_.edge ? OG_TRY(walker_.edges(0, start)).nodes.size() : walker_.count_ends(start);
+  }
+
+  // One hop's list, each entry of which makes a row, or which is searched for the goal.
+  void add_list(uint32_t row, Neighbors list, Ordinal goal) {
+    if (expand_.to_is_bound) {
+      if (lists_node(list.nodes, goal)) rows_.push_back(row);
+    } else if (list.nodes.size() == 1 && !keeps_edge_) {
+      ends_.push_back(list.nodes[0]);
+      rows_.push_back(row);
+    } else if (!list.nodes.empty()) {
+      if (keeps_end_) ends_.insert(ends_.end(), list.nodes.begin(), list.nodes.end());
+      if (keeps_edge_) add_edge_ordinals(0, list.edges);
+      rows_.resize(rows_.size() + list.nodes.size(), row);
+    }
+  }
+
   Status add_ends(uint32_t row, Ordinal start, Ordinal goal) {
     if (keeps_end_) {
       const std::span<const Ordinal> ends = OG_TRY(walker_.ends(start));

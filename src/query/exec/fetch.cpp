@@ -43,6 +43,14 @@ Result<ColumnPtr> fetch_column(const Execution& execution, TypeId type, ColumnId
   return share(OG_TRY(table.gather(column, entities.ordinals)));
 }
 
+std::vector<Ordinal> ordinals_in(const Column& ends) {
+  std::vector<Ordinal> ordinals(ends.size());
+  for (size_t row = 0; row < ordinals.size(); ++row) {
+    ordinals[row] = ends.is_null(row) ? kNoOrdinal : static_cast<Ordinal>(ends.words[row]);
+  }
+  return ordinals;
+}
+
 Result<ColumnPtr> fetch_of_type(const Execution& execution, const EntityType& type,
                                 const Binding& entities, ir::Op field, std::string_view property) {
   if (field == ir::Op::kId) return fetch_column(execution, type.id, kIdColumn, entities);
@@ -59,13 +67,9 @@ Result<ColumnPtr> fetch_of_type(const Execution& execution, const EntityType& ty
     return share(std::move(names));
   }
   const bool is_source = field == ir::Op::kSourceId;
-  const ColumnPtr ends =
-      OG_TRY(fetch_column(execution, type.id, is_source ? kSourceColumn : kTargetColumn, entities));
-  Binding nodes;
-  nodes.ordinals.resize(ends->size());
-  for (size_t row = 0; row < ends->size(); ++row) {
-    nodes.ordinals[row] = ends->is_null(row) ? kNoOrdinal : static_cast<Ordinal>(ends->words[row]);
-  }
+  const ColumnId end = is_source ? kSourceColumn : kTargetColumn;
+  const ColumnPtr ends = OG_TRY(fetch_column(execution, type.id, end, entities));
+  const Binding nodes{.ordinals = ordinals_in(*ends)};
   return fetch_column(execution, is_source ? type.source : type.target, kIdColumn, nodes);
 }
 
@@ -88,6 +92,13 @@ Result<ColumnPtr> fetch_field(const Execution& execution, const Binding& entitie
     scatter(*part, rows, cells);
   }
   return share(std::move(cells));
+}
+
+Result<Binding> fetch_ends(const Execution& execution, const Binding& edges, ColumnId end,
+                           ir::VariableId nodes) {
+  const TypeId type = execution.table_of(edges.variable).type().id;
+  const ColumnPtr ends = OG_TRY(fetch_column(execution, type, end, edges));
+  return Binding{nodes, ordinals_in(*ends)};
 }
 
 Column identities_of(const Execution& execution, const Binding& entities) {

@@ -14,6 +14,10 @@ namespace omnigraph {
 Result<ColumnPtr> fetch_field(const Execution& execution, const Binding& entities, ir::Op field,
                               std::string_view property = {});
 
+// The sources or the targets of edges of one type, as `nodes`.
+Result<Binding> fetch_ends(const Execution& execution, const Binding& edges, ColumnId end,
+                           ir::VariableId nodes);
+
 // A word for each node or edge, equal only for the same one; null for none.
 Column identities_of(const Execution& execution, const Binding& entities);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "query/exec/evaluate.h"
+#include "query/exec/fetch.h"
 #include "query/exec/operators.h"
 #include "query/exec/walker.h"
 #include "query/expr/cells.h"
@@ -118,6 +119,11 @@ class PipelineRun {
         if (batch.size == 0) return {};
       } else if (const auto* let = std::get_if<LetStep>(&next.action)) {
         OG_TRY(apply_let(execution, *let->let, batch));
+      } else if (const auto* ends = std::get_if<EndsStep>(&next.action)) {
+        batch.bind(
+            OG_TRY(fetch_ends(execution, batch.at(ends->edge), kSourceColumn, ends->source)));
+        batch.bind(
+            OG_TRY(fetch_ends(execution, batch.at(ends->edge), kTargetColumn, ends->target)));
       } else {
         return dispatch(next, batch, Outlet(*this, step, lane));
       }

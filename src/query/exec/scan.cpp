@@ -164,17 +164,21 @@ Status send_found(const Batch& input, Selection& rows, std::vector<Ordinal>& fou
 Status run_step(const ScanStep& scan, const Batch& input, const Outlet& outlet) {
   Execution& execution = outlet.execution();
   const Table& table = execution.table_of(scan.variable);
-  OG_ASSERT(input.size == 1);
   if (table.row_count() == 0) return {};
-  if (!has_variable(outlet.step().keep, scan.variable)) {
-    Batch counted = input.select(row_range(0, 1), outlet.step().keep);
-    OG_TRY(multiply_weight(counted, 0, table.row_count()));
-    return outlet.send(std::move(counted));
+  for (size_t place = 0; place < input.size; ++place) {
+    Batch row = input.select(row_range(place, 1));
+    if (!has_variable(outlet.step().keep, scan.variable)) {
+      row.retain(outlet.step().keep);
+      OG_TRY(multiply_weight(row, 0, table.row_count()));
+      OG_TRY(outlet.send(std::move(row)));
+      continue;
+    }
+    const std::vector<ZoneTest> tests = zone_tests(execution, scan, row);
+    OG_TRY(outlet.share_out(table.block_count(), [&](size_t index, const Outlet& own) {
+      return scan_block(table, index, scan.variable, tests, row, own);
+    }));
   }
-  const std::vector<ZoneTest> tests = zone_tests(execution, scan, input);
-  return outlet.share_out(table.block_count(), [&](size_t index, const Outlet& own) {
-    return scan_block(table, index, scan.variable, tests, input, own);
-  });
+  return {};
 }
 
 Status run_step(const LookupStep& lookup, const Batch& input, const Outlet& outlet) {

@@ -44,6 +44,23 @@ class KeyOrder {
     return key_.descending ? 0 <=> order : order;
   }
 
+  // At least the cells that do not sort after `last`. Most are ruled out by their word alone.
+  Selection cells_up_to(const Column& cells, const SortEntry& last) const {
+    if (domain_ != Domain::kSigned || !cells.nulls.empty() || last.null_rank != 0) {
+      return row_range(0, cells.size());
+    }
+    const int64_t flip = key_.descending ? -1 : 0;
+    const int64_t bound = last.prefix;
+    Selection places(cells.size());
+    size_t count = 0;
+    for (uint32_t i = 0; i < cells.words.size(); ++i) {
+      places[count] = i;
+      count += (cells.words[i] ^ flip) <= bound ? 1 : 0;
+    }
+    places.resize(count);
+    return places;
+  }
+
  private:
   static int64_t text_prefix(std::string_view text) {
     uint64_t prefix = 0;
@@ -133,8 +150,7 @@ Result<Selection> Cutoff::rows_before(Execution& execution, const Batch& rows) {
     const Column& own = *values_[level];
     const SortEntry last = order.entry(own, 0);
     const Selection tested = std::exchange(tied, {});
-    const size_t count = cells->size();
-    for (uint32_t i = 0; i < count; ++i) {
+    for (const uint32_t i : order.cells_up_to(*cells, last)) {
       const std::weak_ordering result = order.compare(*cells, order.entry(*cells, i), own, last);
       if (result <= 0) (result < 0 ? before : tied).push_back(level == 0 ? i : tested[i]);
     }

@@ -41,6 +41,34 @@ Status Walker::prefetch(std::span<const Ordinal> nodes) {
   return {};
 }
 
+const FlatAdjacency& Walker::flat() const {
+  static constexpr FlatAdjacency kNone;
+  return readers_.size() == 1 && path_.maximum == 1 && !is_counted_ ? readers_[0].flat() : kNone;
+}
+
+Result<Neighbors> Walker::counted_edges(size_t hop, Ordinal node) {
+  const Neighbors neighbors = OG_TRY(readers_[hop].of(node));
+  OG_TRY(execution_.count_edges(neighbors.nodes.size()));
+  return neighbors;
+}
+
+template <typename Visit>
+Status Walker::visit_edges(std::span<const Ordinal> nodes, Visit visit) {
+  OG_TRY(prefetch(nodes));
+  for (size_t hop = 0; hop < readers_.size(); ++hop) {
+    const FlatAdjacency flat = is_counted_ ? FlatAdjacency() : readers_[hop].flat();
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      flat.look_ahead(nodes, i);
+      if (flat.covers(nodes[i])) {
+        visit(flat.of(nodes[i]).nodes);
+      } else if (nodes[i] != kNoOrdinal) {
+        visit(OG_TRY(edges(hop, nodes[i])).nodes);
+      }
+    }
+  }
+  return {};
+}
+
 Result<std::span<const Ordinal>> Walker::neighbors(Ordinal node) {
   merged_.clear();
   for (size_t hop = 0; hop < readers_.size(); ++hop) {
@@ -124,14 +152,8 @@ Status Walker::advance(std::span<const Ordinal> frontier, std::vector<Ordinal>& 
       !is_sharing_work()) {
     return advance_densely(frontier, reached);
   }
-  OG_TRY(prefetch(frontier));
-  for (const Ordinal node : frontier) {
-    if (node == kNoOrdinal) continue;
-    for (size_t hop = 0; hop < readers_.size(); ++hop) {
-      seen_.insert(OG_TRY(edges(hop, node)).nodes, reached);
-    }
-  }
-  return {};
+  return visit_edges(frontier,
+                     [&](std::span<const Ordinal> nodes) { seen_.insert(nodes, reached); });
 }
 
 Status Walker::advance_densely(std::span<const Ordinal> frontier, std::vector<Ordinal>& reached) {
@@ -149,13 +171,7 @@ Status Walker::advance_densely(std::span<const Ordinal> frontier, std::vector<Or
     const size_t first = task * kFrontierTaskNodes;
     const auto nodes =
         frontier.subspan(first, std::min(kFrontierTaskNodes, frontier.size() - first));
-    OG_TRY(own.walker.prefetch(nodes));
-    for (size_t hop = 0; hop < readers_.size(); ++hop) {
-      for (const Ordinal node : nodes) {
-        if (node != kNoOrdinal) own.nodes.insert_all(OG_TRY(own.walker.edges(hop, node)).nodes);
-      }
-    }
-    return {};
+    return own.walker.visit_edges(nodes, [&](auto ends) { own.nodes.insert_all(ends); });
   }));
 
   const std::vector<Share*> all = shares.all();

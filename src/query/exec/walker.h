@@ -21,10 +21,11 @@ class Walker {
 
   // One of the path's hops, with an entry for each edge.
   Result<Neighbors> edges(size_t hop, Ordinal node) {
-    Result<Neighbors> neighbors = readers_[hop].of(node);
-    if (is_counted_ && neighbors) OG_TRY(execution_.count_edges(neighbors->nodes.size()));
-    return neighbors;
+    return is_counted_ ? counted_edges(hop, node) : readers_[hop].of(node);
   }
+  // If the path is one plain hop, arrays that answer for most nodes after prefetch(); else empty.
+  const FlatAdjacency& flat() const;
+
   // The nodes at which the path ends, each once. Ascending, if it has a single hop.
   Result<std::span<const Ordinal>> ends(Ordinal start);
   Result<uint64_t> count_ends(Ordinal start);
@@ -35,6 +36,10 @@ class Walker {
   Status advance(std::span<const Ordinal> frontier, std::vector<Ordinal>& reached);
 
  private:
+  Result<Neighbors> counted_edges(size_t hop, Ordinal node);
+  // Calls visit(neighbours) for each of the nodes and each hop.
+  template <typename Visit>
+  Status visit_edges(std::span<const Ordinal> nodes, Visit visit);
   Result<std::span<const Ordinal>> neighbors(Ordinal node);
   // Breadth first. Stops early after the level that reaches `goal`.
   Result<std::span<const Ordinal>> search(Ordinal start, Ordinal goal);

@@ -31,9 +31,9 @@ Outcomes outcomes_of(ir::Op op) {
 OG_VECTORIZED void compare_signed_with(std::span<const int64_t> words, int64_t other,
                                        Outcomes outcomes, int64_t* __restrict results) {
   for (size_t i = 0; i < words.size(); ++i) {
-    results[i] = words[i] < other   ? outcomes.less
-                 : words[i] > other ? outcomes.greater
-                                    : outcomes.equal;
+    results[i] = (int64_t{words[i] < other} & outcomes.less) |
+                 (int64_t{words[i] == other} & outcomes.equal) |
+                 (int64_t{words[i] > other} & outcomes.greater);
   }
 }
 

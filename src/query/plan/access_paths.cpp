@@ -85,6 +85,23 @@ void add_restriction(const QueryPlan& plan, const ir::Expr& condition, size_t fi
   }
 }
 
+std::optional<ir::Expr> as_membership(const ir::Expr& condition) {
+  using enum ir::Op;
+  if (condition.op != kOr || condition.arguments[0].op != kEqual) return std::nullopt;
+  const ir::Expr& subject = condition.arguments[0].arguments[0];
+  if (!is_field_of(subject, subject.index)) return std::nullopt;
+  const Scalar scalar = condition.arguments[0].arguments[1].type.scalar;
+  ir::Expr list{.op = kList, .type = {.scalar = scalar, .shape = Shape::kList}};
+  for (const ir::Expr& test : condition.arguments) {
+    if (test.op != kEqual || test.arguments[0] != subject) return std::nullopt;
+    const ir::Expr& value = test.arguments[1];
+    if ((value.op != kLiteral && value.op != kParameter) || !value.type.is(scalar))
+      return std::nullopt;
+    list.arguments.push_back(value);
+  }
+  return ir::Expr{.op = kIn, .type = condition.type, .arguments = {subject, std::move(list)}};
+}
+
 std::vector<LookupPath> lookup_paths(const ir::Query& query, ir::VariableId variable,
                                      std::span<const Restriction> restrictions) {
   const EntityType& type = *query.variables[variable].types.front();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct Restriction {
 void add_restriction(const QueryPlan& plan, const ir::Expr& condition, size_t filter,
                      ir::VariableId variable, const Variables& bound,
                      std::vector<Restriction>& restrictions);
+
+// The filter `x = a or x = b …` as `x in [a, b, …]`, which a key or an index can answer.
+std::optional<ir::Expr> as_membership(const ir::Expr& condition);
 
 struct LookupPath {
   LookupStep step;

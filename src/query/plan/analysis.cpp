@@ -24,7 +24,9 @@ void Mentions::add(const ir::Expr& expr) {
   if (reads_variable(expr.op)) variables_.insert(expr.index);
   can_fail_ = can_fail_ || op_can_fail(expr.op);
   for (const ir::Expr& argument : expr.arguments) add(argument);
-  if (expr.block) add(*expr.block);
+  if (!expr.block) return;
+  binding_clauses_ += visited_.contains(&expr.block->clauses) ? 0 : 1;
+  add(*expr.block);
 }
 
 void Mentions::add(const std::optional<ir::Expr>& expr) {

@@ -21,7 +21,7 @@ class Mentions {
 
   Variables variables() const;
   const HashSet<const EntityType*>& edges() const { return edges_; }
-  // Clauses other than filters.
+  // Blocks, and clauses other than filters.
   size_t binding_clauses() const { return binding_clauses_; }
   // Whether computing it can fail for some values.
   bool can_fail() const { return can_fail_; }

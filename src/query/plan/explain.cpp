@@ -186,6 +186,8 @@ class Explainer {
                        kLookupNames[static_cast<size_t>(lookup->by)], texts(lookup->keys)));
     } else if (const auto* expand = std::get_if<ExpandStep>(&step.action)) {
       show(expand_name(step, *expand), traversal_text(query_, expand->path));
+    } else if (const auto* ends = std::get_if<EndsStep>(&step.action)) {
+      show("EdgeEnds", variable_text(query_, ends->edge));
     } else if (const auto* filter = std::get_if<FilterStep>(&step.action)) {
       show("Filter", texts(filter->conditions));
       for (const ir::Expr* condition : filter->conditions) blocks(*condition, depth + 1);

@@ -32,12 +32,13 @@ constexpr double kRepeats = 1000;
 struct PartialOrder {
   std::vector<bool> placed;
   size_t placed_count = 0;
+  size_t first_unplaced = 0;
   Variables bound;
   Variables present;  // bound, and never null
   std::vector<Step> steps;
   double rows = 1;
   double work = 0;
-  bool is_single = true;  // certainly at most one row
+  bool is_single = true;  // at most one row, unless a mutation has broken a @unique for now
   bool is_scanning = false;
 
   double score() const { return work + rows * kConsumeWork; }
@@ -45,6 +46,7 @@ struct PartialOrder {
   void place(size_t item) {
     placed[item] = true;
     ++placed_count;
+    while (first_unplaced < placed.size() && placed[first_unplaced]) ++first_unplaced;
   }
 
   void add(Step step) {
@@ -128,8 +130,7 @@ class OrderSearch {
 
   bool is_ready(const PartialOrder& order, size_t item) const {
     if (order.placed[item] || !has_all(order.bound, items_[item].needs)) return false;
-    const auto place = order.placed.begin() + static_cast<ptrdiff_t>(item);
-    return !items_[item].is_guarded || std::find(order.placed.begin(), place, false) == place;
+    return !items_[item].is_guarded || item == order.first_unplaced;
   }
 
   Orders extensions(const PartialOrder& order, size_t index) {
@@ -156,6 +157,13 @@ class OrderSearch {
       const auto& path = std::get<ir::Traverse>(*item.clause);
       if (has_variable(order.bound, path.from)) add_expand(extend(), path);
       if (has_variable(order.bound, path.to)) add_expand(extend(), reversed(path));
+      if (can_start_at_edge(order, path)) {
+        for (const LookupPath& lookup :
+             lookup_paths(query_, *path.edge, restrictions_on(order, *path.edge))) {
+          add_lookup(extend(), lookup);
+          add_ends(next.back(), path);
+        }
+      }
     } else {
       add_item(extend(), item);
     }
@@ -235,9 +243,9 @@ class OrderSearch {
     order.add(std::move(step));
   }
 
-  void describe_from(const PartialOrder& order, const PatternItem& item, Step& step) {
+  void describe_from(PartialOrder& order, const PatternItem& item, Step& step) {
     JoinStep join{.relation = item.relation, .from = &std::get<ir::From>(*item.clause)};
-    const auto [rows, work] = relation_size(*item.relation);
+    const double rows = item.relation->rows;
     step.rows *= rows;
     for (const ir::VariableId shared : common_variables(item.binds, order.bound)) {
       const ir::Expr& key = plan_.expressions.emplace_back(ir::Expr{
@@ -246,18 +254,10 @@ class OrderSearch {
       join.build_keys.push_back(&key);
       step.rows /= query_.variables[shared].is_entity() ? statistics_.rows(shared) : rows;
     }
+    step.rows *= take_equalities(order, variables_except(item.binds, order.bound), join);
     const double runs = item.relation->inputs.empty() ? build_share() : order.rows;
-    step.work = runs * (work + kLookupWork) + (order.rows + step.rows) * kRowWork;
+    step.work = runs * (item.relation->work + kLookupWork) + (order.rows + step.rows) * kRowWork;
     step.action = std::move(join);
-  }
-
-  static std::pair<double, double> relation_size(const RelationPlan& relation) {
-    if (!relation.read) return {kRepeats, kRepeats * kHashWork};
-    const ReadPlan& read = *relation.read;
-    double rows = read.pipeline.rows;
-    if (read.grouping) rows = read.grouping->has_keys ? rows / 4 : 1;
-    if (read.read->limit) rows = std::min(rows, 20.0);
-    return {std::max(rows, 1.0), read.pipeline.work};
   }
 
   double build_share() const { return problem_.is_repeated ? 1 / kRepeats : 1; }
@@ -299,25 +299,47 @@ class OrderSearch {
                .work = rows * kRowWork});
   }
 
+  bool can_hash_together(const ir::Expr& left, const ir::Expr& right) const {
+    if (!is_entity(query_, left)) return domain_of(left.type) == domain_of(right.type);
+    return query_.variables[left.index].types == query_.variables[right.index].types;
+  }
+
+  // Makes join keys of the filters that equate something bound with something of the `fresh`
+  // variables, and returns the share of pairs that they keep.
+  double take_equalities(PartialOrder& order, const Variables& fresh, JoinStep& join) {
+    double share = 1;
+    for (size_t index = 0; index < items_.size(); ++index) {
+      const PatternItem& item = items_[index];
+      if (order.placed[index] || item.kind != Kind::kFilter || item.is_costly) continue;
+      if (item.expr->op != ir::Op::kEqual || (item.is_guarded && index != order.first_unplaced))
+        continue;
+      for (const size_t side : {0, 1}) {
+        const ir::Expr& probe = item.expr->arguments[side];
+        const ir::Expr& build = item.expr->arguments[1 - side];
+        if (is_constant(probe) || is_constant(build) || !can_hash_together(probe, build) ||
+            !has_all(order.bound, variables_used(plan_, probe)) ||
+            !has_all(fresh, variables_used(plan_, build))) {
+          continue;
+        }
+        join.probe_keys.push_back(&probe);
+        join.build_keys.push_back(&build);
+        share *= statistics_.selectivity(*item.expr);
+        order.place(index);
+      }
+    }
+    return share;
+  }
+
   // Scans and filters the variable's table once, and joins it on the equalities that there are.
   void add_join(PartialOrder& order, ir::VariableId variable,
                 std::span<const Restriction> restrictions) {
     const Variables alone{variable};
     std::vector<Restriction> local;
-    JoinStep join;
-    double share = 1;
     for (const Restriction& restriction : restrictions) {
-      const PatternItem& item = items_[restriction.filter];
-      if (item.needs == alone) {
-        local.push_back(restriction);
-      } else if (restriction.op == ir::Op::kEqual &&
-                 domain_of(restriction.subject->type) == domain_of(restriction.other->type)) {
-        join.probe_keys.push_back(restriction.other);
-        join.build_keys.push_back(restriction.subject);
-        share *= statistics_.selectivity(*item.expr);
-        order.place(restriction.filter);
-      }
+      if (items_[restriction.filter].needs == alone) local.push_back(restriction);
     }
+    JoinStep join;
+    const double share = take_equalities(order, alone, join);
     PartialOrder build;
     add_scan(build, variable, local);
     for (size_t index = 0; index < items_.size(); ++index) {
@@ -340,6 +362,22 @@ class OrderSearch {
     order.add({.action = std::move(join), .binds = alone, .rows = rows, .work = work});
   }
 
+  static bool can_start_at_edge(const PartialOrder& order, const ir::Traverse& path) {
+    return path.edge && path.hops.size() == 1 && path.from != path.to &&
+           !has_variable(order.bound, path.from) && !has_variable(order.bound, path.to);
+  }
+
+  static void add_ends(PartialOrder& order, const ir::Traverse& path) {
+    const ir::Traverse forward = path.hops[0].backward ? reversed(path) : path;
+    Variables ends{path.from};
+    add_variable(ends, path.to);
+    add_all(order.present, ends);
+    order.add({.action = EndsStep{*path.edge, forward.from, forward.to},
+               .binds = std::move(ends),
+               .rows = order.rows,
+               .work = order.rows * kHashWork});
+  }
+
   // Whether anything still to come uses the variable.
   bool is_wanted(const PartialOrder& order, ir::VariableId variable) const {
     if (has_variable(problem_.needed, variable)) return true;
@@ -359,9 +397,10 @@ class OrderSearch {
     double work = kAdjacencyWork * (1 + inner) + (path.maximum > 1 ? ways * kVisitWork : 0);
     if (to_is_bound) {
       ways = std::min(1.0, ways / statistics_.rows(path.to));
-      work += std::log2(1 + degree);
+      work += kVisitWork * std::log2(1 + degree);
       // The variable bound last changes from row to row, so the other's edges stay at hand.
-      if (!order.steps.empty() && has_variable(order.steps.back().binds, path.from)) work *= 1.5;
+      if (!order.steps.empty() && has_variable(order.steps.back().binds, path.from))
+        work += kAdjacencyWork / 2;
     } else if (is_wanted(order, path.to) || (path.edge && is_wanted(order, *path.edge))) {
       work += ways * kRowWork;
     } else {

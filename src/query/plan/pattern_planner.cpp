@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "query/plan/access_paths.h"
 #include "query/plan/analysis.h"
 #include "query/plan/planner.h"
 
@@ -19,6 +20,14 @@ bool is_always_bound(const ir::Pattern& pattern, ir::VariableId variable) {
   });
 }
 
+double estimate_rows(const ReadPlan& plan) {
+  constexpr double kRowsPerGroup = 4;
+  constexpr double kUsualLimit = 20;
+  double rows = plan.pipeline.rows;
+  if (plan.grouping) rows = plan.grouping->has_keys ? rows / kRowsPerGroup : 1;
+  return std::max(1.0, plan.read->limit ? std::min(rows, kUsualLimit) : rows);
+}
+
 Variables variables_read_by(const QueryPlan& plan, const Step& step) {
   Variables used;
   const auto add_each = [&](const std::vector<const ir::Expr*>& exprs) {
@@ -31,6 +40,8 @@ Variables variables_read_by(const QueryPlan& plan, const Step& step) {
   } else if (const auto* expand = std::get_if<ExpandStep>(&step.action)) {
     used = {expand->path.from};
     add_variable(used, expand->path.to);
+  } else if (const auto* ends = std::get_if<EndsStep>(&step.action)) {
+    used = {ends->edge};
   } else if (const auto* filter = std::get_if<FilterStep>(&step.action)) {
     add_each(filter->conditions);
   } else if (const auto* let = std::get_if<LetStep>(&step.action)) {
@@ -106,10 +117,14 @@ const RelationPlan& PatternPlanner::plan_relation(const ir::Relation& relation,
   planned->inputs = common_variables(mentions_of(relation).variables(), scope);
   if (const auto* read = std::get_if<ir::Read>(&relation.body)) {
     planned->read = plan_read(*this, *read, planned->inputs);
+    planned->rows = estimate_rows(*planned->read);
+    planned->work = planned->read->pipeline.work;
   } else {
     const auto* all = std::get_if<ir::Union>(&relation.body);
     for (const ir::RelationPtr& arm : all ? all->arms : std::get<ir::Fusion>(relation.body).arms) {
       planned->arms.push_back(&plan_relation(*arm, scope));
+      planned->rows += planned->arms.back()->rows;
+      planned->work += planned->arms.back()->work;
     }
   }
   return *plan_.relations.emplace(&relation, std::move(planned)).first->second;
@@ -178,6 +193,9 @@ std::vector<PatternItem> PatternPlanner::items_of(const ir::Pattern& pattern,
       std::vector<const ir::Expr*> conjuncts;
       split_conjuncts(filter->condition, conjuncts);
       for (const ir::Expr* one : conjuncts) {
+        if (std::optional<ir::Expr> membership = as_membership(*one)) {
+          one = &plan_.expressions.emplace_back(*std::move(membership));
+        }
         items.push_back(expression_item(Kind::kFilter, *one, scope));
       }
     } else {
@@ -187,8 +205,12 @@ std::vector<PatternItem> PatternPlanner::items_of(const ir::Pattern& pattern,
       if (let != nullptr) item.binds = binds;
       item.clause = &clause;
       add_all(item.needs, awaited);
+      for (const ir::VariableId fresh : variables_except(binds, scope)) {
+        // A traversal may reach a relation's node first, and the relation is then joined on it.
+        const bool is_node = query_.variables[fresh].kind == ir::Variable::Kind::kNode;
+        if (item.kind != Kind::kFrom || !is_node) add_variable(owned, fresh);
+      }
       items.push_back(std::move(item));
-      add_all(owned, variables_except(binds, scope));
     }
     add_all(scope, binds);
   }

@@ -52,6 +52,13 @@ struct ExpandStep {
   bool any_way = false;
 };
 
+// Binds the two ends of edges that were looked up.
+struct EndsStep {
+  ir::VariableId edge = 0;
+  ir::VariableId source = 0;
+  ir::VariableId target = 0;
+};
+
 struct FilterStep {
   std::vector<const ir::Expr*> conditions;
 };
@@ -74,7 +81,8 @@ struct JoinStep {
 };
 
 struct Step {
-  std::variant<ScanStep, LookupStep, ExpandStep, FilterStep, LetStep, OptionalStep, JoinStep>
+  std::variant<ScanStep, LookupStep, ExpandStep, EndsStep, FilterStep, LetStep, OptionalStep,
+               JoinStep>
       action;
   Variables binds;
   Variables keep;  // what later steps and the consumer use
@@ -135,6 +143,9 @@ struct RelationPlan {
   Variables inputs;  // if there are any, it runs once for each outer row
   std::optional<ReadPlan> read;
   std::vector<const RelationPlan*> arms;
+  // Estimates for one run.
+  double rows = 0;
+  double work = 0;
 };
 
 struct BlockPlan {
@@ -145,7 +156,8 @@ struct BlockPlan {
 struct WritePlan {
   Pipeline pipeline;
   std::vector<std::vector<SortKey>> orders;  // one for each statement
-  bool cuts_early = false;  // its one statement's order and limit apply to the match itself
+  bool cuts_early = false;        // its one statement's order and limit apply to the match itself
+  bool may_read_deleted = false;  // a variable may hold a row that an earlier statement deleted
 };
 
 struct QueryPlan {

@@ -265,8 +265,15 @@ Result<std::shared_ptr<QueryPlan>> plan_query(const ir::Query& query, const Snap
   PatternPlanner planner(query, *plan, snapshot, invocation);
   if (query.read) plan->read = plan_read(planner, *query.read, {});
   Variables inserted;
+  bool has_deleted = false;
   for (const ir::Write& write : query.writes) {
-    plan->writes.push_back(plan_write(planner, write, inserted));
+    WritePlan& planned = plan->writes.emplace_back(plan_write(planner, write, inserted));
+    planned.may_read_deleted = has_deleted && !planned.pipeline.inputs.empty();
+    for (const ir::Statement& statement : write.statements) {
+      if (statement.kind != ir::Statement::Kind::kDelete) continue;
+      has_deleted = true;
+      planned.may_read_deleted |= &statement != &write.statements.back();
+    }
   }
   return plan;
 }

@@ -12,7 +12,7 @@
 
 namespace omnigraph {
 
-// Clauses other than filters in one query. Each is a level of the executor's call stack.
+// Blocks and clauses other than filters in one match. Each is a level of the executor's call stack.
 inline constexpr size_t kMaxBindingClauses = 1000;
 
 // The snapshot and the parameters, which may be missing, only inform estimates.

@@ -54,7 +54,7 @@ const Value* Statistics::known_value(const ir::Expr& expr) const {
 }
 
 double Statistics::equality_selectivity(const ir::Expr& side, const ir::Expr& other) const {
-  if (!reads_variable(side.op)) return 1;
+  if (!reads_variable(side.op)) return is_constant(side) ? 1 : kEqualityShare;
   const ir::Variable& variable = query_.variables[side.index];
   if (variable.types.size() != 1 || side.op == ir::Op::kTypeName) return kEqualityShare;
   const EntityType& type = *variable.types[0];
@@ -90,9 +90,10 @@ double Statistics::guess_selectivity(const ir::Expr& condition) {
                       equality_selectivity(arguments[1], arguments[0]));
     case kIn: {
       const Value* list = known_value(arguments[1]);
-      const double size = list != nullptr && list->kind() == Value::Kind::kList
-                              ? static_cast<double>(list->as_list().size() + 1)
-                              : kUnknownListSize;
+      const double size =
+          list != nullptr && list->kind() == Value::Kind::kList
+              ? static_cast<double>(list->as_list().size() + 1)
+              : std::max(kUnknownListSize, static_cast<double>(arguments[1].arguments.size()));
       return std::min(kUnknownShare, size * equality_selectivity(arguments[0], arguments[0]));
     }
     case kAnd:

@@ -30,7 +30,10 @@ inline void add_all(Variables& set, const Variables& more) {
 
 inline Variables common_variables(const Variables& left, const Variables& right) {
   Variables common;
-  std::ranges::set_intersection(left, right, std::back_inserter(common));
+  const bool left_is_smaller = left.size() < right.size();
+  for (const ir::VariableId variable : left_is_smaller ? left : right) {
+    if (has_variable(left_is_smaller ? right : left, variable)) common.push_back(variable);
+  }
   return common;
 }
 

@@ -79,6 +79,17 @@ Result<std::span<const uint32_t>> PostingsCursor::seek(uint32_t key) {
   }
 }
 
+Result<const PostingsPage*> PostingsCursor::expect(size_t reads) {
+  if (lowest_ == 0 && highest_ == kHighestKey) return page_.get();
+  PostingsPtr whole = OG_TRY(section_->whole_postings(reads));
+  if (!whole) return nullptr;
+  page_ = std::move(whole);
+  lowest_ = 0;
+  highest_ = kHighestKey;
+  hint_ = 0;
+  return page_.get();
+}
+
 Result<uint64_t> PostingsCursor::count(uint32_t key, bool may_read) {
   if (section_ == nullptr) return 0;
   const size_t first = OG_TRY(section_->first_page_reaching(key));

@@ -51,6 +51,8 @@ class PostingsCursor {
   // if `may_read`, else one.
   Result<uint64_t> count(uint32_t key, bool may_read);
   Status want(uint32_t key, PageFetch& fetch) const;
+  // Announces scattered reads. Gives the whole section as one page, if it now reads from that.
+  Result<const PostingsPage*> expect(size_t reads);
 
  private:
   Result<std::span<const uint32_t>> seek(uint32_t key);

@@ -58,6 +58,7 @@ class PageCache {
 
   void insert(PageSlot& slot, std::shared_ptr<const void> page, size_t size_bytes);
   size_t size_bytes() const;
+  size_t capacity_bytes() const { return capacity_bytes_; }
 
  private:
   friend class PageSlot;

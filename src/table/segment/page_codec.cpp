@@ -212,19 +212,22 @@ std::optional<PostingsPage> decode_postings_page(std::string_view bytes, uint32_
   }
 
   // Most nodes have edges, so adjacency is usually dense enough to be indexed rather than searched.
+  index_by_key(page, 6);
+  return page;
+}
+
+void index_by_key(PostingsPage& page, uint64_t places_per_key) {
   page.first_key = page.keys.front();
   const uint64_t spread = uint64_t{page.keys.back()} - page.first_key + 1;
-  if (spread <= 6 * key_count) {
-    std::vector<uint32_t> direct;
-    direct.reserve(spread + 1);
-    for (size_t i = 0; i < key_count; ++i) {
-      direct.resize(page.keys[i] - page.first_key + 1, page.offsets[i]);
-    }
-    direct.push_back(count);
-    page.offsets = std::move(direct);
-    page.keys = std::vector<uint32_t>();
+  if (spread > places_per_key * page.keys.size()) return;
+  std::vector<uint32_t> direct(spread + 1);
+  size_t place = 0;
+  for (size_t i = 0; i < page.keys.size(); ++i) {
+    while (place <= page.keys[i] - page.first_key) direct[place++] = page.offsets[i];
   }
-  return page;
+  direct.back() = page.offsets.back();
+  page.offsets = std::move(direct);
+  page.keys = std::vector<uint32_t>();
 }
 
 }  // namespace omnigraph

@@ -32,9 +32,14 @@ struct PostingsPage {
   std::vector<uint32_t> keys;     // empty when `offsets` has a place for every key from the first
   std::vector<uint32_t> offsets;  // into `values`, with one more for the end
   std::vector<uint32_t> values;
+  bool may_repeat = true;  // a value within one key's run
 
   size_t size_bytes() const { return (keys.size() + offsets.size() + values.size()) * 4; }
 };
+
+// Gives `offsets` a place for every key, unless that takes more than `places_per_key` for each of
+// those that the page has.
+void index_by_key(PostingsPage& page, uint64_t places_per_key);
 
 // One key for each value, ascending.
 EncodedPage encode_postings_page(std::span<const uint32_t> keys, std::span<const int64_t> values);

@@ -36,6 +36,11 @@ class Section {
   Result<ColumnPtr> column_page(size_t page) const;
   Result<PostingsPtr> postings_page(size_t page) const;
 
+  // All the pages as one, or null until batches have announced enough scattered `reads` to pay for
+  // joining them. Never for a section that is large beside the cache, or that would be downloaded.
+  Result<ColumnPtr> whole_column(size_t reads) const;
+  Result<PostingsPtr> whole_postings(size_t reads) const;
+
  private:
   friend class PageFetch;
   friend class Segment;
@@ -55,10 +60,18 @@ class Section {
   // The page's directory must have been loaded.
   Result<PagePtr> install(size_t page, std::string_view payload) const;
 
+  Result<PagePtr> whole(size_t reads) const;
+  bool are_all_pages_cached() const;
+  // Gives up once `size_bytes` has passed `room`.
+  Result<PagePtr> join_cells(size_t room, size_t& size_bytes) const;
+  Result<PagePtr> join_postings(size_t& size_bytes) const;
+
   const Segment& segment_;
   SectionHeader header_;
   std::vector<Lazy<Directory>> directories_;
   mutable std::atomic<size_t> next_in_sequence_ = 1;
+  mutable std::atomic<int64_t> scattered_reads_ = 0;
+  mutable PageSlot whole_;
 };
 
 }  // namespace omnigraph

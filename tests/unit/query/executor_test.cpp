@@ -27,14 +27,16 @@ using testing::must_fail;
 
 using NumberRows = std::vector<std::vector<int64_t>>;
 
-// A skewed graph in a segment under a tail, and the same graph in plain containers.
+// A skewed graph in two segments under a tail, and the same graph in plain containers.
 class Crowd {
  public:
   static constexpr int64_t kPeople = 12'000;
 
-  static const Crowd& get() {
-    static const Crowd crowd;
-    return crowd;
+  static const Crowd& get(bool has_parallel_edges = false) {
+    static const Crowd plain(false);
+    if (!has_parallel_edges) return plain;
+    static const Crowd repeating(true);
+    return repeating;
   }
 
   static int64_t age(int64_t id) { return id * 7919 % 61; }
@@ -75,10 +77,12 @@ class Crowd {
 
   std::vector<std::set<int64_t>> known{kPeople};
   std::vector<std::set<int64_t>> fans{kPeople};
+  int64_t edge_count() const { return std::ssize(edges_); }
+
   std::shared_ptr<Environment> environment = seeded_environment(5);
 
  private:
-  Crowd() {
+  explicit Crowd(bool has_parallel_edges) : has_parallel_edges_(has_parallel_edges) {
     schema_ =
         must(parse_schema(R"(node Person { id: I64 @key  age: I64  city: String  rank: I64 @index }
                                    edge Knows: Person -> Person)",
@@ -91,9 +95,17 @@ class Crowd {
       must(first.add(schema_->types[0]->id, {.id = std::to_string(id), .values = values}));
     }
     add_edges(first, 40'000);
-    SnapshotEditor second(must(fold_tails(first.snapshot())), {2, environment->new_ulid()});
-    add_edges(second, 500);
-    snapshot_ = second.snapshot();
+    snapshot_ = first.snapshot();
+    for (const Version version : {2, 3}) {
+      SnapshotEditor editor(must(fold_tails(snapshot_)), {version, environment->new_ulid()});
+      add_edges(editor, 500);
+      erase_edges(editor, 300);
+      snapshot_ = editor.snapshot();
+    }
+    for (const auto& [ordinal, edge] : edges_) {
+      known[edge.source].insert(edge.target);
+      fans[edge.target].insert(edge.source);
+    }
   }
 
   void add_edges(SnapshotEditor& editor, int count) {
@@ -101,19 +113,34 @@ class Crowd {
     for (int i = 0; i < count; ++i) {
       const auto source = static_cast<Ordinal>(i % 10 == 0 ? 0 : any());
       const auto target = static_cast<Ordinal>(any() * any() / kPeople);
-      must(editor.add(schema_->types[1]->id, {environment->new_ulid().text(), source, target}));
-      known[source].insert(target);
-      fans[target].insert(source);
+      const Row edge{environment->new_ulid().text(), source, target};
+      const bool is_parallel = !pairs_.emplace(source, target).second;
+      if (is_parallel && !has_parallel_edges_) continue;
+      edges_.emplace(must(editor.add(schema_->types[1]->id, edge)), edge);
     }
   }
 
+  void erase_edges(SnapshotEditor& editor, int count) {
+    for (int i = 0; i < count; ++i) {
+      const auto edge = edges_.lower_bound(environment->random() % edges_.rbegin()->first);
+      editor.erase(schema_->types[1]->id, edge->first, edge->second);
+      edges_.erase(edge);
+    }
+  }
+
+  bool has_parallel_edges_;
+  std::map<Ordinal, Row> edges_;
+  std::set<std::pair<Ordinal, Ordinal>> pairs_;
   SchemaPtr schema_;
   Snapshot snapshot_{
       std::make_shared<SegmentStore>(std::make_shared<MemoryStore>(environment), environment)};
 };
 
-TEST(LargeReads, FrontiersAndSearchesAgreeWithSets) {
-  const Crowd& crowd = Crowd::get();
+class LargeReads : public ::testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(ParallelEdges, LargeReads, ::testing::Bool());
+
+TEST_P(LargeReads, FrontiersAndSearchesAgreeWithSets) {
+  const Crowd& crowd = Crowd::get(GetParam());
   for (const int64_t start : {0, 17}) {
     const std::string from = fmt::format("match {{ $a: Person {{ id: {} }} ", start);
     const std::set<int64_t> one = crowd.step({start});
@@ -137,8 +164,8 @@ TEST(LargeReads, FrontiersAndSearchesAgreeWithSets) {
   }
 }
 
-TEST(LargeReads, TopRowsBreakTiesByIdAsText) {
-  const Crowd& crowd = Crowd::get();
+TEST_P(LargeReads, TopRowsBreakTiesByIdAsText) {
+  const Crowd& crowd = Crowd::get(GetParam());
   NumberRows by_age;
   NumberRows by_fans;
   for (int64_t id = 0; id < Crowd::kPeople; ++id) {
@@ -161,8 +188,8 @@ TEST(LargeReads, TopRowsBreakTiesByIdAsText) {
   }
 }
 
-TEST(LargeReads, GroupsJoinsAndBlocksAgreeWithLoops) {
-  const Crowd& crowd = Crowd::get();
+TEST_P(LargeReads, GroupsJoinsAndBlocksAgreeWithLoops) {
+  const Crowd& crowd = Crowd::get(GetParam());
   std::map<std::pair<int64_t, int64_t>, std::multiset<int64_t>> groups;
   int64_t lonely = 0;
   int64_t mutual = 0;
@@ -187,6 +214,11 @@ TEST(LargeReads, GroupsJoinsAndBlocksAgreeWithLoops) {
   EXPECT_EQ(
       crowd.numbers("match { $a: Person not { $a knows $b $b.age = 60 } } return { count($a) }"),
       (NumberRows{{lonely}}));
+  EXPECT_EQ(crowd.numbers("match { $a $e:knows $b } return { count($e) }"),
+            (NumberRows{{crowd.edge_count()}}));
+  EXPECT_EQ(
+      crowd.numbers("match { $a $e:knows $b $e.@dst = $b.@id } return { count(distinct $e) }"),
+      (NumberRows{{crowd.edge_count()}}));
   EXPECT_EQ(crowd.numbers("match { $a knows $b $b knows $a } return { count($a) }"),
             (NumberRows{{mutual}}));
   EXPECT_EQ(crowd.numbers("match { $a: Person $b: Person $a.age = $b.rank } return { count($a) }"),
@@ -206,6 +238,11 @@ TEST(Plans, UseKeysIndexesAndCounts) {
        "Scan CountEdges StreamAggregate TopK Project"},
       {"match { $a: Person $b: Person $a.age = $b.age } return { count($a) }",
        "Scan Scan HashJoin HashAggregate Project"},
+      {"match { $a: Person, $b: Person } where lower($a.city) = upper($b.city) return { count($a) "
+       "}",
+       "Scan Scan HashJoin HashAggregate Project"},
+      {"match { $a: Person $a.id = 1 or $a.id = 2 } return { $a.age }", "Lookup Project"},
+      {R"(match { $a $e:knows $b $e.@id = "e" } return { $a.age })", "Lookup EdgeEnds Project"},
       {"match { $a: Person not { $a knows $_ } } return { $a } limit 1",
        "Scan HasEdge Block Filter Limit Project"},
   };

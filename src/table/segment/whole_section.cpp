@@ -1,0 +1,131 @@
+// A section that batches keep reading at scattered places is also cached as one page. Finding and
+// pinning one of thousands of pages costs many times what reading one value does.
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "base/limits.h"
+#include "table/segment/section.h"
+#include "table/segment/segment.h"
+
+namespace omnigraph {
+namespace {
+
+// One scattered read saves about as much as copying this many items costs.
+constexpr uint64_t kItemsPerRead = 32;
+constexpr size_t kLargestShareOfCache = 8;
+// Keys with no values get a place too, unless they would outnumber the others by this much.
+constexpr uint64_t kMostPlacesPerKey = 16;
+// Far enough from overflowing, and from ever being enough.
+constexpr int64_t kNeverEnough = std::numeric_limits<int64_t>::min() / 2;
+
+// Scattered reads of a large array would otherwise miss the TLB as often as the cache.
+template <typename T>
+void reserve_in_huge_pages(std::vector<T>& items, size_t count) {
+  constexpr size_t kHugePageBytes = 2 * kMiB;
+  items.reserve(count);
+  void* start = items.data();
+  size_t bytes = count * sizeof(T);
+  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) != nullptr) {
+    madvise(start, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  }
+}
+
+void append_postings(const PostingsPage& page, PostingsPage& whole) {
+  const auto base = static_cast<uint32_t>(whole.values.size());
+  for (uint32_t run = 0; run + 1 < page.offsets.size(); ++run) {
+    const uint32_t key = page.keys.empty() ? page.first_key + run : page.keys[run];
+    const bool continues = !whole.keys.empty() && whole.keys.back() >= key;
+    if (continues || page.offsets[run] == page.offsets[run + 1]) continue;
+    whole.keys.push_back(key);
+    whole.offsets.push_back(base + page.offsets[run]);
+  }
+  whole.values.insert(whole.values.end(), page.values.begin(), page.values.end());
+}
+
+bool repeats_a_value(const PostingsPage& page) {
+  // Equal neighbours are rare, and those that lie across two keys are no repeats.
+  const std::vector<uint32_t>& values = page.values;
+  auto offset = page.offsets.begin();
+  for (auto at = values.begin(); (at = std::adjacent_find(at, values.end())) != values.end();) {
+    const auto second = static_cast<uint32_t>(++at - values.begin());
+    while (*offset < second) ++offset;
+    if (*offset != second) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<ColumnPtr> Section::whole_column(size_t reads) const {
+  OG_ASSERT(page_type() != PageType::kPostings);
+  return std::static_pointer_cast<const Column>(OG_TRY(whole(reads)));
+}
+
+Result<PostingsPtr> Section::whole_postings(size_t reads) const {
+  OG_ASSERT(page_type() == PageType::kPostings);
+  return std::static_pointer_cast<const PostingsPage>(OG_TRY(whole(reads)));
+}
+
+Result<Section::PagePtr> Section::whole(size_t reads) const {
+  if (PagePtr cached = whole_.get()) return cached;
+  const auto enough = static_cast<int64_t>(item_count() / kItemsPerRead);
+  if ((scattered_reads_ += static_cast<int64_t>(reads)) < enough) return nullptr;
+  // One thread joins the pages, while the others go on reading them one by one.
+  if (scattered_reads_.exchange(kNeverEnough) < enough) return nullptr;
+
+  const size_t room = segment_.cache().capacity_bytes() / kLargestShareOfCache;
+  if (size_t{item_count()} * sizeof(int64_t) > room) return nullptr;
+  size_t size_bytes = 0;
+  const bool is_at_hand = !segment_.is_remote() || are_all_pages_cached();
+  const PagePtr joined = !is_at_hand ? nullptr
+                         : page_type() == PageType::kPostings
+                             ? OG_TRY(join_postings(size_bytes))
+                             : OG_TRY(join_cells(room, size_bytes));
+  if (size_bytes > room) return nullptr;
+  if (joined) segment_.cache().insert(whole_, joined, size_bytes);
+  scattered_reads_ = 0;
+  return joined;
+}
+
+bool Section::are_all_pages_cached() const {
+  for (size_t index = 0; index < page_count(); ++index) {
+    const Directory* listing = directories_[index / kPagesPerBlock].get();
+    if (listing == nullptr || !listing->slots[index % kPagesPerBlock].get()) return false;
+  }
+  return true;
+}
+
+Result<Section::PagePtr> Section::join_cells(size_t room, size_t& size_bytes) const {
+  const bool is_words = page_type() == PageType::kWords;
+  auto whole = std::make_shared<Column>(is_words ? Layout::kWords : Layout::kBytes);
+  is_words ? reserve_in_huge_pages(whole->words, item_count())
+           : reserve_in_huge_pages(whole->bytes, item_count());
+  for (size_t index = 0; index < page_count() && size_bytes <= room; ++index) {
+    const ColumnPtr cells = OG_TRY(column_page(index));
+    whole->append_range(*cells, 0, cells->size());
+    size_bytes += cells->words.size() * sizeof(int64_t) + cells->nulls.size();
+    for (const std::string_view cell : cells->bytes) size_bytes += sizeof(cell) + cell.size();
+  }
+  return whole;
+}
+
+Result<Section::PagePtr> Section::join_postings(size_t& size_bytes) const {
+  auto whole = std::make_shared<PostingsPage>();
+  reserve_in_huge_pages(whole->values, item_count());
+  for (size_t index = 0; index < page_count(); ++index) {
+    append_postings(*OG_TRY(postings_page(index)), *whole);
+  }
+  if (whole->keys.empty()) return nullptr;
+  whole->offsets.push_back(static_cast<uint32_t>(whole->values.size()));
+  whole->may_repeat = repeats_a_value(*whole);
+  index_by_key(*whole, kMostPlacesPerKey);
+  size_bytes = whole->size_bytes();
+  return whole;
+}
+
+}  // namespace omnigraph
