@@ -9,8 +9,6 @@ import http.client
 import json
 import os
 import random
-import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -26,6 +24,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 
+from harness.postgres import postgres
 from support.minio import BUCKET, Minio
 from support.proxy import FaultProxy
 
@@ -104,36 +103,6 @@ def arrays_statement(batch: list[Write]) -> str:
         column([w.body for w in batch], "text"),
     ]
     return f"insert into event select * from unnest({','.join(columns)}){ON_CONFLICT}"
-
-
-@contextmanager
-def postgres(scratch: Path) -> Iterator[Callable[..., str]]:
-    """Gives psql(*arguments) for a new cluster."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
-    if not found:
-        sys.exit("this benchmark needs PostgreSQL: apt-get install postgresql")
-    home = scratch / "postgres"
-    home.mkdir()
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    if user:
-        scratch.chmod(0o711)
-        shutil.chown(home, user)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-
-    def run(program: str, *arguments: str | Path, user: str | None = user) -> str:
-        command = [found[-1] / program, *arguments]
-        return subprocess.check_output(command, user=user, cwd=home, text=True)
-
-    run("initdb", "-D", "data", "-U", "bench", "-A", "trust", "--locale=C", "--no-sync")
-    settings = f"-h 127.0.0.1 -p {port} -k '' -c shared_buffers=1GB -c max_wal_size=8GB"
-    run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", settings)
-    client = ["-h", "127.0.0.1", "-p", port, "-U", "bench", "-XqAt", "-v", "ON_ERROR_STOP=1"]
-    try:
-        yield lambda *arguments: run("psql", *client, *arguments, "postgres", user=None)
-    finally:
-        run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
-        shutil.rmtree(home)
 
 
 class Server:
@@ -238,10 +207,10 @@ class Bench:
                 source = writes(rows, updates)
                 while batch := list(islice(source, BATCH_ROWS)):
                     file.write(statement(batch))
-            with postgres(self.scratch) as psql:
-                psql("-c", TABLE)
+            with postgres(self.scratch) as database:
+                database.psql("-c", TABLE)
                 os.sync()
-                rates.append(rows / seconds_of(psql, "-f", script))
+                rates.append(rows / seconds_of(database.psql, "-f", script))
         return max(rates)
 
     def local(self, rows: int) -> None:

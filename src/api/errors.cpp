@@ -85,6 +85,23 @@ Json error_body(const Error& error) {
   return body;
 }
 
+Error without_rows(const Error& error) {
+  if (Json failure = error.details()["precondition_failure"]; failure["kind"] == Json("guard")) {
+    for (const char* member : {"id", "values", "actual"}) failure.erase(member);
+    return Error(error.reason(), "precondition failed: the guard does not hold")
+        .with("precondition_failure", std::move(failure));
+  }
+  const Reason reason = error.reason();
+  if (reason != Reason::kConstraintViolation && reason != Reason::kKeyConflict &&
+      reason != Reason::kReadSetConflict) {
+    return error;
+  }
+  const Error bare =
+      make_error(reason, "{}; the details need the right to read the branch", reason_name(reason));
+  const Json* place = error.details().find("diagnostic");
+  return place != nullptr ? bare.with("diagnostic", *place) : bare;
+}
+
 Error error_from_reply(int status, std::string_view body) {
   const Json reply = parse_json(body).value_or(Json());
   const Reason reason = reason_of_reply(status, reply);

@@ -14,6 +14,9 @@ int exit_code(Reason reason);
 // {error, reason, code?, disposition}, and the error's details.
 Json error_body(const Error& error);
 
+// The same refusal for a writer who may not read, without what it says of stored rows.
+Error without_rows(const Error& error);
+
 // The error that a server's reply stands for. One that is not ours, such as a proxy's, is classed
 // by its status.
 Error error_from_reply(int status, std::string_view body);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/errors.h"
 #include "api/operations/all.h"
 #include "base/text.h"
 
@@ -60,7 +61,15 @@ const Operation* find_operation(std::string_view name) {
 
 Result<Json> perform(Context& context, const Request& request) {
   adopt_encoding(context, request);
-  return request.operation().run(context, request);
+  const Operation& operation = request.operation();
+  Result<Json> result = operation.run(context, request);
+  if (result || !operation.writes) return result;
+  const char* written = operation.find_field("target") != nullptr ? "target" : "branch";
+  if (operation.find_field(written) == nullptr ||
+      context.allow({Action::kRead, request.text(written)})) {
+    return result;
+  }
+  return Failure(without_rows(result.error()));
 }
 
 bool try_start(Context& context, const Request& request, Completion& done) {

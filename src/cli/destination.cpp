@@ -1,9 +1,11 @@
 #include "cli/destination.h"
 
-#include <filesystem>
+#include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
+#include "api/cluster/ledger.h"
 #include "api/common.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -63,20 +65,18 @@ Result<ServerAddress> server_address(const ConfiguredScope& scope, const Operato
   return address;
 }
 
-Result<std::string> graph_in_cluster(const std::string& root, std::string graph) {
-  if (graph.empty()) {
-    std::vector<std::string> found;
-    std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(root + "/graphs", absent)) {
-      if (entry.path().extension() == ".omni") found.push_back(entry.path().stem());
-    }
-    if (found.size() != 1) {
-      return fail(Reason::kUsage, "choose the cluster's graph with --graph{}{}",
-                  found.empty() ? "" : ": ", fmt::join(found, ", "));
-    }
-    graph = found.front();
+Result<Destination> graph_in_cluster(const std::string& place, const std::string& id) {
+  const auto ledger = OG_TRY(ClusterLedger::open(place, system_environment()));
+  const auto graphs = OG_TRY(ledger.applied()).definition.graphs;
+  const auto found = id.empty() && graphs.size() == 1 ? graphs.begin() : graphs.find(id);
+  if (found == graphs.end()) {
+    std::vector<std::string> ids;
+    for (const auto& [known, graph] : graphs) ids.push_back(known);
+    return fail(Reason::kUsage, "choose one of the cluster's graphs with --graph: {}",
+                fmt::join(ids, ", "));
   }
-  return fmt::format("{}{}graphs/{}.omni", root, root.ends_with('/') ? "" : "/", graph);
+  auto queries = OG_TRY(stored_queries_of(found->second));
+  return Destination{.store = ledger.graph_uri(found->first), .stored_queries = std::move(queries)};
 }
 
 Result<ConfiguredScope> chosen_scope(const CommandLine& line, const OperatorConfig& config) {
@@ -121,7 +121,7 @@ Result<Destination> choose_destination(const CommandLine& line, const OperatorCo
                 line.words, takes_graph_positional(operation) ? "its path or URI, " : "");
   }
   if (scope.kind == "cluster") {
-    return Destination{OG_TRY(graph_in_cluster(*config.endpoint(scope), scope.default_graph))};
+    return graph_in_cluster(*config.endpoint(scope), scope.default_graph);
   }
   if (line.has("graph")) {
     return fail(Reason::kUsage, "--graph is for a server or a cluster; a store is one graph");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,7 @@ namespace omnigraph {
 struct Destination {
   std::string store;
   std::optional<ServerAddress> server;
+  std::shared_ptr<const StoredQueries> stored_queries;  // of a graph in a cluster
 
   bool is_local() const;
   // For people. Holds no secret.

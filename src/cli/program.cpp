@@ -155,10 +155,11 @@ Result<Request> Program::make_request() const {
   const Operation* operation = line_.operation;
   Json fields = line_.fields;
   if (names_stored_query(line_)) {
-    if (!destination_.server) {
-      return fail(Reason::kUsage,
-                  "'{}' needs --query FILE or -e GQ: only a server stores queries by name",
-                  line_.words);
+    if (!destination_.server && !destination_.stored_queries) {
+      return fail(
+          Reason::kUsage,
+          "'{}' needs --query FILE or -e GQ: only a server or a cluster stores queries by name",
+          line_.words);
     }
     fields.set("expect_mutation", operation->writes);
     operation = find_operation("invoke_query");
@@ -200,6 +201,7 @@ Status Program::connect() {
 
   options.fold_policy = OG_TRY(fold_policy_of_process());
   context_.opened = OG_TRY(OpenGraph::open(destination_.store, options));
+  context_.opened->stored_queries = destination_.stored_queries;
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "server/memory.h"
 
 namespace omnigraph {
 namespace {
@@ -35,6 +36,16 @@ Status Admission::Ticket::admit_writer(const std::string& actor) {
               in_quotes(actor), limit);
 }
 
+// Caches alone may be over the limit, so one request at a time always gets through.
+Status Admission::Ticket::admit_work() {
+  is_working_ = true;
+  if (++admission_.working_ == 1 ||
+      memory_use().private_bytes <= admission_.options_.max_memory_bytes) {
+    return {};
+  }
+  return fail(Reason::kOverloaded, "the server is short of memory");
+}
+
 Status Admission::Ticket::hold_body(size_t bytes) {
   if (bytes <= kUncountedBodyBytes) return {};
   const size_t limit = admission_.options_.max_buffered_bytes;
@@ -50,6 +61,7 @@ void Admission::Ticket::release() {
     const std::lock_guard lock(admission_.mutex_);
     --admission_.writes_by_actor_[std::exchange(writer_, {})];
   }
+  if (std::exchange(is_working_, false)) --admission_.working_;
   if (std::exchange(is_counted_, false)) --admission_.requests_;
 }
 

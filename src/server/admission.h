@@ -32,6 +32,8 @@ class Admission {
 
     Status admit();
     Status admit_writer(const std::string& actor);
+    // For work that may need much memory, and is about to start.
+    Status admit_work();
     // The request's body has grown to this size.
     Status hold_body(size_t bytes);
     void release();
@@ -39,6 +41,7 @@ class Admission {
    private:
     Admission& admission_;
     bool is_counted_ = false;
+    bool is_working_ = false;
     size_t body_bytes_ = 0;
     std::string writer_;
   };
@@ -47,6 +50,7 @@ class Admission {
   const ServerOptions& options_;
   const HttpServer& http_;
   std::atomic<size_t> requests_ = 0;
+  std::atomic<size_t> working_ = 0;
   std::atomic<size_t> body_bytes_ = 0;
   std::mutex mutex_;
   StringMap<size_t> writes_by_actor_;

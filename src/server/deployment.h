@@ -19,10 +19,12 @@
 
 namespace omnigraph {
 
-// Each graph has threads of its own, so one whose store stalls holds up no other. Streams and
-// waiting feeds hold a thread for as long as they like, so nothing queues behind them.
+// Each graph has threads of its own, so one whose store stalls holds up no other, and reads never
+// queue behind writes. Streams and waiting feeds hold a thread for as long as they like, so nothing
+// queues behind them.
 struct GraphWorkers {
-  WorkerPool requests{256, 4096};
+  WorkerPool reads{256, 4096};
+  WorkerPool writes{256, 4096};
   WorkerPool streams{2048, 0};
 };
 

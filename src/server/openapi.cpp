@@ -147,11 +147,12 @@ Json described_route(const Operation& operation, const Route& route, bool has_to
     described.set("security", Json::array({Json::object({{"bearer", Json::array()}})}));
   if (route.body == Body::kJson) described.set("requestBody", json_request_body(operation, route));
   if (route.body == Body::kRaw) {
-    described.set("requestBody",
-                  Json::object({{"required", true},
-                                {"description", operation.input->help},
-                                {"content", media_content(operation.input->media_type,
-                                                          shape_schema("string"))}}));
+    // The bytes are read the same way whatever type they are said to have.
+    Json content = media_content(operation.input->media_type, shape_schema("string"));
+    content.set("application/octet-stream", content[operation.input->media_type]);
+    described.set("requestBody", Json::object({{"required", true},
+                                               {"description", operation.input->help},
+                                               {"content", content}}));
   }
   return described;
 }

@@ -54,21 +54,20 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
   GraphWorkers& workers() const {
     return graph_ != nullptr ? *graph_->workers : call_->service.workers;
   }
+  WorkerPool& queue() const { return operation().writes ? workers().writes : workers().reads; }
 
   void dispatch(std::string body) {
     if (body.size() > kQuickBodyBytes) {
-      return call_->run_on(workers().requests,
-                           [self = shared_from_this(), body = std::move(body)]() mutable {
-                             if (self->bind(std::exchange(body, {}))) self->run();
-                           });
+      return call_->run_on(queue(), [self = shared_from_this(), body = std::move(body)]() mutable {
+        if (self->bind(std::exchange(body, {}))) self->run();
+      });
     }
     if (!bind(body) || try_start_here()) return;
-    const bool is_endless = operation().name == "changes_follow" || bound_->request.has("wait") ||
-                            (operation().input && streams_output());
+    const bool is_endless = operation().endless || bound_->request.has("wait");
     if (is_endless) call_->exchange->mark_endless();
     const bool is_paced_by_client =
         is_endless || streams_output() || match_.route->body == Body::kRaw;
-    call_->run_on(is_paced_by_client ? workers().streams : workers().requests,
+    call_->run_on(is_paced_by_client ? workers().streams : queue(),
                   [self = shared_from_this()] { self->run(); });
   }
 
@@ -103,7 +102,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
   }
 
   void run() {
-    if (*context_.interrupt.cancelled && !(operation().input && streams_output())) {
+    if (*context_.interrupt.cancelled && !operation().endless) {
       return call_->refuse(context_.interrupt.check().error());
     }
     std::optional<StringSource> given_input;

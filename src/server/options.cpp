@@ -14,6 +14,7 @@
 #include "api/settings_file.h"
 #include "api/version.h"
 #include "base/parallel.h"
+#include "server/memory.h"
 
 namespace omnigraph {
 namespace {
@@ -110,6 +111,8 @@ void declare_limits(CLI::App& app, ServerOptions& options) {
       ->envname("OMNIGRAPH_PER_ACTOR_INFLIGHT_MAX");
   flags.amount("--max-buffered", "SIZE", "JSON bodies and unsent replies held at once (512MiB).",
                options.max_buffered_bytes);
+  flags.amount("--max-memory", "SIZE", "Memory above which long work is refused (3/4 of all).",
+               options.max_memory_bytes);
   flags.time("--client-timeout", "How long a client may stall (60s).", options.http.client_timeout);
   flags.time("--drain-timeout", "How long to wait for requests after SIGTERM (25s).",
              options.drain_timeout);
@@ -120,7 +123,8 @@ void declare_limits(CLI::App& app, ServerOptions& options) {
 }  // namespace
 
 Result<std::optional<ServerOptions>> parse_server_options(int count, const char* const* arguments) {
-  ServerOptions options{.http = {.threads = worker_count()}};
+  ServerOptions options{.http = {.threads = worker_count()},
+                        .max_memory_bytes = usable_memory_bytes() / 4 * 3};
   std::string log_level = "info";
   CLI::App app("Serves graphs over HTTP.", "omnigraph-server");
   declare_sources(app, options);

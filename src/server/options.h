@@ -29,6 +29,7 @@ struct ServerOptions {
   size_t max_requests = 4096;
   size_t max_writes_per_actor = 0;  // no limit
   size_t max_buffered_bytes = 512 * kMiB;
+  size_t max_memory_bytes = 0;
   size_t query_memory_bytes = kDefaultQueryMemoryBytes;
   Microseconds query_timeout = std::chrono::seconds(30);
   Microseconds drain_timeout = std::chrono::seconds(25);

@@ -1,15 +1,11 @@
 // What anyone may ask, without a token. None of it names a graph or shows its data.
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <utility>
 
 #include "api/version.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "server/memory.h"
 #include "server/openapi.h"
 #include "server/routes.h"
 #include "server/static_files.h"
@@ -30,11 +26,6 @@ Reply readiness_reply(const HttpCall& call) {
                                 {"graphs", call.deployment->graphs.size()},
                                 {"revision", call.deployment->revision}})
                       .text()};
-}
-
-uint64_t resident_memory_bytes() {
-  const std::string pages = read_file("/proc/self/statm", kKiB).value_or("0 0");
-  return std::strtoull(pages.c_str() + pages.find(' ') + 1, nullptr, 10) * ::getpagesize();
 }
 
 void write_storage_metrics(std::string& out, const Deployment& deployment) {
@@ -65,7 +56,7 @@ Reply metrics_reply(const HttpCall& call) {
         service.admission.buffered_bytes());
   gauge("omnigraph_graphs", "Graphs being served.", call.deployment->graphs.size());
   gauge("omnigraph_cluster_revision", "The revision being served.", call.deployment->revision);
-  gauge("process_resident_memory_bytes", "Resident memory.", resident_memory_bytes());
+  gauge("process_resident_memory_bytes", "Resident memory.", memory_use().resident_bytes);
   write_metric(reply.body, "omnigraph_log_lines_dropped_total", "counter",
                "Log lines that standard error did not take.", service.log.dropped_lines());
   write_storage_metrics(reply.body, *call.deployment);

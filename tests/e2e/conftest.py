@@ -11,7 +11,7 @@ from support.proxy import FaultProxy
 from support.server import Server
 
 # The only settings of the product that pass from the person who runs the tests to the programs.
-KEPT = {"OMNIGRAPH_BIN_DIR", "OMNIGRAPH_TEST_SCALE", "OMNIGRAPH_FOLD"}
+KEPT = {"OMNIGRAPH_BIN_DIR", "OMNIGRAPH_TEST_SCALE", "OMNIGRAPH_FOLD", "OMNIGRAPH_SHARED"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -83,6 +83,8 @@ def serve(tmp_path):
             source = ["--store", graph.store] if graph else []
             env = {**(graph.env if graph else {}), **(env or {})}
             log = tmp_path / f"server-{uuid.uuid4().hex}.log"
-            return servers.enter_context(closing(Server([*source, *flags], log, env=env, **options)))
+            return servers.enter_context(
+                closing(Server([*source, *flags], log, env=env, **options))
+            )
 
         yield start

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/common.h"
+#include "api/errors.h"
 #include "api/gq/script.h"
 #include "base/text.h"
 #include "graph/graph.h"
@@ -39,17 +40,6 @@ struct MutationBinder {
   }
 };
 
-// A failed guard shows a row, in its details and in its message.
-Error without_guarded_row(const Error& error) {
-  Json failure = error.details()["precondition_failure"];
-  if (failure["kind"] != Json("guard")) return error;
-  failure.erase("id");
-  failure.erase("values");
-  failure.erase("actual");
-  return Error(error.reason(), "precondition failed: the guard does not hold")
-      .with("precondition_failure", std::move(failure));
-}
-
 // What is needed to word the answer, once the request and its context are gone.
 struct MutationAnswer {
   std::string branch;
@@ -57,7 +47,7 @@ struct MutationAnswer {
   bool may_read = true;
 
   Result<Json> operator()(Result<WriteOutcome> outcome) const {
-    if (!outcome) return Failure(may_read ? outcome.error() : without_guarded_row(outcome.error()));
+    if (!outcome) return Failure(may_read ? outcome.error() : without_rows(outcome.error()));
     Json result = std::move(outcome->result);
     result.set("branch", branch);
     return with_commit(std::move(result), actor, *outcome);
@@ -123,6 +113,8 @@ Result<Json> run_write(Context& context, const Request& request, const Script& s
 
 bool start_write(Context& context, const Request& request, const Script& script, Completion& done) {
   if (!script.query || !script.writes()) return false;
+  // Finding a branch other than main can take requests, which a remote store may be slow to answer.
+  if (request.text("branch") != "main" && !context.graph().objects().directory()) return false;
   Result<PlannedMutation> planned = plan_mutation(context, request, script);
   if (!planned) {
     done(Failure(planned.error()));

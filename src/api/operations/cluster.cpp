@@ -7,6 +7,9 @@
 #include "api/cluster/plan.h"
 #include "api/common.h"
 #include "api/operations/all.h"
+#include "api/settings_file.h"
+#include "base/text.h"
+#include "graph/graph.h"
 
 namespace omnigraph {
 namespace {
@@ -42,6 +45,30 @@ Result<Json> show_cluster_status(Context& context, const Request& request) {
   result.set("storage", ledger.root()).set("state_revision", revision.number);
   result.set("applied_at", revision.number > 0 ? Json(revision.applied_at) : Json());
   return result.set("actor_id", revision.actor).set("graphs", std::move(graphs));
+}
+
+Result<size_t> check_applied_queries(const Context& context, const std::string& uri,
+                                     const GraphDefinition& graph) {
+  const auto queries = OG_TRY(stored_queries_of(graph));
+  const auto opened = OG_TRY(OpenGraph::open(uri, {.environment = context.environment}));
+  OG_TRY(queries->check(OG_TRY(opened->graph->head("main"))->snapshot.shared_schema()));
+  return queries->entries().size();
+}
+
+Result<Json> validate_applied_queries(Context& context, const Request& request) {
+  const auto ledger = OG_TRY(ClusterLedger::open(request.text("cluster"), context.environment));
+  const ClusterRevision revision = OG_TRY(ledger.applied());
+  const std::string& only = request.text("graph");
+  if (!only.empty() && !revision.definition.graphs.contains(only)) {
+    return fail(Reason::kNotFound, "graph {} not found", in_quotes(only));
+  }
+  size_t count = 0;
+  for (const auto& [id, graph] : revision.definition.graphs) {
+    if (!only.empty() && id != only) continue;
+    count += OG_TRY(located("graph " + in_quotes(id),
+                            check_applied_queries(context, ledger.graph_uri(id), graph)));
+  }
+  return Json::object({{"ok", true}, {"queries_checked", count}});
 }
 
 std::string describe_cluster_status(const Json& result) {
@@ -142,6 +169,20 @@ void add_cluster_operations(std::vector<Operation>& table) {
       .run = show_cluster_status,
       .describe = describe_cluster_status,
       .listing = {.member = "resources", .described = true},
+  });
+  table.push_back({
+      .name = "queries_validate",
+      .command = "queries validate",
+      .summary = "Check a cluster's stored queries against the schemas that its graphs have now",
+      .example = "omnigraph queries validate --cluster company-brain",
+      .scope = Scope::kNone,
+      .fields = {{.name = "cluster",
+                  .help = "The cluster's directory or storage URI.",
+                  .fallback = ".",
+                  .value_name = "DIR"},
+                 {.name = "graph", .help = "Only this graph.", .value_name = "ID"}},
+      .result = "{ok: boolean, queries_checked: integer}",
+      .run = validate_applied_queries,
   });
 }
 

@@ -50,8 +50,9 @@ void ClientConnection::drain() {
   is_last_request_ = true;
   if (!exchange_ && !parser_.has_begun()) allow_time(kDrainGrace);
   if (!exchange_ || !exchange_->is_endless()) return;
-  exchange_->cancel();
-  exchange_->give_body(fail(Reason::kCancelled, "the server is stopping"), true);
+  const std::shared_ptr<Exchange> exchange = exchange_;
+  exchange->cancel();
+  exchange->give_body(fail(Reason::kCancelled, "the server is stopping"), true);
 }
 
 void ClientConnection::dispatch(std::function<void()> task) {

@@ -1,0 +1,206 @@
+"""Guarded claims and key look-ups over HTTP, beside PostgreSQL under pgbench.
+
+Both sides run on loopback with their default durability, and share the cores with their client.
+The server checks a token and a policy, and logs every request. Needs Debian's wrk and postgresql.
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
+
+from harness.postgres import postgres
+from support.minio import BUCKET, Minio
+from support.proxy import FaultProxy
+
+CLIENTS = 64
+SCHEMA = "node Task { slug: String @key\n owner: String?\n epoch: I64 }"
+POLICY = """version: 1
+groups: { agents: [default] }
+rules: [{ id: work, allow: { actors: { group: agents }, actions: [read, change] } }]"""
+PGBENCH = {
+    "claim": """\\set i :n * {clients} + :client_id
+\\set n :n + 1
+\\set slug :i % {rows}
+\\set seen :i / {rows}
+update task set owner = 'default', epoch = :seen + 1 where slug = :slug and epoch = :seen""",
+    "look_up": "\\set slug random(0, {rows} - 1)\nselect owner, epoch from task where slug = :slug",
+}
+
+
+@dataclass
+class Outcome:
+    requests: int
+    microseconds: int
+    refused: int
+    socket_errors: int
+    p99_microseconds: int
+
+    @classmethod
+    def of(cls, wrk: subprocess.Popen[str]) -> "Outcome":
+        return cls(*map(int, wrk.communicate()[0].splitlines()[-1].split()))
+
+    @property
+    def rate(self) -> float:
+        if self.refused or self.socket_errors:
+            sys.exit(f"not every request succeeded: {self}")
+        return self.requests / self.microseconds * 1e6
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    programs: Path
+    rows: int
+    seconds: int
+
+    def create(self, store: str, env: dict[str, str]) -> None:
+        schema = self.scratch / "schema.pg"
+        schema.write_text(SCHEMA)
+        rows = ({"type": "Task", "data": {"slug": str(n), "epoch": 0}} for n in range(self.rows))
+        for arguments, text in [
+            (["init", "--schema", str(schema)], ""),
+            (["load", "--mode", "append", "--data", "-"], "\n".join(map(json.dumps, rows))),
+        ]:
+            command = [str(self.programs / "omnigraph"), *arguments, store]
+            subprocess.check_output(command, input=text, text=True, env=env)
+
+    @contextmanager
+    def server(self, store: str, env: dict[str, str]) -> Iterator[str]:
+        policy = self.scratch / "policy.yaml"
+        policy.write_text(POLICY)
+        flags = ["--store", store, "--policy", str(policy), "--bind", "127.0.0.1:0"]
+        with subprocess.Popen(
+            [str(self.programs / "omnigraph-server"), *flags],
+            env={**env, "OMNIGRAPH_SERVER_BEARER_TOKEN": "bench"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        ) as process:
+            try:
+                assert process.stdout is not None
+                address = process.stdout.readline().strip().partition("=")[2]
+                yield f"http://{address}" if address else sys.exit("the server did not start")
+            finally:
+                process.kill()
+
+    def wrk(
+        self, url: str, work: str, clients: int, rows: range, seconds: int
+    ) -> subprocess.Popen[str]:
+        load = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "60s"]
+        script = ["-s", str(Path(__file__).with_suffix(".lua"))]
+        command = ["wrk", *load, *script, url, "--", work, str(rows.start), str(len(rows))]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def postgres_rates(self) -> dict[str, float]:
+        rates = {}
+        with postgres(self.scratch) as database:
+            database.psql(
+                *("-c", "create table task (slug text primary key, owner text, epoch bigint)"),
+                *("-c", f"insert into task select generate_series(0, {self.rows - 1}), null, 0"),
+                *("-c", "vacuum analyze", "-c", "checkpoint"),
+            )
+            for work in ("look_up", "claim"):
+                script = self.scratch / "script.sql"
+                script.write_text(PGBENCH[work].format(clients=CLIENTS, rows=self.rows))
+                load = ["-c", str(CLIENTS), "-j", "2", "-T", str(self.seconds), "-M", "prepared"]
+                report = database.client("pgbench", "-n", *load, "-D", "n=0", "-f", script)
+                rates[work] = float(re.findall(r"tps = ([\d.]+)", report)[0])
+            if database.psql("-c", "select sum(epoch) > 0 from task").strip() != "t":
+                sys.exit("PostgreSQL's claims changed no row")
+        return rates
+
+    def local(self) -> None:
+        theirs = self.postgres_rates()
+        store = str(self.scratch / "local.omni")
+        self.create(store, {})
+        print(f"| {CLIENTS} clients, local disk | a second | p99, ms | PostgreSQL | ratio |")
+        print("|---|---|---|---|---|")
+        with self.server(store, {}) as url:
+            for work, peer in theirs.items():
+                ours = Outcome.of(self.wrk(url, work, CLIENTS, range(self.rows), self.seconds))
+                print(
+                    f"| {work} | {ours.rate:,.0f} | {ours.p99_microseconds / 1000:.1f} "
+                    f"| {peer:,.0f} | {ours.rate / peer:.2f} |"
+                )
+
+    def s3(self) -> None:
+        print(
+            f"| {CLIENTS} clients, S3 at 30 ms | claims a second | smallest share |\n|---|---|---|"
+        )
+        minio = Minio(self.scratch / "minio")
+        with closing(minio), closing(FaultProxy(minio.port)) as proxy:
+            proxy.delay = 0.03
+            env = {**proxy.env, "HOME": str(self.scratch)}
+            for count in (1, 4):
+                store, share = f"s3://{BUCKET}/servers-{count}", self.rows // count
+                self.create(store, env)
+                with ExitStack() as stack:
+                    urls = [stack.enter_context(self.server(store, env)) for _ in range(count)]
+                    parts = [range(n * share, (n + 1) * share) for n in range(count)]
+                    clients = [
+                        self.wrk(url, "claim", CLIENTS // count, rows, self.seconds)
+                        for url, rows in zip(urls, parts, strict=True)
+                    ]
+                    rates = [Outcome.of(client).rate for client in clients]
+                print(f"| servers: {count} | {sum(rates):,.0f} | {min(rates) / sum(rates):.0%} |")
+
+    def soak(self, seconds: int) -> None:
+        store = str(self.scratch / "soak.omni")
+        self.create(store, {})
+        print("| 1,000 connections, seconds | resident MiB |\n|---|---|")
+        with self.server(store, {}) as url:
+            client = self.wrk(url, "mixed", 1000, range(self.rows), seconds)
+            for step in range(1, 11):
+                time.sleep(seconds / 10)
+                metrics = build_opener(ProxyHandler({})).open(f"{url}/metrics").read().decode()
+                resident = re.findall(r"^process_resident_memory_bytes (\d+)", metrics, re.M)[0]
+                print(f"| {step * seconds / 10:.0f} | {int(resident) >> 20} |", flush=True)
+            outcome = Outcome.of(client)
+        overloaded = sum(map(int, re.findall(r'status="429"} (\d+)', metrics)))
+        print(
+            f"\n{outcome.requests:,} requests, {outcome.refused:,} refused ({overloaded:,} with "
+            f"429), {outcome.socket_errors} socket errors"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["local", "s3", "soak"])
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--seconds", type=int, default=10, help="of each rate's measurement")
+    parser.add_argument("--soak-seconds", type=int, default=600)
+    options = parser.parse_args()
+    if shutil.which("wrk") is None:
+        sys.exit("this benchmark needs wrk: apt-get install wrk")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    programs = Path(os.environ.get("OMNIGRAPH_BIN_DIR", "build/bin")).resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), programs, options.rows, options.seconds)
+        parts: dict[str, Callable[[], None]] = {
+            "local": bench.local,
+            "s3": bench.s3,
+            "soak": lambda: bench.soak(options.soak_seconds),
+        }
+        for name, part in parts.items():
+            if options.only in (None, name):
+                part()
+                print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

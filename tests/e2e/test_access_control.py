@@ -1,0 +1,240 @@
+"""Tokens, policies, and every way by which a row could reach someone who may not read it."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import run, run_json
+from support.server import wait_until
+from support.tasks import CLAIM, INCREMENT, LOOK_UP, SCHEMA, call, task
+
+POLICY = """
+version: 1
+groups:
+  admins: [admin]
+  agents: [agent]
+  writers: [blind]
+  admins_and_agents: [admin, agent]
+protected_branches: [main]
+rules:
+  - id: admins
+    allow:
+      actors: { group: admins }
+      actions: [read, export, change, schema_apply, branch_create, branch_delete, branch_merge]
+  - id: scratch-rows
+    allow: { actors: { group: agents }, actions: [read, export, change], branch_scope: unprotected }
+  - id: scratch-branches
+    allow:
+      actors: { group: agents }
+      actions: [branch_create, branch_delete, branch_merge]
+      target_branch_scope: unprotected
+  - id: stored
+    allow: { actors: { group: admins_and_agents }, actions: [invoke_query] }
+  - id: write-only
+    allow: { actors: { group: writers }, actions: [change, schema_apply, branch_merge] }
+"""
+TOKENS = {name: f"token-of-{name}" for name in ("admin", "agent", "blind", "stranger")}
+SECRET = "classified"
+
+
+@pytest.fixture
+def graph(new_graph):
+    return new_graph(SCHEMA, [task(SECRET, owner=SECRET, count=777), task("t1", owner=SECRET)])
+
+
+@pytest.fixture
+def server(graph, serve):
+    queries = graph.file(LOOK_UP + INCREMENT, ".gq")
+    return serve(graph, "--policy", graph.file(POLICY), "--queries", queries, tokens=TOKENS)
+
+
+def test_every_route_needs_a_token_and_a_right(graph, server):
+    commit = graph.snapshot()["graph_commit_id"]
+    values = {"graph_id": "default", "commit_id": commit, "query": LOOK_UP, "mode": "merge"}
+    values |= {"entity": "node", "schema_source": SCHEMA}
+    for template, methods in server.get("/openapi.json")["paths"].items():
+        for method, described in methods.items():
+            if "security" not in described:
+                assert template in ("/healthz", "/readyz", "/metrics", "/openapi.json")
+                continue
+            path = re.sub(r"{(\w+)}", lambda found: values.get(found[1], "x"), template)
+            needed = [each for each in described["parameters"] if each["required"]]
+            query = [each["name"] for each in needed if each["in"] == "query"]
+            path += "?" + "&".join(f"{name}={values.get(name, 'x')}" for name in query)
+            headers = {each["name"]: commit for each in needed if each["in"] == "header"}
+            content = described.get("requestBody", {}).get("content", {})
+            members = content.get("application/json", {}).get("schema", {}).get("required", [])
+            body = {name: values.get(name, "x") for name in members} or None
+            if described["operationId"].startswith(("mutate", "change")) and body:
+                body["query"] = INCREMENT
+
+            server.request(method.upper(), path, body, None, headers, 401)
+            status = 404 if "/queries/" in path else 403
+            server.request(method.upper(), path, body, "stranger", headers, status)
+    server.post("/mcp", {}, status=401)
+    for header in ["Bearer", "Bearer token-of-admi", "Bearer token-of-admin2", "token-of-admin"]:
+        server.get("snapshot", headers={"Authorization": header}, status=401)
+    assert graph.head() == commit
+
+
+def test_with_tokens_and_no_policy_the_server_is_read_only(graph, serve):
+    server = serve(graph, env={"OMNIGRAPH_SERVER_BEARER_TOKEN": "only"})
+    headers = {"Authorization": "bearer only"}
+    server.post("query", call(LOOK_UP, slug="t1"), headers=headers)
+    server.post("mutate", call(INCREMENT, slug="t1"), headers=headers, status=403)
+    server.post("export", {}, headers=headers, status=403)
+
+
+def test_the_actor_comes_from_the_token(server):
+    headers = {"X-Actor-Id": "agent"}
+    done = server.post(
+        "queries/increment", {"params": {"slug": "t1"}}, actor="admin", headers=headers
+    )
+    assert done["commit"]["actor_id"] == "admin"
+    server.post("queries/increment", {"params": {"slug": "t1"}}, actor="agent", status=403)
+    refused, unknown = (
+        server.post(f"queries/{name}", {}, actor=actor, status=404)
+        for name, actor in [("increment", "blind"), ("absent", "admin")]
+    )
+    assert refused == unknown
+
+
+def test_a_protected_branch_cannot_be_read_by_a_detour(graph, server):
+    old = graph.snapshot()["graph_commit_id"]
+    graph.mutate(f'query q() {{ delete Task where owner = "{SECRET}" }}')
+    graph.json("branch", "create", "scratch")
+    server.post("load", {"data": json.dumps(task("mine")), "branch": "scratch"}, actor="agent")
+    look = call(LOOK_UP, slug=SECRET)
+    feed = graph.json("changes", "poll", "--branch", "scratch", "--start", f"after:{old}")
+    assert SECRET in json.dumps(feed)
+    for route, body in [
+        ("query", look),
+        ("query", {**look, "snapshot": old}),
+        ("queries/look_up", {"params": {"slug": SECRET}, "snapshot": old}),
+        ("query", {"query": "branch diff main into scratch"}),
+        ("export", {"snapshot": old}),
+        ("changes/baseline", {}),
+        ("branches", {"name": "copy"}),
+        ("branches", {"name": "copy", "from_commit": old}),
+        ("mutate", {"query": "branch create copy from main"}),
+        ("load", {"data": "", "branch": "copy", "from": "main"}),
+        ("ingest", {"data": "", "branch": "copy"}),
+        ("branches/merge", {"source": "main", "target": "scratch"}),
+        ("branches/merge", {"source": "scratch"}),
+        (f"commits/{graph.head()}/revert", {"branch": "scratch"}),
+        (f"commits/{old}/changes", None),
+        ("diff?source=scratch", None),
+        ("changes?start=beginning", None),
+        ("changes?branch=scratch&start=beginning", None),
+        (f"changes/follow?branch=scratch&start=after:{old}", None),
+    ]:
+        reply = server.request("GET" if body is None else "POST", route, body, "agent", status=403)
+        assert SECRET not in reply.text
+    history = server.get(f"history?branch=scratch&type=Task&id={SECRET}", actor="agent")
+    assert history["history"] == []
+    own = server.get(f"changes?branch=scratch&start=after:{graph.head()}", actor="agent")
+    assert [change["id"] for change in own["blocks"][0]["changes"]] == ["mine"]
+
+
+def test_a_refusal_shows_no_row_to_a_writer_who_may_not_read(graph, server):
+    guarded = 'query q() { update Task set { count: 1 } where count > 0 if owner = "" }'
+    out_of_range = "query q() { update Task set { count: 0 - count } where count > 0 }"
+    unique = SCHEMA.replace("@range", "@unique(owner) @range")
+    for route, body, status in [
+        ("mutate", call(guarded), 412),
+        ("mutate", call(out_of_range), 400),
+        ("schema/apply", {"schema_source": unique}, 400),
+    ]:
+        assert re.search(
+            f"{SECRET}|777", server.request("POST", route, body, "admin", status=status).text
+        )
+        refusal = server.request("POST", route, body, "blind", status=status).text
+        assert SECRET not in refusal and "777" not in refusal
+    server.post("mutate", call(CLAIM, slug="t1", me="x"), actor="blind", status=403)
+    server.post("load", {"data": json.dumps(task("new"))}, actor="blind")
+
+
+def test_mcp_acts_as_the_caller(server):
+    def look_up(actor):
+        params = {"name": "look_up", "arguments": {"params": {"slug": "t1"}}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        return server.request("POST", "/mcp", message, actor, status=None).text
+
+    assert SECRET in look_up("admin") and SECRET not in look_up("agent")
+
+
+def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
+    policy, tokens = Path(graph.file(POLICY)), Path(graph.file(json.dumps(TOKENS)))
+    env = {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": str(tokens)}
+    server = serve(graph, "--policy", policy, tokens=TOKENS, env=env)
+    feed = server.connect()
+    headers = {"Authorization": f"Bearer {TOKENS['admin']}"}
+    feed.request("GET", server.path("changes/follow"), headers=headers)
+    pages = feed.getresponse()
+    pages.readline()
+
+    policy.write_text("version: 2")
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: any(line["event"] == "deployment_refused" for line in server.log()))
+    server.get("snapshot", actor="admin")
+
+    policy.write_text(POLICY.replace("admins: [admin]", "admins: [stranger]"))
+    tokens.write_text(json.dumps({**TOKENS, "agent": "rotated"}))
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: server.request("GET", "snapshot", actor="agent", status=None).status == 401)
+    server.get("snapshot", actor="stranger")
+    graph.mutate(INCREMENT, params={"slug": "t1"})
+    assert pages.readline() == b""
+    feed.close()
+
+
+def test_an_open_server_refuses_cross_site_requests(graph, serve):
+    server = serve(graph, "--allow-host", "graph.example.com")
+    for status, headers in [
+        (200, {"Origin": server.url, "Sec-Fetch-Site": "same-origin"}),
+        (200, {"Host": "localhost:8080"}),
+        (200, {"Host": "[::1]:8080"}),
+        (200, {"Host": "Graph.example.com", "Origin": "https://graph.example.com"}),
+        (403, {"Origin": "https://other.example.com"}),
+        (403, {"Origin": "http://127.0.0.1:1"}),
+        (403, {"Origin": "null"}),
+        (403, {"Sec-Fetch-Site": "cross-site"}),
+        (403, {"Host": "rebound.example.com", "Origin": "http://rebound.example.com"}),
+        (403, {"Host": "127.0.0.1.example.com"}),
+    ]:
+        server.post("mutate", call(INCREMENT, slug="t1"), headers=headers, status=status)
+    server.post("/mcp", {}, headers={"Origin": "null"}, status=403)
+    assert graph.rows(LOOK_UP, params={"slug": "t1"})[0]["count"] == 4
+
+
+def test_policy_commands(graph):
+    policy = ["--policy", graph.file(POLICY)]
+    assert run_json("policy", "validate", *policy)["policies"][0]["actors"] == 3
+    question = ["--actor", "agent", "--action", "branch_merge", "--target-branch"]
+    assert (
+        run_json("policy", "explain", *policy, *question, "x")["matched_rule"] == "scratch-branches"
+    )
+    assert "decision: deny" in run("policy", "explain", *policy, *question, "main").stdout
+
+    cases = (
+        "version: 1\ncases:\n- {id: a, actor: agent, action: change, branch: x, expect: allow}\n"
+    )
+    run("policy", "test", *policy, "--tests", graph.file(cases))
+    cases += "- {id: b, actor: agent, action: read, branch: main, expect: allow}\n"
+    failed = run_json("policy", "test", *policy, "--tests", graph.file(cases), status=1)
+    assert [case["id"] for case in failed["failures"]] == ["b"]
+
+    for old, new, cause in [
+        ("protected_branches", "protected_branch", "did you mean 'protected_branches'"),
+        ("branch_scope: unprotected }", "branch_scope: }", "rule 'scratch-rows'"),
+        ("target_branch_scope", "branch_scope", "does not apply to the action 'branch_create'"),
+        ("group: writers", "group: nobody", "unknown group"),
+        ("[invoke_query]", "[invoke]", "unknown action"),
+        ("id: stored", "id: admins", "earlier rule"),
+        ("[blind]", "blind", "must be a list"),
+    ]:
+        broken = graph.file(POLICY.replace(old, new))
+        assert cause in run_json("policy", "validate", "--policy", broken, status=1)["error"]
