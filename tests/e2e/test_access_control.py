@@ -134,7 +134,7 @@ def test_a_protected_branch_cannot_be_read_by_a_detour(graph, server):
         reply = server.request("GET" if body is None else "POST", route, body, "agent", status=403)
         assert SECRET not in reply.text
     history = server.get(f"history?branch=scratch&type=Task&id={SECRET}", actor="agent")
-    assert history["history"] == []
+    assert (history["history"], history["truncated"]) == ([], True)
     own = server.get(f"changes?branch=scratch&start=after:{graph.head()}", actor="agent")
     assert [change["id"] for change in own["blocks"][0]["changes"]] == ["mine"]
 

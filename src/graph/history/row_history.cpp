@@ -56,7 +56,10 @@ class RowHistoryWalk {
     for (const Ancestry& end : line.ends) {
       if (OG_TRY(end.contains(commit.id))) return false;
     }
-    if (!line.ends.empty() && options_.may_show && !options_.may_show(commit.branch)) return false;
+    if (options_.may_show && !options_.may_show(commit.branch)) {
+      history_.truncated = true;
+      return false;
+    }
     if (!OG_TRY(may_change_row(logged, type_, id_))) return true;
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));

@@ -15,7 +15,7 @@ namespace omnigraph {
 
 struct RowHistoryOptions {
   uint64_t limit = std::numeric_limits<uint64_t>::max();
-  // Whether commits that were merged in from a branch of this name may be shown. Empty shows all.
+  // Whether commits that were made on a branch of this name may be shown. Empty shows all.
   std::function<bool(std::string_view branch)> may_show;
   Encoding encoding = Encoding::kDefault;
   Interrupt interrupt;
