@@ -33,8 +33,11 @@ uint64_t record_checksum(const LogIdentity& identity, std::string_view bytes) {
 std::string compress_body(std::string_view body) {
   if (body.size() < kCompressFromBytes) return {};
   std::string packed(body.size() - body.size() / 8, '\0');
-  packed.resize(static_cast<size_t>(LZ4_compress_default(
-      body.data(), packed.data(), static_cast<int>(body.size()), static_cast<int>(packed.size()))));
+  // The branch's writers wait for this, so a large body is searched for repeats less closely.
+  const int acceleration = body.size() < 256 * kKiB ? 1 : 16;
+  packed.resize(static_cast<size_t>(
+      LZ4_compress_fast(body.data(), packed.data(), static_cast<int>(body.size()),
+                        static_cast<int>(packed.size()), acceleration)));
   return packed;
 }
 
@@ -104,8 +107,8 @@ Result<std::string> Record::body(std::string_view object) const {
   if (in.ok() && plain_bytes <= kMaxBodyBytes && stored.size() < plain_bytes &&
       plain_bytes / 256 <= stored.size()) {
     std::string body(plain_bytes, '\0');
-    const int size = LZ4_decompress_safe(stored.data(), body.data(), static_cast<int>(stored.size()),
-                                         static_cast<int>(body.size()));
+    const int size = LZ4_decompress_safe(
+        stored.data(), body.data(), static_cast<int>(stored.size()), static_cast<int>(body.size()));
     if (std::cmp_equal(size, plain_bytes)) return body;
   }
   return corrupt(object, fmt::format("entry {} cannot be decompressed", slot()));

@@ -19,7 +19,9 @@ size_t rows_per_merge_batch(const Table& table, LayerRange range) {
     const SegmentRef& ref = table.segments()[layer].ref();
     widest_row_bytes = std::max(widest_row_bytes, ref.size_bytes / ref.row_count);
   }
-  return std::clamp<uint64_t>(kMergeBatchBytes / widest_row_bytes, 1, 16 * kBlockRows);
+  // The tail holds whole rows, which each column visits again: they should still be in the cache.
+  const uint64_t most_rows = range.with_tail ? kBlockRows / 2 : 16 * kBlockRows;
+  return std::clamp<uint64_t>(kMergeBatchBytes / widest_row_bytes, 1, most_rows);
 }
 
 Result<RowBatch> read_merged_rows(const Table& table, std::span<const MergedRow> rows) {

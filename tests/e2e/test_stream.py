@@ -7,7 +7,17 @@ import threading
 import pytest
 
 from support import edge, in_parallel, node, scale
-from support.streams import Producer, as_text, send, statuses, streamed, token_of, write_id
+from support.streams import (
+    Producer,
+    as_text,
+    has_landed,
+    random_history,
+    send,
+    statuses,
+    streamed,
+    token_of,
+    write_id,
+)
 
 SCHEMA = """
 node Task {
@@ -279,24 +289,9 @@ def send_until_killed(graph, lines, acks_wanted):
 
 def test_killing_and_sending_again_ends_at_the_models_rows(graph):
     chance = random.Random(7)
-    last, model, pending = {}, {}, []
-    for number in range(1, scale(3000, 30_000)):
-        slug = f"t{chance.randrange(200)}"
-        if chance.random() < 0.1:
-            row = {"type": "Task", "delete": slug}
-            model.pop(slug, None)
-        else:
-            row = task(slug, priority=number)
-            model[slug] = number
-        pending.append(streamed(row, number, last.get(slug)))
-        last[slug] = number
-
+    pending, model = random_history(chance, scale(3000, 30_000))
     while pending:
         acks = send_until_killed(graph, pending[:600], chance.randrange(1, 300))
-        for ack in acks:
-            # A write that a later one of its chain has overtaken conflicts, and says by which.
-            assert ack["status"] in (DURABLE, REPEAT) or (
-                ack["status"] == STALE and ack["last_write_id"] > ack["write_id"]
-            )
+        assert all(map(has_landed, acks))
         pending = pending[len(acks) :]
     assert priorities(graph) == model

@@ -42,6 +42,29 @@ def token_of(graph, type_name, row_id, *arguments):
     return graph.json("stream", "token", "--type", type_name, "--id", row_id, *arguments)
 
 
+def random_history(chance, count):
+    """Chained writes and deletions of 200 tasks, and the priorities that they leave."""
+    lines, last, priorities = [], {}, {}
+    for number in range(1, count):
+        slug = f"t{chance.randrange(200)}"
+        if chance.random() < 0.1:
+            row = {"type": "Task", "delete": slug}
+            priorities.pop(slug, None)
+        else:
+            row = {"type": "Task", "data": {"slug": slug, "priority": number}}
+            priorities[slug] = number
+        lines.append(streamed(row, number, last.get(slug)))
+        last[slug] = number
+    return lines, priorities
+
+
+def has_landed(ack):
+    """A write that a later one of its chain has overtaken conflicts, and says by which."""
+    if ack["status"] == "stream_sequence_conflict":
+        return ack["last_write_id"] > ack["write_id"]
+    return ack["status"] in ("durable", "already_durable")
+
+
 class Producer:
     """A running `omnigraph stream` whose input stays open."""
 
