@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from support import node, run_json, scale
 
 SCHEMA = "node Item { slug: String @key }\nnode Tally { slug: String @key\n count: I64 }"

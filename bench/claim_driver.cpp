@@ -1,0 +1,66 @@
+// Durable guarded claims from one thread of one process, for bench/commits.py.
+//
+//   omnigraph-claim-driver STORE background|inline < slugs
+//
+// Claims the task on each line of its input. At each empty line it prints the seconds since the
+// last one and its resident memory in KiB. With `inline` it folds between claims, as the CLI does.
+
+#include <unistd.h>
+
+#include <chrono>
+#include <fstream>
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "api/operation.h"
+#include "graph/graph.h"
+
+namespace omnigraph {
+namespace {
+
+constexpr std::string_view kClaim = R"(query claim($slug: String) {
+  update Task set { status: "claimed", owner: "me" } where slug = $slug if status = "open" })";
+
+long resident_kibibytes() {
+  long size = 0;
+  long resident = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident;
+  return resident * ::sysconf(_SC_PAGESIZE) / 1024;
+}
+
+Status drive_claims(std::string_view store, bool in_background) {
+  Context context{.environment = system_environment(), .owns_process = true};
+  context.opened = OG_TRY(OpenGraph::open(
+      store, {.environment = context.environment, .background_maintenance = in_background}));
+  const Operation& mutate = *find_operation("mutate");
+  Microseconds started = context.environment->steady_time();
+  for (std::string slug; std::getline(std::cin, slug);) {
+    if (slug.empty()) {
+      const Microseconds now = context.environment->steady_time();
+      fmt::print("{} {}\n", std::chrono::duration<double>(now - started).count(),
+                 resident_kibibytes());
+      started = now;
+      continue;
+    }
+    Json fields = Json::object({{"query", kClaim}, {"params", Json::object({{"slug", slug}})}});
+    OG_TRY(perform(context, OG_TRY(Request::make(mutate, std::move(fields)))));
+    if (!in_background) OG_TRY(context.graph().finish_maintenance());
+  }
+  return context.graph().finish_maintenance();
+}
+
+}  // namespace
+}  // namespace omnigraph
+
+int main(int count, char** arguments) {
+  if (count != 3) {
+    fmt::print(stderr, "Usage: omnigraph-claim-driver STORE background|inline < slugs\n");
+    return 64;
+  }
+  const auto driven =
+      omnigraph::drive_claims(arguments[1], std::string_view(arguments[2]) == "background");
+  if (!driven) fmt::print(stderr, "{}\n", driven.error().message());
+  return driven ? 0 : 1;
+}
