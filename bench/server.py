@@ -115,7 +115,7 @@ class Bench:
             )
             for work in ("look_up", "claim"):
                 script = self.scratch / "script.sql"
-                script.write_text(PGBENCH[work].format(clients=CLIENTS, rows=self.rows))
+                script.write_text(PGBENCH[work].format(clients=CLIENTS, rows=self.rows) + ";\n")
                 load = ["-c", str(CLIENTS), "-j", "2", "-T", str(self.seconds), "-M", "prepared"]
                 report = database.client("pgbench", "-n", *load, "-D", "n=0", "-f", script)
                 rates[work] = float(re.findall(r"tps = ([\d.]+)", report)[0])
