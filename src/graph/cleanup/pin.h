@@ -13,6 +13,7 @@ namespace omnigraph {
 // Safety does not rest on it: a commit that names a condemned object is refused.
 class LoadPin {
  public:
+  // The pin must go before the graph does.
   static Result<LoadPin> take(Graph& graph);
   LoadPin(LoadPin&& other) noexcept = default;
   ~LoadPin();

@@ -255,7 +255,7 @@ TEST_P(CommitTest, CleanupDropsOldCommitsButNotAnIdleBranchOrAPinnedLoad) {
     return key;
   };
   const std::string abandoned = orphan();
-  const LoadPin pin = must(LoadPin::take(*graph_));
+  const LoadPin pin = must(LoadPin::take(*stale));
   const std::string loading = orphan();
 
   EXPECT_EQ(must(preview_cleanup(*graph_, {.keep = 2, .older_than = 1h})).commits, 0U);
