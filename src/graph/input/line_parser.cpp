@@ -90,7 +90,8 @@ Status read_id_member(const std::optional<element>& member, std::string_view nam
 
 void read_stream_members(element stream, std::vector<StreamMember>& members) {
   if (!stream.is_object()) return;
-  for (const auto [name, value] : stream.get_object().value_unsafe()) {
+  const simdjson::dom::object given = stream.get_object().value_unsafe();
+  for (const auto [name, value] : given) {
     members.push_back(
         {name, value.is_string() ? value.get_string().value_unsafe() : "", value.is_null()});
   }

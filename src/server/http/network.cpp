@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -36,10 +37,10 @@ auto on_moved(Socket::Moved done) {
 class PlainSocket : public Socket {
  public:
   explicit PlainSocket(TcpSocket socket) : socket_(std::move(socket)) {
-    socket_.set_option(Tcp::no_delay(true), ignored_);
+    std::ignore = socket_.set_option(Tcp::no_delay(true), ignored_);
     // A waiting feed sends nothing, so only this notices that its client's machine has vanished.
-    socket_.set_option(asio::socket_base::keep_alive(true), ignored_);
-    socket_.non_blocking(true, ignored_);
+    std::ignore = socket_.set_option(asio::socket_base::keep_alive(true), ignored_);
+    std::ignore = socket_.non_blocking(true, ignored_);
   }
 
   void read_some(std::span<char> into, Moved done) override {
@@ -51,8 +52,8 @@ class PlainSocket : public Socket {
   size_t write_now(std::string_view bytes) override {
     return socket_.write_some(asio::buffer(bytes.data(), bytes.size()), ignored_);
   }
-  void end_output() override { socket_.shutdown(TcpSocket::shutdown_send, ignored_); }
-  void close() override { socket_.close(ignored_); }
+  void end_output() override { std::ignore = socket_.shutdown(TcpSocket::shutdown_send, ignored_); }
+  void close() override { std::ignore = socket_.close(ignored_); }
   std::string peer_address() const override {
     ErrorCode gone;
     return socket_.remote_endpoint(gone).address().to_string();
