@@ -5,14 +5,24 @@
 #include <cstdlib>
 #include <utility>
 
+#include "api/common.h"
 #include "api/remote.h"
 #include "api/settings_file.h"
 #include "base/text.h"
+#include "graph/blob/external_blobs.h"
 #include "graph/embed/provider.h"
 #include "graph/input/text_input.h"
 
 namespace omnigraph {
 namespace {
+
+std::vector<std::string> served_blob_bases(const GraphDefinition& definition) {
+  std::vector<std::string> bases;
+  for (const Json& entry : items_of(definition.external_blobs["allow"])) {
+    if (entry["scope"] == Json("server_safe")) bases.push_back(plain(entry["base"]));
+  }
+  return bases;
+}
 
 constexpr auto kDeployRetryPause = std::chrono::seconds(5);
 
@@ -125,6 +135,7 @@ Status Deployer::add_store(Deployment& next) {
   if (!options_.queries.empty()) queries = OG_TRY(StoredQueries::read(options_.queries));
   ServedGraph graph = OG_TRY(open_graph(options_.graph_id, options_.store, std::move(queries)));
   graph.policy = next.server_policy;
+  restrict_external_blobs(graph.opened->graph->objects(), {});
   next.graphs.emplace(options_.graph_id, std::move(graph));
   return {};
 }
@@ -164,6 +175,7 @@ Result<ServedGraph> Deployer::cluster_graph(const ClusterDefinition& cluster,
     graph.opened->embeddings =
         std::make_shared<EmbeddingProvider>(std::move(settings), *graph_options_.environment);
   }
+  restrict_external_blobs(graph.opened->graph->objects(), served_blob_bases(definition));
   return graph;
 }
 

@@ -124,12 +124,28 @@ void add_failure_responses(Json& responses, const std::vector<Reason>& reasons) 
   }
 }
 
+// What a route that sends raw bytes says, as any server of files does.
+Json content_responses(std::string_view media_type) {
+  const Json bytes = shape_schema("string").set("format", "binary");
+  const auto bare = [](std::string_view text) { return Json::object({{"description", text}}); };
+  return Json::object(
+      {{"200", described_response("The whole content.", media_type, bytes)},
+       {"206", described_response("The range in Content-Range.", media_type, bytes)},
+       {"302", bare("The content is external, at Location.")},
+       {"304", bare("If-None-Match names the present ETag.")},
+       {"416", described_response("The range starts past the end.", "application/json",
+                                  shape_schema("Error"))}});
+}
+
 Json route_responses(const Operation& operation) {
   const bool streams = !operation.output_media_type.empty();
   Json responses = Json::object(
       {{"200", described_response(streams ? "A stream. The schema is that of one line." : "Done.",
                                   streams ? operation.output_media_type : "application/json",
                                   shape_schema(operation.result))}});
+  if (operation.output_media_type == "application/octet-stream") {
+    responses = content_responses(operation.output_media_type);
+  }
   std::vector<Reason> reasons = possible_reasons(operation);
   reasons.push_back(Reason::kCancelled);
   add_failure_responses(responses, reasons);

@@ -33,6 +33,8 @@ void add_embed_operations(std::vector<Operation>& table);
 
 void add_cleanup_operations(std::vector<Operation>& table);
 
+void add_blob_operations(std::vector<Operation>& table);
+
 void add_cluster_operations(std::vector<Operation>& table);
 
 void add_policy_operations(std::vector<Operation>& table);
@@ -44,7 +46,8 @@ inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     add_lint_operations,      add_registry_operations, add_branch_operations,
     add_merge_operations,     add_commit_operations,   add_change_operations,
     add_migration_operations, add_stream_operations,   add_embed_operations,
-    add_cleanup_operations,   add_cluster_operations,  add_policy_operations,
+    add_blob_operations,      add_cleanup_operations,  add_cluster_operations,
+    add_policy_operations,
 };
 
 }  // namespace omnigraph

@@ -56,12 +56,14 @@ Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
 bool Inventory::is_unreachable(const std::string& key, const Reachable& reachable,
                                const CatalogRoot& catalog) const {
   // An index belongs to the segment whose id it starts with.
-  for (const std::string_view prefix : {"segments/", "indexes/"}) {
+  for (const std::string_view prefix : {"segments/", "indexes/", "blobs/"}) {
     const auto id = id_in_key(key, prefix);
     if (!id) continue;
     const bool is_pinned =
         pinned_since_milliseconds_ && id->milliseconds() >= *pinned_since_milliseconds_;
-    return !reachable.segments.contains(*id) && (!is_pinned || already_condemned_.contains(key));
+    const bool is_named =
+        prefix == kBlobsPrefix ? reachable.blobs.contains(*id) : reachable.segments.contains(*id);
+    return !is_named && (!is_pinned || already_condemned_.contains(key));
   }
   if (const auto id = id_in_key(key, kCatalogRunsPrefix)) {
     return std::ranges::find(catalog.runs, *id, &CatalogRun::id) == catalog.runs.end();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/blob/blob_finder.h"
 #include "graph/commit/branch_table.h"
 #include "graph/commit/history.h"
 #include "graph/merge/commit_graph.h"
@@ -18,7 +19,8 @@ class Marker {
 
   Status mark_log(const KeptLog& log) {
     const View& head = *log.head;
-    mark_segments(head.state->snapshot);
+    OG_TRY(mark_state(head.state->snapshot));
+    schema_ = nullptr;
     OG_TRY(need_commit(head.state->commit.id));
     OG_TRY(need_origins(log.id()));
     if (head.slot == 0) return need_state(*head.base.origin);
@@ -41,14 +43,34 @@ class Marker {
     return retention_->keeps(position) ? Status() : need_state(position);
   }
 
-  Reachable take() && { return std::move(reachable_); }
+  Reachable take() && {
+    reachable_.blobs = std::move(blobs_).take();
+    return std::move(reachable_);
+  }
 
  private:
   Status need_state(CommitPosition position) {
     if (!retention_->keeps(position) && !reachable_.anchors.insert(position).second) return {};
-    mark_segments(
-        OG_TRY(context_->replayer.view_at(position, Need::kEvenIfDropped))->state->snapshot);
-    return {};
+    return mark_state(OG_TRY(state_at(position))->snapshot);
+  }
+
+  Result<BranchStatePtr> state_at(CommitPosition position) {
+    return OG_TRY(context_->replayer.view_at(position, Need::kEvenIfDropped))->state;
+  }
+
+  Status mark_state(const Snapshot& snapshot) {
+    mark_segments(snapshot);
+    return blobs_.add_state(snapshot);
+  }
+
+  // Works out a commit's state only if it may have written a Blob.
+  Status mark_blobs(CommitPosition position, const ChangeSummary& changes) {
+    if (changes.sets_schema) schema_ = nullptr;
+    if (!retention_->keeps(position)) return {};
+    if (schema_ && !may_write_blobs(*schema_, changes)) return {};
+    const BranchStatePtr state = OG_TRY(state_at(position));
+    schema_ = state->snapshot.shared_schema();
+    return blobs_.add_changes(state->snapshot, changes);
   }
 
   Status need_origins(BranchId branch) {
@@ -66,10 +88,12 @@ class Marker {
       mark_segments(OG_TRY(decode_checkpoint(context_->segments, entry.checkpoint, covered, object))
                         .state->snapshot);
     }
-    for (const EntryCommit& commit : entry.commits) {
-      for (const SegmentRef& segment : OG_TRY(summarize_changes(commit.changes, object)).segments) {
+    for (uint32_t index = 0; index < entry.commits.size(); ++index) {
+      const ChangeSummary changes = OG_TRY(summarize_changes(entry.commits[index].changes, object));
+      for (const SegmentRef& segment : changes.segments) {
         reachable_.segments.try_emplace(segment.id, segment);
       }
+      OG_TRY(mark_blobs({entry.branch, entry.slot, index}, changes));
     }
     return {};
   }
@@ -86,6 +110,8 @@ class Marker {
   GraphContext* context_;
   const RetentionRecord* retention_;
   Reachable reachable_;
+  BlobFinder blobs_;
+  SchemaPtr schema_;  // after the last commit marked; null if unknown
   std::set<BranchId> seen_origins_;
 };
 

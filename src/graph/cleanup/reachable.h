@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "graph/blob/blob_object.h"
 #include "graph/commit/replayer.h"
 #include "graph/graph.h"
 #include "log/catalog.h"
@@ -37,9 +38,10 @@ struct Reachable {
   std::set<CommitPosition> anchors;
   std::set<BranchId> origins;  // branches whose first entry is dropped, and its origin needed
   std::map<Ulid, SegmentRef> segments;
+  std::map<Ulid, BlobObject> blobs;  // that a row of any kept state names
 };
 // `logs` may include some that are gone under `retention`, which count for nothing. Reads every
-// kept entry once, and no segment but those that record merges.
+// kept entry once, and no segment but those that record merges or have a Blob column.
 Result<Reachable> find_reachable(Graph& graph, const RetentionRecord& retention,
                                  const std::vector<KeptLog>& logs);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/blob/blob_finder.h"
 #include "graph/commit/idempotency.h"
 #include "graph/commit/preconditions.h"
 #include "log/planted_bug.h"
@@ -47,7 +48,8 @@ bool EntryBuilder::is_full() const {
          change_bytes_ >= kFullEntryBytes;
 }
 
-Status EntryBuilder::add_checkpoint(const View& covered, const Snapshot& folded, std::string encoded) {
+Status EntryBuilder::add_checkpoint(const View& covered, const Snapshot& folded,
+                                    std::string encoded) {
   OG_ASSERT(is_empty() && covered.base == base_->base);
   auto state = std::make_shared<BranchState>(*covered.state);
   state->snapshot = folded;
@@ -95,8 +97,8 @@ void EntryBuilder::push_commit(Commit commit, const SnapshotEditor& editor) {
   entry_.commits.push_back(
       {commit.created_at, commit.merged_parent, commit.actor, commit.message, editor.changes()});
   change_bytes_ += editor.changes().size() + commit.message.value_or("").size();
-  state_ = std::make_shared<BranchState>(BranchState{entry_.branch, entry_.branch_name,
-                                                     std::move(commit), editor.snapshot(), position});
+  state_ = std::make_shared<BranchState>(BranchState{
+      entry_.branch, entry_.branch_name, std::move(commit), editor.snapshot(), position});
   note_effect(position.index);
 }
 
@@ -150,6 +152,13 @@ Status EntryBuilder::check_names(const Draft& draft) {
     OG_TRY(retention.check_still_kept(entry_.epoch, position_of(*draft.merged_parent)));
   }
   std::vector<std::string> keys = draft.named_objects;
+  // A merge's Blobs are those of its source, which is still kept.
+  if (!draft.merged_parent) {
+    for (const BlobObject& blob :
+         OG_TRY(blobs_brought_in(draft.base.snapshot, draft.editor.snapshot(), summary))) {
+      keys.push_back(blob.key());
+    }
+  }
   for (const SegmentRef& segment : summary.segments) keys.push_back(segment.key());
   return retention.check_still_stored(entry_.epoch, keys);
 }

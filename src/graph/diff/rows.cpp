@@ -64,6 +64,13 @@ Status append_ids_in_moved_columns(const Table& left, const Table& right,
 
 }  // namespace
 
+bool RowVersion::holds(const std::optional<Entity>& other) const {
+  if (!entity || !other) return !entity && !other;
+  return entity->id == other->id && entity->source_id == other->source_id &&
+         entity->target_id == other->target_id &&
+         std::ranges::equal(entity->values, other->values, has_same_content);
+}
+
 const Table* find_declared_table(const Snapshot& state, TypeId type) {
   return state.schema().find(type) != nullptr ? &state.table(type) : nullptr;
 }
@@ -151,7 +158,7 @@ Result<Json> image_json(const std::optional<Entity>& entity, const EntityType& t
     const Value& value = entity->values[index];
     if (value.is_null() && encoding == Encoding::kGq2) continue;
     Json cell = property.type.is(Scalar::kBlob) && !value.is_null()
-                    ? Json(OG_TRY(blob_to_text(blobs, value.as_string())))
+                    ? OG_TRY(blob_to_image(blobs, value.as_string()))
                     : value_to_json(value, property.type, encoding);
     properties.emplace_back(property.name, std::move(cell));
   }

@@ -27,8 +27,10 @@ struct RowVersion {
 
   bool operator==(const RowVersion&) const = default;
   bool has_same_values(const RowVersion& other) const {
-    return !ambiguous && !other.ambiguous && entity == other.entity;
+    return !ambiguous && !other.ambiguous && holds(other.entity);
   }
+  // Compares Blobs by their content.
+  bool holds(const std::optional<Entity>& other) const;
 };
 
 // Reads the rows as rows of `type`, with null for a property that the state lacks.

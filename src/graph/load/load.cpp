@@ -82,11 +82,18 @@ class Loader {
 
   Result<WriteOutcome> load_large() {
     const BranchStatePtr head = OG_TRY(target_.head());
+    // Reading already stores the Blobs.
+    OG_TRY(take_pin());
     input_ = OG_TRY(stage_input(reader_, head->snapshot, options_, [&] {
       if (options_.on_progress) options_.on_progress(source_.progress());
     }));
     seal_digest();
     return write_bulk();
+  }
+
+  Status take_pin() {
+    if (!pin_) pin_.emplace(OG_TRY(LoadPin::take(graph_)));
+    return {};
   }
 
   void seal_digest() {
@@ -163,7 +170,7 @@ class Loader {
     if (!target_.is_missing()) {
       reserve = [&](const auto& counts) { return graph_.reserve_ordinals(write_.branch, counts); };
     }
-    const LoadPin pin = OG_TRY(LoadPin::take(graph_));
+    OG_TRY(take_pin());
     const BulkLoad bulk = OG_TRY(prepare_bulk_load(*input_, base, options_, reserve));
     BulkCommit commit = OG_TRY(BulkCommit::open(bulk, *input_, options_.mode));
     OG_TRY(options_.interrupt.check());
@@ -188,6 +195,7 @@ class Loader {
   LoadTarget target_;
   std::optional<std::string_view> small_text_;  // the whole input, in the reader's buffer
   std::optional<StagedInput> input_;
+  std::optional<LoadPin> pin_;
 };
 
 }  // namespace

@@ -1,20 +1,23 @@
 #include "graph/merge/row_merge.h"
 
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include <fmt/format.h>
 
+#include "graph/blob/blob_value.h"
 #include "graph/stream_state.h"
 
 namespace omnigraph {
 namespace {
 
 // The side whose value a cell takes; none if both changed it. A null `base` is unknown.
-template <typename Cell>
-std::optional<Side> side_that_changed(const Cell* base, const Cell& source, const Cell& target) {
-  if (source == target || (base != nullptr && source == *base)) return Side::kTarget;
-  if (base != nullptr && target == *base) return Side::kSource;
+template <typename Cell, typename Same = std::equal_to<>>
+std::optional<Side> side_that_changed(const Cell* base, const Cell& source, const Cell& target,
+                                      Same same = {}) {
+  if (same(source, target) || (base != nullptr && same(source, *base))) return Side::kTarget;
+  if (base != nullptr && same(target, *base)) return Side::kSource;
   return std::nullopt;
 }
 
@@ -39,8 +42,9 @@ Entity combine_cells(const EntityType& type, const RowVersion& base, const Entit
   }
   for (size_t index = 0; index < target.values.size(); ++index) {
     const Value* old = before != nullptr ? &before->values[index] : nullptr;
-    if (takes_source(side_that_changed(old, source.values[index], target.values[index]),
-                     type.properties[index].name)) {
+    if (takes_source(
+            side_that_changed(old, source.values[index], target.values[index], has_same_content),
+            type.properties[index].name)) {
       target.values[index] = source.values[index];
     }
   }
@@ -84,8 +88,8 @@ Result<std::string> merge_row_stream(const RowVersion& base, const RowVersion& s
                              : side == Side::kSource ? source.stream
                                                      : target.stream;
   // A token stands for the values that it was issued with, also against a side that has none.
-  const bool is_stale = (stream == source.stream && merged != source.entity) ||
-                        (stream == target.stream && merged != target.entity);
+  const bool is_stale = (stream == source.stream && !source.holds(merged)) ||
+                        (stream == target.stream && !target.holds(merged));
   return is_stale ? moved_stream_state(stream, commit) : stream;
 }
 

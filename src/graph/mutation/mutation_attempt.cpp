@@ -61,11 +61,17 @@ Result<MutationAttempt::Assigned> MutationAttempt::assign(const ir::Statement& s
     const Property& property = type.properties[index];
     std::vector<Value> values =
         OG_TRY(evaluator_.evaluate_for(snapshot(), property, assignment.value, rows));
+    // Rows that are given one Blob share its object.
+    Value text;
+    Result<Value> reference;
     for (Value& value : values) {
       if (!property.type.is(Scalar::kBlob) || value.is_null()) continue;
-      Result<Value> reference = blob_from_text(snapshot().store(), value.as_string());
+      if (value != text) {
+        text = std::move(value);
+        reference = blob_from_text(snapshot().store(), text.as_string());
+      }
       if (!reference) return Failure(reference.error().within(type.name + "." + property.name));
-      value = *std::move(reference);
+      value = *reference;
     }
     assigned.properties.push_back(index);
     assigned.values.push_back(std::move(values));
@@ -101,7 +107,7 @@ void MutationAttempt::Assigned::copy_into(std::vector<Value>& row_values, size_t
 Status MutationAttempt::Assigned::check_agree(const EntityType& type, std::string_view id,
                                               size_t row, size_t other) const {
   for (size_t index = 0; index < properties.size(); ++index) {
-    if (values[index][row] == values[index][other]) continue;
+    if (has_same_content(values[index][row], values[index][other])) continue;
     return Failure(make_error(Reason::kInvalidInput,
                               "E4: one statement gives {}.{} of {} two different values", type.name,
                               type.properties[properties[index]].name, in_quotes(id))

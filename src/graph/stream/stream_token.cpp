@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "graph/blob/blob_value.h"
 
 namespace omnigraph {
 namespace {
@@ -37,7 +38,11 @@ Sha256 PayloadHasher::digest(StreamMode mode, std::string_view source_id,
     // In a whole row null is the same as absent, so a retry survives the adding of a property.
     if (mode == StreamMode::kPatch ? !given[index] : values[index].is_null()) continue;
     hashed.sized(type_->properties[index].name);
-    values[index].encode(hashed);
+    if (const auto key = blob_content_key(values[index])) {
+      Value(*key).encode(hashed);
+    } else {
+      values[index].encode(hashed);
+    }
   }
   return sha256(bytes_);
 }

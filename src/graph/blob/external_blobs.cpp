@@ -1,0 +1,65 @@
+#include "graph/blob/external_blobs.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "base/text.h"
+#include "storage/http_client.h"
+
+namespace omnigraph {
+namespace {
+
+struct BlobRestrictions {
+  std::mutex mutex;
+  std::map<std::string, std::vector<std::string>> bases_by_location;
+};
+
+BlobRestrictions& blob_restrictions() {
+  static BlobRestrictions restrictions;
+  return restrictions;
+}
+
+// Whether every client reads this part of a path as one step down.
+bool is_plain_uri_step(std::string_view step) {
+  const auto is_odd = [](unsigned char each) { return each <= ' ' || each == '?' || each == '#'; };
+  const auto is_odd_decoded = [](unsigned char each) {
+    return each < ' ' || each == '/' || each == '\\' || each == '%';
+  };
+  const std::optional<std::string> name = percent_decode(step);
+  return name && !name->empty() && *name != "." && *name != ".." &&
+         std::ranges::none_of(step, is_odd) && std::ranges::none_of(*name, is_odd_decoded);
+}
+
+bool lies_below_base(std::string_view uri, std::string base) {
+  if (!base.ends_with('/')) base += '/';
+  return uri.starts_with(base) &&
+         std::ranges::all_of(split(uri.substr(base.size()), '/'), is_plain_uri_step) &&
+         uri.size() > base.size();
+}
+
+}  // namespace
+
+void restrict_external_blobs(const ObjectStore& store, std::vector<std::string> bases) {
+  BlobRestrictions& restrictions = blob_restrictions();
+  const std::lock_guard lock(restrictions.mutex);
+  restrictions.bases_by_location[store.location()] = std::move(bases);
+}
+
+Status admit_external_blob(const ObjectStore& store, std::string_view uri) {
+  BlobRestrictions& restrictions = blob_restrictions();
+  const std::lock_guard lock(restrictions.mutex);
+  const auto found = restrictions.bases_by_location.find(store.location());
+  const auto admits = [&](const std::string& base) { return lies_below_base(uri, base); };
+  if (found == restrictions.bases_by_location.end() || std::ranges::any_of(found->second, admits)) {
+    return {};
+  }
+  // The URI may hold a credential, so it is not repeated.
+  return fail(Reason::kInvalidInput,
+              "the graph's external Blob policy does not allow this URI: it must be a plain path "
+              "below a server_safe base in external_blobs of cluster.yaml");
+}
+
+}  // namespace omnigraph
