@@ -13,6 +13,8 @@ constexpr size_t kGenerationBytes = kMiB;
 constexpr size_t kSourceOverheadBytes = 512;
 constexpr size_t kSchemasPerQuery = 4;
 constexpr int kCallsAssumedSlow = 64;
+// One slow call mostly means that its thread lost the core. It takes another among so many.
+constexpr int kCallsSuspected = 4;
 
 }  // namespace
 
@@ -40,13 +42,18 @@ Result<std::shared_ptr<const PreparedQuery>> CompiledSource::prepare(size_t quer
 
 bool CompiledSource::was_slow(size_t query) {
   const std::lock_guard lock(mutex_);
-  int& left = queries_[query].slow_calls_left;
-  return left > 0 && left-- > 0;
+  Compiled& compiled = queries_[query];
+  const bool is_slow = compiled.slow_calls_left > 0;
+  int& left = is_slow ? compiled.slow_calls_left : compiled.suspect_calls_left;
+  if (left > 0) --left;
+  return is_slow;
 }
 
 void CompiledSource::mark_slow(size_t query) {
   const std::lock_guard lock(mutex_);
-  queries_[query].slow_calls_left = kCallsAssumedSlow;
+  Compiled& compiled = queries_[query];
+  if (compiled.suspect_calls_left > 0) compiled.slow_calls_left = kCallsAssumedSlow;
+  compiled.suspect_calls_left = kCallsSuspected;
 }
 
 Result<std::shared_ptr<CompiledSource>> QueryCache::find_or_parse(std::string_view text,

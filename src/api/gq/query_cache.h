@@ -37,6 +37,7 @@ class CompiledSource {
   struct Compiled {
     std::vector<std::shared_ptr<const PreparedQuery>> by_schema;  // the newest last
     int slow_calls_left = 0;
+    int suspect_calls_left = 0;
   };
 
   QueryFile parsed_;
