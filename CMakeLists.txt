@@ -7,6 +7,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin CACHE PATH "Where programs go")
 
 option(OMNIGRAPH_TESTS "Build the C++ tests" ON)
+option(OMNIGRAPH_FUZZ "Build the libFuzzer program, which needs clang" OFF)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
@@ -18,6 +19,10 @@ foreach(module base lang storage log table query graph api server cli)
 endforeach()
 
 add_subdirectory(bench)
+
+if(OMNIGRAPH_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 
 if(OMNIGRAPH_TESTS)
   enable_testing()

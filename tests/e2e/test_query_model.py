@@ -1,7 +1,7 @@
 """Random schemas, loads, mutations and reads must give what a naive model of the language does.
 
-Every step is a new process, so each also reopens the graph. A failure prints the step, and
-`-k 'test_agrees_with_the_model[SEED]'` replays it.
+A step is a new process, which reopens the graph; for odd seeds most go through one warm server
+instead. A failure prints the steps, and `-k 'test_agrees_with_the_model[SEED]'` replays it.
 """
 
 import math
@@ -77,11 +77,12 @@ def check_read(graph, model):
 
 
 @pytest.mark.parametrize("seed", range(scale(15, 600)))
-def test_agrees_with_the_model(new_graph, seed):
+def test_agrees_with_the_model(new_graph, serve, seed):
     model = Model(Random(seed), size=16 if seed % 5 == 4 else 1)
     print(model.schema())
     graph = new_graph(model.schema(), env={"OMNIGRAPH_FOLD": FOLDS[seed % len(FOLDS)]})
+    handles = [graph] + [serve(graph).through(graph)] * 3 if seed % 2 else [graph]
     check_load(graph, model)
-    for _ in range(60):
+    for step in range(60):
         (check,) = model.random.choices([check_load, check_mutation, check_read], [1, 5, 14])
-        check(graph, model)
+        check(handles[step % len(handles)], model)

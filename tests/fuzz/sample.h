@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "support/test_graph.h"
+
+namespace omnigraph::fuzz {
+
+inline constexpr std::string_view kSampleSchema = R"(
+  node Doc { slug: String @key  text: String? @index  n: I32? @index  big: U64?  x: F64?  ok: Bool?
+             day: Date?  at: DateTime?  kind: enum(a, b)?  tags: [String]?  v: Vector(2)? @index }
+  node Tag { name: String @unique }
+  edge Cites: Doc -> Doc { w: F32? }
+  edge Has: Doc -> Tag { @key(@src, @dst) })";
+
+// Loads `docs` documents and their edges, in one commit.
+void fill_sample(Graph& graph, size_t docs);
+
+}  // namespace omnigraph::fuzz

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+// Each takes any bytes. It may refuse them, but must not crash, hang or allocate without bound.
+namespace omnigraph::fuzz {
+
+// The input is text.
+void schema(std::string_view input);
+void gq(std::string_view input);
+void csv(std::string_view input);
+void jsonl(std::string_view input);
+
+// The input is a list of edits to what a sample graph stores. Checksums are made right again
+// afterwards, so that the damage reaches the decoders.
+void log_entry(std::string_view input);
+void checkpoint(std::string_view input);
+void segment(std::string_view input);
+void search_index(std::string_view input);
+
+}  // namespace omnigraph::fuzz
