@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <utility>
+#include <vector>
 
 #include "log/fields.h"
 #include "log/layout.h"
+#include "table/segment_stack.h"
 
 namespace omnigraph {
 
@@ -28,6 +30,18 @@ Result<std::optional<Anchor>> read_anchor(const std::shared_ptr<SegmentStore>& s
   std::string changes(in.sized());
   View view = OG_TRY(decode_checkpoint(segments, in.rest(), position, key));
   return Anchor{std::move(view), std::move(changes)};
+}
+
+Status check_still_whole(Retention& retention, uint64_t epoch, const BranchState& state) {
+  if (epoch == 0 || OG_TRY(retention.at_least(epoch))->keeps(state.position)) return {};
+  std::vector<std::string> keys{anchor_key(state.position)};
+  for (const Table* table : state.snapshot.tables()) {
+    for (const SegmentPtr& segment : table->segments().all()) keys.push_back(segment->ref().key());
+  }
+  Status stored = retention.check_still_stored(epoch, keys);
+  if (stored || stored.error().reason() != Reason::kOverloaded) return stored;
+  return fail(Reason::kHistoryDropped, "commit '{}' has been dropped by cleanup",
+              state.commit.id.text());
 }
 
 std::optional<CommitPosition> position_of_anchor(std::string_view key) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/commit/view.h"
+#include "log/retention.h"
 #include "table/segment_store.h"
 
 namespace omnigraph {
@@ -19,6 +20,9 @@ struct Anchor {
 Status write_anchor(SegmentStore& segments, CommitPosition position, const Anchor& anchor);
 Result<std::optional<Anchor>> read_anchor(const std::shared_ptr<SegmentStore>& segments,
                                           CommitPosition position);
+// kHistoryDropped unless `state`, as of a cleanup's `epoch`, is above its floor or still whole. An
+// anchor that nothing needs can outlast its segments, if a cleanup was cut short or overtaken.
+Status check_still_whole(Retention& retention, uint64_t epoch, const BranchState& state);
 // The position that an anchor's key stands for.
 std::optional<CommitPosition> position_of_anchor(std::string_view key);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "graph/commit/anchor.h"
 #include "graph/commit/preconditions.h"
 
 namespace omnigraph {
@@ -115,7 +116,8 @@ Result<OpenBranchPtr> BranchTable::resolve(std::string_view name) {
     record = OG_TRY(catalog_.find(root, name));
     return {};
   }));
-  if (!record || record->state == BranchRecord::State::kDeleted || (open && open->id() == record->id)) {
+  if (!record || record->state == BranchRecord::State::kDeleted ||
+      (open && open->id() == record->id)) {
     return branch_not_found(name);
   }
   return keep(*record);
@@ -130,7 +132,8 @@ Result<OpenBranchPtr> BranchTable::find_by_id(BranchId id) {
     if (record.id == id) return handle_for(record);
   }
   const Suffix end = OG_TRY(context_->logs->open_log(id).read_end());
-  if (end.empty()) return fail(Reason::kNotFound, "no branch has the id {}", std::to_underlying(id));
+  if (end.empty())
+    return fail(Reason::kNotFound, "no branch has the id {}", std::to_underlying(id));
   const EntryPtr last = OG_TRY(context_->replayer.decode(id, end)).back();
   return handle_for({.name = last->branch_name, .id = id});
 }
@@ -147,7 +150,8 @@ Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState&
                                        const std::optional<std::string>& actor) {
   OG_TRY(check_branch_name(name));
   if (name == kMainName) return branch_exists(name);
-  BranchRecord record{.name = std::string(name), .origin = from.position, .created_from = from.commit.id};
+  BranchRecord record{
+      .name = std::string(name), .origin = from.position, .created_from = from.commit.id};
   OG_TRY(update_catalog([&](CatalogRoot& root) -> Result<bool> {
     const auto last = OG_TRY(catalog_.find(root, name));
     record.used_version = last ? OG_TRY(used_version(*last)) : 0;
@@ -156,7 +160,7 @@ Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState&
     record.epoch = root.epoch;
     const uint32_t id = std::to_underlying(record.id);
     if (record.id == kRetentionLog) return over_limit("branches ever created", id - 1, id);
-    OG_TRY(context_->logs->retention().check_still_kept(root.epoch, record.origin));
+    OG_TRY(check_still_whole(context_->logs->retention(), root.epoch, from));
     root.next_id = BranchId{id + 1};
     root.put(record);
     return true;

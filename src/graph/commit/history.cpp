@@ -62,6 +62,10 @@ Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
   auto view = context_->replayer.view_at(position, need_);
   if (!view) return Failure(blame(commit_id, std::move(view).error()));
   if ((*view)->state->commit.id != commit_id) return commit_not_found(commit_id);
+  if (need_ == Need::kIfKept) {
+    Retention& retention = context_->logs->retention();
+    OG_TRY(check_still_whole(retention, OG_TRY(retention.current())->epoch, *(*view)->state));
+  }
   return view;
 }
 
