@@ -57,7 +57,16 @@ class Bench:
     def server(self) -> Iterator[Callable[..., None]]:
         """Gives call(method, route, **body) on one kept-alive connection."""
         program = str(self.programs / "omnigraph-server")
-        command = [program, "--store", STORE, "--bind", "127.0.0.1:0", "--unauthenticated"]
+        command = [
+            program,
+            "--store",
+            STORE,
+            "--bind",
+            "127.0.0.1:0",
+            "--unauthenticated",
+            "--log-level",
+            "warning",
+        ]
         with subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stdout is not None

@@ -176,7 +176,15 @@ class Bench:
             subprocess.run(
                 [self.programs / "omnigraph", *init], env=env, check=True, capture_output=True
             )
-            serve = ["--store", store, "--bind", "127.0.0.1:0", "--unauthenticated"]
+            serve = [
+                "--store",
+                store,
+                "--bind",
+                "127.0.0.1:0",
+                "--unauthenticated",
+                "--log-level",
+                "warning",
+            ]
             command = [str(self.programs / "omnigraph-server"), *serve]
             with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
                 try:
