@@ -4,6 +4,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -137,19 +138,30 @@ def peer_load(name: str, directory: Path, tables: Sequence[Table], data: Path) -
     return Load(time.perf_counter() - start, peak_memory_bytes("self"), disk_bytes(directory))
 
 
+def with_literals(text: str, parameters: Parameters) -> str:
+    """The peers use their key index for a literal, but scan the table for a parameter."""
+    return re.sub(r"\$(\w+)", lambda found: json.dumps(parameters[found[1]]), text)
+
+
 def peer_round(
     connection: Any, text: str, calls: Sequence[Parameters], most: float
 ) -> Timing | None:
-    """None if it takes more than `most` seconds. Turning rows into Python objects is not timed."""
+    """None if it takes over `most` seconds. Preparing it and reading its rows are not timed."""
     timing = Timing([], [])
-    statement = connection._connection.prepare(text, calls[0])
-    if not statement.is_success():
-        raise RuntimeError(statement.get_error_message())
+    native = connection._connection
     for parameters in calls:
+        statement = native.prepare(with_literals(text, parameters), {})
+        if not statement.is_success():
+            raise RuntimeError(statement.get_error_message())
         left_ms = min(PEER_CALL_TIMEOUT_MS, (most - sum(timing.seconds)) * 1000)
         connection.set_query_timeout(max(1, int(left_ms)))
         start = time.perf_counter()
-        result = connection._connection.execute(statement, parameters)
+        try:
+            result = native.execute(statement, {})
+        except RuntimeError as error:
+            if "Interrupted" in str(error) or "Buffer manager" in str(error):
+                return None
+            raise
         timing.seconds.append(time.perf_counter() - start)
         if not result.isSuccess() or sum(timing.seconds) > most:
             return None
