@@ -29,7 +29,7 @@ class JsonTreeReader {
     }
     std::optional<Json> root;
     for (auto item : OG_TRY(checked(document_.get_array()))) {
-      const ondemand::value value = OG_TRY(checked(std::move(item)));
+      const ondemand::value value = OG_TRY(checked(item));
       if (root) return refuse("text follows the value");
       root = OG_TRY(read_value(value, 0));
     }
@@ -63,7 +63,7 @@ class JsonTreeReader {
   }
 
   template <typename T>
-  Result<T> checked(simdjson::simdjson_result<T>&& result) {
+  Result<T> checked(simdjson::simdjson_result<T> result) {
     T value{};
     if (const auto code = std::move(result).get(value)) return refuse(cause_of(code));
     return value;
@@ -93,7 +93,7 @@ class JsonTreeReader {
     if (depth > kMaxNesting) return over_limit("json_nesting", kMaxNesting, depth);
     Json::Array items;
     for (auto item : OG_TRY(checked(value.get_array()))) {
-      const ondemand::value element = OG_TRY(checked(std::move(item)));
+      const ondemand::value element = OG_TRY(checked(item));
       items.push_back(OG_TRY(read_value(element, depth)));
     }
     return Json(std::move(items));
