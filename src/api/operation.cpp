@@ -31,6 +31,12 @@ std::vector<Operation> make_table() {
   return table;
 }
 
+// Work that grows with its data, or with the graph, has none.
+bool has_deadline(const Operation& operation) {
+  return operation.output_media_type.empty() && !operation.input &&
+         (!operation.writes || operation.find_field("params") != nullptr);
+}
+
 void adopt_encoding(Context& context, const Request& request) {
   if (const std::string* name = request.given()["encoding"].as_string()) {
     if (*name == "gq2") context.encoding = Encoding::kGq2;
@@ -62,6 +68,7 @@ const Operation* find_operation(std::string_view name) {
 Result<Json> perform(Context& context, const Request& request) {
   adopt_encoding(context, request);
   const Operation& operation = request.operation();
+  if (!has_deadline(operation)) context.interrupt.timeout.reset();
   Result<Json> result = operation.run(context, request);
   if (result || !operation.writes) return result;
   const char* written = operation.find_field("target") != nullptr ? "target" : "branch";

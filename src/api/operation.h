@@ -117,7 +117,8 @@ struct Operation {
 const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
 
-// Runs the operation, with the request's `encoding` if it has one.
+// Runs the operation, with the request's `encoding` if it has one. The context's deadline binds
+// only reads that are not streamed, and mutations.
 Result<Json> perform(Context& context, const Request& request);
 // The same through Operation::start. False, with `done` untouched, if perform() is needed.
 bool try_start(Context& context, const Request& request, Completion& done);

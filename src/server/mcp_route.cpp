@@ -20,7 +20,7 @@ std::vector<std::string> graphs_open_to(const HttpCall& call) {
 }
 
 McpAccess mcp_access_of(const HttpCall& call, const ServedGraph* only_graph) {
-  McpAccess access;
+  McpAccess access{.read_only = call.head().query() == "read_only=true"};
   access.connect = [&call, only_graph](std::string_view id) -> Result<std::shared_ptr<Connection>> {
     const ServedGraph* graph = only_graph;
     if (graph == nullptr) {
@@ -52,6 +52,11 @@ Result<bool> serve_mcp_route(HttpCall& call) {
   call.label = "mcp";
   OG_TRY(call.admit());
   if (call.head().method != "POST") return wrong_method(call.head(), "POST");
+  // A misspelt parameter must not leave the tools that write within reach.
+  if (const std::string_view query = call.head().query();
+      !query.empty() && query != "read_only=true" && query != "read_only=false") {
+    return fail(Reason::kInvalidInput, "the only query parameter of /mcp is read_only=true");
+  }
   const ServedGraph* graph = nullptr;
   if (id_end > 0 || call.deployment->graphs.size() == 1) {
     const std::string_view id = id_end > 0 ? path.substr(0, id_end).substr(kPrefix.size()) : "";
@@ -59,6 +64,7 @@ Result<bool> serve_mcp_route(HttpCall& call) {
   }
   // A tool may wait for changes, so nothing must queue behind it.
   WorkerPool& pool = (graph != nullptr ? *graph->workers : call.service.workers).streams;
+  if (id_end == 0) graph = nullptr;  // each call may still name it
   call.read_whole_body([&call, &pool, graph](std::string body) {
     call.run_on(pool,
                 [&call, graph, body = std::move(body)] { answer_mcp_call(call, graph, body); });

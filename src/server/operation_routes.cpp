@@ -83,11 +83,6 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
     context_ = call_->service.context_for(graph_, call_->actor);
     context_.interrupt.cancelled = call_->exchange->cancelled();
     if (call_->header(kHttpApiHeader)) context_.encoding = Encoding::kGq2;
-    // Work that grows with its data, or with the graph, has no deadline.
-    if (streams_output() || operation().input ||
-        (operation().writes && operation().find_field("params") == nullptr)) {
-      context_.interrupt.timeout.reset();
-    }
     return true;
   }
 

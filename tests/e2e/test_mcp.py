@@ -3,13 +3,16 @@
 import asyncio
 import json
 import os
+from contextlib import asynccontextmanager
 
+import httpx2
 import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from support import node, program
+from support import node, program, run
 
 SCHEMA = "node Task { slug: String @key  status: String  owner: String? }"
 ROWS = [node("Task", slug=f"t{number:03}", status="open") for number in range(250)]
@@ -22,6 +25,20 @@ query by_status($status: String, $owner: String?, $top: I32 = 500) {
 }
 query snapshot() { match { $t: Task } return { count($t) as tasks } }
 """
+TOKENS = {"ada": "token-of-ada", "bo": "token-of-bo"}
+POLICY = """
+version: 1
+groups: { writers: [ada], everyone: [ada, bo] }
+rules:
+  - id: write
+    allow:
+      actors: { group: writers }
+      actions: [change, branch_create, branch_merge]
+  - id: read
+    allow:
+      actors: { group: everyone }
+      actions: [read, invoke_query]
+"""
 OPEN = 'query q() { match { $t: Task { status: "open" } } return { $t.slug } order { $t.slug } }'
 
 
@@ -30,12 +47,24 @@ def graph(new_graph):
     return new_graph(SCHEMA, ROWS)
 
 
-def over_stdio(*arguments):
-    return StdioServerParameters(command=program(), args=["mcp", *arguments], env=dict(os.environ))
+def over_stdio(*arguments, **variables):
+    return StdioServerParameters(
+        command=program(), args=["mcp", *arguments], env={**os.environ, **variables}
+    )
 
 
 def of_store(graph, *flags):
     return over_stdio(*graph.address, "--queries", graph.file(STORED), "--as", "ada", *flags)
+
+
+@asynccontextmanager
+async def over_http(server, actor, path="/mcp"):
+    headers = {"Authorization": f"Bearer {server.tokens[actor]}"}
+    async with (
+        httpx2.AsyncClient(headers=headers) as http,
+        streamable_http_client(server.url + path, http_client=http) as streams,
+    ):
+        yield streams
 
 
 def converse(server, conversation, mode="auto"):
@@ -94,6 +123,75 @@ def test_an_agents_work_over_stdio(graph, mode, revision):
         await work_and_review(client)
 
     converse(of_store(graph), conversation, mode)
+
+
+@pytest.fixture
+def server(graph, serve):
+    policy = graph.file(POLICY, ".yaml")
+    queries = graph.scratch / "queries"
+    queries.mkdir()
+    (queries / "tasks.gq").write_text(STORED)
+    return serve(graph, "--queries", queries, "--policy", policy, tokens=TOKENS)
+
+
+@pytest.mark.parametrize(("mode", "path"), [("auto", "/mcp"), ("legacy", "/graphs/default/mcp")])
+def test_an_agents_work_over_http(server, mode, path):
+    converse(over_http(server, "ada", path), work_and_review, mode)
+
+
+def test_an_agents_work_over_stdio_through_a_server(server):
+    relay = over_stdio("--server", server.url, OMNIGRAPH_BEARER_TOKEN=TOKENS["ada"])
+    converse(relay, work_and_review)
+
+
+def test_tokens_policy_and_read_only_apply_over_http(graph, server):
+    head = graph.head()
+
+    async def may_only_read(client):
+        assert (await call(client, "stored_snapshot"))["rows"] == [{"tasks": 250}]
+        refusal = await call(
+            client, "mutate", True, query=STORED, name="claim", params={"slug": "t000"}
+        )
+        assert refusal["reason"] == "forbidden"
+
+    converse(over_http(server, "bo"), may_only_read)
+    converse(over_http(server, "ada", "/mcp?read_only=true"), may_only_read)
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    assert server.post("/mcp", ping, actor="bo")["result"] == {}
+    server.post("/mcp", ping, status=401)
+    server.post("/mcp?readonly=true", ping, actor="ada", status=400)
+    server.get("/mcp", actor="ada", status=405)
+    stateless = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/list"}
+    mismatch = server.post("/mcp", ping, actor="ada", headers=stateless, status=400)
+    assert mismatch["error"]["code"] == -32020
+    assert graph.head() == head
+
+
+def test_each_call_chooses_its_graph(serve, tmp_path):
+    (tmp_path / "schema.pg").write_text(SCHEMA)
+    (tmp_path / "queries").mkdir()
+    (tmp_path / "queries/tasks.gq").write_text(STORED)
+    (tmp_path / "policy.yaml").write_text(POLICY)
+    (tmp_path / "cluster.yaml").write_text("""
+        version: 1
+        graphs:
+          home: { schema: schema.pg, queries: queries/ }
+          work: { schema: schema.pg, queries: queries/ }
+        policies:
+          both: { file: policy.yaml, applies_to: [home, work] }
+        """)
+    run("cluster", "apply", "--config", tmp_path)
+
+    async def conversation(client):
+        assert {"home__claim", "work__claim"} <= set(await tools_of(client))
+        await call(client, "load", data=json.dumps(ROWS[0]), mode="append", graph="work")
+        assert (await call(client, "work__snapshot"))["rows"] == [{"tasks": 1}]
+        assert (await call(client, "query", query=OPEN, graph="home"))["rows"] == []
+        await call(client, "query", True, query=OPEN)
+
+    converse(over_http(serve(None, "--cluster", tmp_path, tokens=TOKENS), "ada"), conversation)
+    assert "t000" in run("export", "--cluster", tmp_path, "--graph", "work").stdout
+    assert "home, work" in run("export", "--cluster", tmp_path, status=64).stderr
 
 
 def test_pages_come_from_one_snapshot(graph):
