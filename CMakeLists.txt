@@ -18,6 +18,7 @@ foreach(module base lang storage log table query graph api server cli)
   add_subdirectory(src/${module})
 endforeach()
 
+include(cmake/Packaging.cmake)
 add_subdirectory(bench)
 
 if(OMNIGRAPH_FUZZ)

@@ -38,7 +38,7 @@ def demonstrate(omnigraph: str, store: str) -> None:
     show("query", "ready", "--query", QUERIES, "--store", store)
 
     heading("Eight processes claim one task at once")
-    racers = [Tracker(omnigraph, store, f"racer-{number}") for number in range(1, 9)]
+    racers = [Tracker(omnigraph, f"racer-{number}", store) for number in range(1, 9)]
     with ThreadPoolExecutor(len(racers)) as pool:
         winners = sum(pool.map(lambda racer: try_to_claim(racer, "design-schema"), racers))
     if winners != 1:
@@ -62,3 +62,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         demonstrate(options.omnigraph, options.store or f"{scratch}/tasks.omni")
+    if options.store:
+        heading("To see this graph in the web console, run this and open http://127.0.0.1:8080")
+        print(f"{options.omnigraph}-server --store {options.store} --unauthenticated")

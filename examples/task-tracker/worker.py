@@ -8,29 +8,41 @@ from pathlib import Path
 from typing import Any
 
 QUERIES = Path(__file__).parent / "queries" / "tasks.gq"
+EXIT_OUTCOME_UNKNOWN = 2
 EXIT_PRECONDITION_FAILED = 4
+EXIT_TRY_AGAIN = 75
 
 
 class GuardFailed(Exception):
     """Another worker was first."""
 
 
+class Unavailable(Exception):
+    """No answer came. A claim that was made all the same lasts only until its lease ends."""
+
+
 class Tracker:
-    def __init__(self, omnigraph: str, store: str, actor: str) -> None:
-        self.omnigraph, self.store, self.actor = omnigraph, store, actor
+    """Calls the queries on a store, or on a server, which has them stored under the same names."""
+
+    def __init__(self, omnigraph: str, actor: str, store: str = "", server: str = "") -> None:
+        self.omnigraph, self.actor = omnigraph, actor
+        direct = ["--store", store, "--query", str(QUERIES), "--as", actor]
+        self.address = ["--server", server] if server else direct
 
     def read(self, name: str) -> Any:
         return self._call(["query", name])
 
     def write(self, name: str, **params: object) -> Any:
-        return self._call(["mutate", name, "--params", json.dumps(params), "--as", self.actor])
+        return self._call(["mutate", name, "--params", json.dumps(params)])
 
     def _call(self, arguments: list[str]) -> Any:
-        command = [self.omnigraph, *arguments, "--query", str(QUERIES), "--store", self.store]
-        done = subprocess.run([*command, "--json"], stdout=subprocess.PIPE, check=False)
+        command = [self.omnigraph, *arguments, *self.address, "--json"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
         reply = json.loads(done.stdout)
         if done.returncode == EXIT_PRECONDITION_FAILED:
             raise GuardFailed(reply["error"])
+        if done.returncode in (EXIT_OUTCOME_UNKNOWN, EXIT_TRY_AGAIN):
+            raise Unavailable(reply["error"])
         if done.returncode != 0:
             raise RuntimeError(reply["error"])
         return reply.get("rows")
@@ -61,10 +73,18 @@ def work(tracker: Tracker, lease: str, seconds_per_step: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")
-    parser.add_argument("--store", required=True)
+    graph = parser.add_mutually_exclusive_group(required=True)
+    graph.add_argument("--store", default="")
+    graph.add_argument("--server", default="", help="its token is $OMNIGRAPH_BEARER_TOKEN")
     parser.add_argument("--omnigraph", default="omnigraph", help="the program to run")
     parser.add_argument("--lease", default="PT60S", help="an ISO 8601 duration")
     parser.add_argument("--seconds-per-step", type=float, default=0.1)
     options = parser.parse_args()
-    tracker = Tracker(options.omnigraph, options.store, options.name)
-    work(tracker, options.lease, options.seconds_per_step)
+    tracker = Tracker(options.omnigraph, options.name, options.store, options.server)
+    while True:
+        try:
+            work(tracker, options.lease, options.seconds_per_step)
+            break
+        except Unavailable as cause:
+            report(tracker, f"will try again: {cause}")
+            time.sleep(1)

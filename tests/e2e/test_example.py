@@ -1,11 +1,14 @@
 """examples/task-tracker works as its README says."""
 
+import json
+import os
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT, program, scale
+from support import ROOT, program, run, scale
+from support.server import wait_until
 
 EXAMPLE = ROOT / "examples" / "task-tracker"
 QUERIES = ["--query", EXAMPLE / "queries" / "tasks.gq"]
@@ -50,6 +53,10 @@ def test_each_task_is_completed_once_and_after_its_blockers_though_workers_die(t
         for worker in workers:
             worker.kill()
 
+    check_history(tracker)
+
+
+def check_history(tracker):
     blockers = [(line["from"], line["to"]) for line in tracker.export("--type", "Blocks")]
     done = []
     for block in tracker.json("changes", "poll", "--start", "beginning", "--op", "update")[
@@ -61,3 +68,51 @@ def test_each_task_is_completed_once_and_after_its_blockers_though_workers_die(t
             if change["after"]["properties"]["status"] == "done":
                 done.append(change["id"])
     assert len(done) == len(tracker.export("--type", "Task"))
+
+
+@pytest.mark.stress
+def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(tracker, serve):
+    tokens = {f"worker-{number}": f"token-{number}" for number in range(16)}
+    policy = f"""
+        version: 1
+        groups: {{ workers: {list(tokens)} }}
+        rules:
+          - id: work
+            allow: {{ actors: {{ group: workers }}, actions: [read, change, invoke_query] }}
+        """
+    flags = ["--queries", EXAMPLE / "queries", "--policy", tracker.file(policy, ".yaml")]
+    servers = [serve(tracker, *flags, tokens=tokens) for _ in range(2)]
+    command = [sys.executable, EXAMPLE / "worker.py", "--omnigraph", program(), "--lease", "PT4S"]
+    workers = {
+        name: subprocess.Popen(
+            [*command, "--seconds-per-step", "0.4", "--server", servers[number % 2].url, name],
+            env={**os.environ, "OMNIGRAPH_BEARER_TOKEN": token},
+            stdout=subprocess.DEVNULL,
+        )
+        for number, (name, token) in enumerate(tokens.items())
+    }
+
+    def holders():
+        board = tracker.json("query", "board", *QUERIES)["rows"]
+        return [task["owner"] for task in board if task["status"] == "claimed"]
+
+    try:
+        doomed = wait_until(holders, 60)[:3]
+        for name in doomed:
+            workers[name].kill()
+        servers[0].kill()
+        serve(tracker, *flags, "--bind", f"127.0.0.1:{servers[0].port}", tokens=tokens)
+        assert all(worker.wait(150) == 0 for name, worker in workers.items() if name not in doomed)
+    finally:
+        for worker in workers.values():
+            worker.kill()
+            worker.wait()
+    check_history(tracker)
+
+
+def test_the_mcp_configuration_offers_the_queries(tracker):
+    arguments = json.loads((EXAMPLE / "mcp.json").read_text())["mcpServers"]["tasks"]["args"]
+    arguments[arguments.index("--store") + 1] = tracker.store
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "claim_next"}}
+    reply = json.loads(run(*arguments, stdin=json.dumps(call), cwd=EXAMPLE).stdout)
+    assert reply["result"]["structuredContent"]["rows"][0]["slug"] == "design-schema"
