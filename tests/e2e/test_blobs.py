@@ -265,6 +265,7 @@ def test_cleanup_keeps_live_blobs_and_reclaims_dead_ones(graph, fold):
     graph.json("branch", "create", "side")
     put(graph, data[1], "--branch", "side")
     commits = [put(graph, each)["commit"]["graph_commit_id"] for each in data[2:]]
+    assert not list(Path(graph.store).glob("pins/*"))
     clean(graph, keep=3)
     assert [get(graph, "--snapshot", commit) for commit in commits[1:]] == data[3:]
     assert len(objects(graph)) == 5

@@ -38,10 +38,14 @@ struct LoadPin::Holder {
       lock.unlock();
       std::ignore = write();
       lock.lock();
+      if (!is_released) continue;
+      // That write may have come after the release's removal.
+      lock.unlock();
+      return remove();
     }
-    lock.unlock();
-    std::ignore = context->logs->objects().remove({&key, 1});
   }
+
+  void remove() const { std::ignore = context->logs->objects().remove({&key, 1}); }
 };
 
 Result<LoadPin> LoadPin::take(Graph& graph) {
@@ -55,9 +59,13 @@ Result<LoadPin> LoadPin::take(Graph& graph) {
 
 LoadPin::~LoadPin() {
   if (!holder_) return;
-  const std::lock_guard lock(holder_->mutex);
-  holder_->is_released = true;
-  holder_->released.notify_one();
+  {
+    const std::lock_guard lock(holder_->mutex);
+    holder_->is_released = true;
+    holder_->released.notify_one();
+  }
+  // Here and not in the background, since a command exits without waiting for its threads.
+  holder_->remove();
 }
 
 Result<bool> is_still_held(ObjectStore& store, const std::string& key, Microseconds now) {
