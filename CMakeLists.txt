@@ -23,6 +23,9 @@ add_subdirectory(bench)
 
 if(OMNIGRAPH_FUZZ)
   add_subdirectory(tests/fuzz)
+elseif(OMNIGRAPH_TESTS)
+  # Not built, but listed for clang-tidy.
+  add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 endif()
 
 if(OMNIGRAPH_TESTS)
