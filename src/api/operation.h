@@ -75,8 +75,9 @@ struct Operation {
   Scope scope = Scope::kGraph;
   std::vector<std::string_view> graph_unless;  // fields that each make the graph unnecessary
   bool writes = false;
-  bool endless = false;  // may run for as long as its caller stays
-  bool tool = false;     // offered over MCP
+  bool endless = false;            // may run for as long as its caller stays
+  bool tool = false;               // offered over MCP
+  bool graph_comes_first = false;  // it may be a positional, before those of the fields
 
   std::vector<Field> fields;
   std::optional<Input> input;

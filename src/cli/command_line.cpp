@@ -129,7 +129,17 @@ Status check_flag_uses(std::span<const Flag> flags, const ParsedFlags& parsed) {
   return {};
 }
 
+Status take_graph_positional(CommandLine& line, std::span<const std::string>& words) {
+  if (words.front().empty()) return fail(Reason::kUsage, "the graph's address is empty");
+  line.general.set("positional", words.front());
+  words = words.subspan(1);
+  return {};
+}
+
 Status add_positionals(CommandLine& line, std::span<const std::string> words) {
+  if (line.operation->graph_comes_first && words.size() > positionals_of(*line.operation).size()) {
+    OG_TRY(take_graph_positional(line, words));
+  }
   for (const Field* field : positionals_of(*line.operation)) {
     const size_t count = field->type == FieldType::kStrings ? words.size() : 1;
     for (size_t taken = 0; taken < count && !words.empty(); ++taken, words = words.subspan(1)) {
@@ -137,9 +147,7 @@ Status add_positionals(CommandLine& line, std::span<const std::string> words) {
     }
   }
   if (!words.empty() && takes_graph_positional(*line.operation)) {
-    if (words.front().empty()) return fail(Reason::kUsage, "the graph's address is empty");
-    line.general.set("positional", words.front());
-    words = words.subspan(1);
+    OG_TRY(take_graph_positional(line, words));
   }
   if (words.empty()) return {};
   const bool lacks_graph = line.operation->scope == Scope::kGraph && !line.has("store") &&

@@ -12,7 +12,13 @@ namespace omnigraph {
 namespace {
 
 // How long a cleanup waits before it removes anything. Renewing is nearly free on a local disk.
-Microseconds lease_for(LogKind kind) { return std::chrono::seconds(kind == LogKind::kFiles ? 1 : 5); }
+Microseconds lease_for(LogKind kind) {
+  return std::chrono::seconds(kind == LogKind::kFiles ? 1 : 5);
+}
+
+bool is_in_files(const FormatStamp& stamp, BranchId log) {
+  return stamp.logs == LogKind::kFiles && log != kRetentionLog;
+}
 
 std::shared_ptr<Disk> disk_for(const ObjectStore& store, std::shared_ptr<Disk> given) {
   const auto directory = store.directory();
@@ -40,8 +46,8 @@ Result<bool> check_place_is_free(ObjectStore& store) {
 
   // What the place holds makes for a better message than one of its keys.
   const auto stamp = store.get(std::string(kFormatKey));
-  const Result<FormatStamp> decoded = stamp ? FormatStamp::decode(*stamp, store.location())
-                                            : Failure(explain_missing_stamp(store));
+  const Result<FormatStamp> decoded =
+      stamp ? FormatStamp::decode(*stamp, store.location()) : Failure(explain_missing_stamp(store));
   if (decoded) return place_is_taken(store, kFormatKey);
   if (decoded.error().reason() == Reason::kUnsupportedFormat) return Failure(decoded.error());
   return listed ? place_is_taken(store, *leftover) : Failure(listed.error());
@@ -131,14 +137,13 @@ std::optional<std::string> LogStore::take_hint(BranchId id) {
 
 LeasedLog LogStore::open_log(BranchId id) {
   const LogIdentity identity{stamp_.graph, id};
-  return {stamp_.logs == LogKind::kFiles
-              ? open_file_log(disk_, store_, environment_, identity)
-              : open_object_log(store_, environment_, identity, take_hint(id)),
+  return {is_in_files(stamp_, id) ? open_file_log(disk_, store_, environment_, identity)
+                                  : open_object_log(store_, environment_, identity, take_hint(id)),
           retention_};
 }
 
 std::string LogStore::object_name(BranchId id, Slot slot) const {
-  return slot_key(id, stamp_.logs == LogKind::kFiles ? first_slot_of_file(slot) : slot);
+  return slot_key(id, is_in_files(stamp_, id) ? first_slot_of_file(slot) : slot);
 }
 
 }  // namespace omnigraph

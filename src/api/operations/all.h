@@ -39,6 +39,8 @@ void add_cluster_operations(std::vector<Operation>& table);
 
 void add_policy_operations(std::vector<Operation>& table);
 
+void add_operator_operations(std::vector<Operation>& table);
+
 // In the order in which help lists them.
 inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     // One a line.
@@ -46,8 +48,8 @@ inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     add_lint_operations,      add_registry_operations, add_branch_operations,
     add_merge_operations,     add_commit_operations,   add_change_operations,
     add_migration_operations, add_stream_operations,   add_embed_operations,
-    add_blob_operations,      add_cleanup_operations,  add_cluster_operations,
-    add_policy_operations,
+    add_blob_operations,      add_cleanup_operations,  add_operator_operations,
+    add_cluster_operations,   add_policy_operations,
 };
 
 }  // namespace omnigraph

@@ -104,12 +104,7 @@ class Cleanup {
     for (const CommitPosition position : reachable_.anchors) {
       if (!anchored_.insert(position).second || OG_TRY(read_anchor(context_.segments, position)))
         continue;
-      const ViewPtr view = OG_TRY(context_.replayer.view_at(position, Need::kEvenIfDropped));
-      Anchor anchor{*view};
-      // Only a commit's own position is ever asked for its changes.
-      if (position.index != kWholeEntry)
-        anchor.changes = OG_TRY(graph_->commit(view->state->commit.id)).changes;
-      OG_TRY(write_anchor(*context_.segments, position, anchor));
+      OG_TRY(write_anchor(*context_.segments, position, OG_TRY(make_anchor(*graph_, position))));
     }
     for (const BranchId branch : reachable_.origins) {
       if (OG_TRY(read_origin(graph_->objects(), branch))) continue;

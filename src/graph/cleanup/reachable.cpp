@@ -171,6 +171,15 @@ Status visit_entries(Graph& graph, BranchId branch, Slot first, Slot last,
   return {};
 }
 
+Result<Anchor> make_anchor(Graph& graph, CommitPosition position) {
+  const ViewPtr view = OG_TRY(graph.context().replayer.view_at(position, Need::kEvenIfDropped));
+  Anchor anchor{*view};
+  // Only a commit's own position is ever asked for its changes.
+  if (position.index != kWholeEntry)
+    anchor.changes = OG_TRY(graph.commit(view->state->commit.id)).changes;
+  return anchor;
+}
+
 Result<Reachable> find_reachable(Graph& graph, const RetentionRecord& retention,
                                  const std::vector<KeptLog>& logs) {
   Marker marker(graph, retention);

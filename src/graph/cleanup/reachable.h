@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/blob/blob_object.h"
+#include "graph/commit/anchor.h"
 #include "graph/commit/replayer.h"
 #include "graph/graph.h"
 #include "log/catalog.h"
@@ -32,6 +33,9 @@ Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord&
 // Visits entries in order, in bounded memory, and checks that each follows the one before.
 Status visit_entries(Graph& graph, BranchId branch, Slot first, Slot last,
                      const std::function<Status(const EntryPtr&)>& visit);
+
+// The state at `position`, as it is to be stored once the entries around it are gone.
+Result<Anchor> make_anchor(Graph& graph, CommitPosition position);
 
 // Beside the entries of the kept logs, from their floors on.
 struct Reachable {

@@ -69,7 +69,10 @@ Result<ViewPtr> BranchHead::adopt(const ViewPtr& before, Result<Suffix> news) {
       return branch_not_found(record_.name);
     }
     // A cleanup overtook the read, and the log's end has a later checkpoint by now.
-    if (tries == 3) return view;
+    if (tries == 3) {
+      const std::string* anchor = view.error().details()["object"].as_string();
+      return anchor != nullptr ? corrupt(*anchor, "it is missing") : view;
+    }
     news = log_.read_end();
   }
 }

@@ -102,7 +102,8 @@ Result<BranchOrigin> CommitHistory::origin(BranchId branch) {
     // As with anchors: if none is stored afterwards, the entry had not been removed.
     auto dropped = context_->replayer.entries(branch, 1, 1, Need::kEvenIfDropped);
     if (auto stored = OG_TRY(read_origin(context_->logs->objects(), branch))) return *stored;
-    if (dropped) entries = std::move(dropped);
+    entries =
+        dropped ? std::move(dropped) : Failure(entries.error().with("object", origin_key(branch)));
   }
   const EntryPtr first = OG_TRY(std::move(entries)).front();
   return BranchOrigin{first->parent,

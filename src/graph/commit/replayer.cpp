@@ -128,8 +128,9 @@ Result<ViewPtr> Replayer::view_at(CommitPosition position, Need need) {
     if (!anchor && (view || view.error().reason() != Reason::kCorrupt)) return view;
   }
   if (anchor) return std::make_shared<View>(std::move(anchor->view));
-  return fail(Reason::kHistoryDropped, "cleanup has dropped entry {} of '{}'", position.slot,
-              log_prefix(position.branch));
+  const Error dropped = make_error(Reason::kHistoryDropped, "cleanup has dropped entry {} of '{}'",
+                                   position.slot, log_prefix(position.branch));
+  return Failure(need == Need::kIfKept ? dropped : dropped.with("object", anchor_key(position)));
 }
 
 Result<ViewPtr> Replayer::replay_to(CommitPosition position, Need need) {

@@ -4,11 +4,8 @@
 #include <string>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "base/bytes.h"
 #include "base/hash_map.h"
-#include "base/text.h"
 #include "table/adjacency.h"
 
 namespace omnigraph {
@@ -25,17 +22,6 @@ void append_comparable_cell(const Table& table, ColumnId column, const Column& c
   const bool is_zero = place && table.type().properties[*place].type.is_float() &&
                        float_of_word(cells.words[row]) == 0;
   out.fixed(is_zero ? 0 : cells.words[row]);
-}
-
-std::string member_names(const EntityType& type, const Members& members) {
-  std::vector<std::string> names;
-  for (const ColumnId column : members) {
-    const auto place = type.index_of(column);
-    names.push_back(place                     ? type.properties[*place].name
-                    : column == kSourceColumn ? "@src"
-                                              : "@dst");
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 bool has_new_value_rule(const EntityType& before, const EntityType& after,
@@ -57,8 +43,8 @@ bool has_new_value_rule(const EntityType& before, const EntityType& after,
   return has_new(after.ranges, before.ranges) || has_new(after.checks, before.checks);
 }
 
-Result<std::vector<Violation>> check_stored_minimum(const Snapshot& snapshot,
-                                                    const EntityType& edge, size_t limit) {
+Result<std::vector<Violation>> check_stored_cardinality(const Snapshot& snapshot,
+                                                        const EntityType& edge, size_t limit) {
   const Table& sources = snapshot.table(edge.source);
   AdjacencyReader adjacency(snapshot.table(edge.id), Direction::kForward, false);
   std::vector<Violation> found;
@@ -66,11 +52,10 @@ Result<std::vector<Violation>> check_stored_minimum(const Snapshot& snapshot,
     const ScanBlock block = OG_TRY(sources.block(index));
     for (const Ordinal node : block.ordinals) {
       const size_t count = OG_TRY(adjacency.of(node)).nodes.size();
-      if (count >= edge.cardinality.minimum) continue;
+      if (allows_edge_count(edge, count)) continue;
       const std::string id = OG_TRY(sources.id_of(node));
       found.push_back({Violation::Kind::kCardinality, edge.id, id,
-                       fmt::format("@card violation on edge {}: source {} has {} edges (min {})",
-                                   edge.name, in_quotes(id), count, edge.cardinality.minimum)});
+                       cardinality_violation(edge, id, count).message()});
       if (found.size() >= limit) return found;
     }
   }
@@ -122,13 +107,25 @@ Result<std::vector<Violation>> check_stored_unique(const Table& table, const Mem
       const std::string id = OG_TRY(table.id_of(block.ordinals[row]));
       const std::string other = OG_TRY(table.id_of(holder->second));
       found.push_back({Violation::Kind::kUnique, table.type().id, id,
-                       fmt::format("@unique violation on {}.{}: {} and {} hold the same value",
-                                   table.type().name, member_names(table.type(), members),
-                                   in_quotes(other), in_quotes(id))});
+                       unique_violation(table.type(), members, id, other).message()});
       if (found.size() >= limit) return found;
     }
   }
   return found;
+}
+
+Result<std::vector<Violation>> check_all_rules(const Snapshot& snapshot, const EntityType& type,
+                                               size_t limit) {
+  const Table& table = snapshot.table(type.id);
+  std::vector<Violation> found;
+  for (const Property& property : type.properties) {
+    if (found.empty()) found = OG_TRY(check_stored_values(table, property.column, limit));
+  }
+  for (const Members& members : type.uniques) {
+    if (found.empty()) found = OG_TRY(check_stored_unique(table, members, limit));
+  }
+  if (!found.empty() || type.cardinality == Cardinality()) return found;
+  return check_stored_cardinality(snapshot, type, limit);
 }
 
 Result<std::vector<Violation>> check_new_rules(const Schema& before, const Snapshot& snapshot,
@@ -142,7 +139,7 @@ Result<std::vector<Violation>> check_new_rules(const Schema& before, const Snaps
     const EntityType* old = before.find(type->id);
     if (old == nullptr) {
       if (type->cardinality.minimum > 0) {
-        collect(OG_TRY(check_stored_minimum(snapshot, *type, limit)));
+        collect(OG_TRY(check_stored_cardinality(snapshot, *type, limit)));
       }
       continue;
     }
