@@ -6,6 +6,7 @@
 #include "graph/cleanup/cleanup.h"
 #include "graph/cleanup/pin.h"
 #include "graph/merge/merge.h"
+#include "graph/stream/stream_commit.h"
 #include "table/segment_writer.h"
 
 namespace omnigraph::simulation {
@@ -78,6 +79,7 @@ void Client::act() {
     shared_->doubts.pop_back();
     return settle(doubt);
   }
+  if (shared_->has_streams && world.happens(120)) return stream(world.below(StreamOracle::kChains));
   const uint64_t roll = world.below(100);
   if (roll < 48)
     return write(static_cast<WriteKind>(roll % 6 < 2 ? 0 : roll % 6 < 4 ? 1 : roll % 6 - 2));
@@ -185,6 +187,26 @@ void Client::write(WriteKind kind) {
   }
 }
 
+void Client::stream(size_t chain) {
+  StreamOracle& streams = shared_->streams;
+  const uint64_t before = streams.acknowledged(chain);
+  const uint64_t first = before + 1 - std::min(before, process_->random() % 3);
+  begin(fmt::format("stream chain {} from {}", chain, first));
+  const auto known = graph_->known_head("main");
+  if (!heard(known)) return;
+  const std::string lines = streams.lines(chain, first, 1 + process_->random() % 4);
+  StreamChunk chunk = StreamParser((*known)->snapshot).parse(lines).value();
+  StreamProgress progress;
+  const auto answers = commit_stream_chunks(*graph_, {}, {&chunk, 1}, progress);
+  if (!heard(answers)) return;
+  streams.saw_acknowledgements(*oracle_, chain, before, first, *answers);
+
+  const uint64_t acknowledged = streams.acknowledged(chain);
+  if (const BranchStatePtr head = read("main")) {
+    heard(streams.check_row(*oracle_, chain, acknowledged, head->snapshot));
+  }
+}
+
 void Client::settle(const Doubt& doubt) {
   begin(fmt::format("settle {} of {}", doubt.operation_id, doubt.write));
   const auto status = graph_->settle_operation(doubt.operation_id);
@@ -268,6 +290,8 @@ void Client::walk_history(const BranchState& head) {
 
 void Client::audit() {
   for (const Doubt& doubt : std::exchange(shared_->doubts, {})) settle(doubt);
+  for (size_t chain = 0; shared_->has_streams && chain < StreamOracle::kChains; ++chain)
+    stream(chain);
   std::vector<std::string> live;
   for (const char* name : {"a", "b", "main"}) {
     const BranchStatePtr head = read(name);

@@ -6,6 +6,7 @@
 
 #include "simulation/faulty_store.h"
 #include "simulation/oracle.h"
+#include "simulation/stream_oracle.h"
 
 namespace omnigraph::simulation {
 
@@ -18,10 +19,12 @@ struct Doubt {
 struct Shared {
   Storage storage;
   Oracle oracle;
+  StreamOracle streams;
   std::vector<Doubt> doubts;
   uint64_t writes_begun = 0;
   uint64_t cleanups_begun = 0;
   bool is_calm = false;  // no faults and no rivals, so nothing may fail
+  bool has_streams = false;
   bool traces = false;
 };
 
@@ -53,6 +56,7 @@ class Client {
   BranchStatePtr read(const std::string& branch);
   void write(WriteKind kind);
   Result<WriteOutcome> send(WriteKind kind, const WriteOptions& options);
+  void stream(size_t chain);
   void settle(const Doubt& doubt);
   void create_branch();
   void delete_branch();

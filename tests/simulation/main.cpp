@@ -33,7 +33,8 @@ constexpr std::pair<PlantedBug, std::string_view> kPlantedBugs[] = {
 int check_seeds(uint64_t first, uint64_t count, bool traces) {
   uint64_t failures = 0;
   for (uint64_t seed = first; seed < first + count && failures < 10; ++seed) {
-    if (const auto violation = run_seed(seed, traces)) {
+    // Streams take turns away from the rarer races, so only half of the seeds have them.
+    if (const auto violation = run_seed(seed, traces, seed % 2 == 1)) {
       fmt::print("seed {}: {}\n", seed, *violation);
       ++failures;
     }

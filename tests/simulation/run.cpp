@@ -14,8 +14,9 @@ using namespace std::chrono_literals;
 
 class Run {
  public:
-  Run(uint64_t seed, bool traces) : world_(seed) {
+  Run(uint64_t seed, bool traces, bool has_streams) : world_(seed) {
     shared_.traces = traces;
+    shared_.has_streams = has_streams;
     shared_.storage.bucket = std::make_shared<MemoryStore>(new_process());
     if (world_.happens(350)) {
       shared_.storage.machine = std::make_unique<Machine>(world_, shared_.storage.faults);
@@ -88,7 +89,9 @@ class Run {
   }
 
   void create(const ProcessPtr& process) {
-    const SchemaPtr schema = parse_schema(kSchema, "schema.pg", *process).value();
+    const std::string source =
+        std::string(kSchema).append(shared_.has_streams ? StreamOracle::kType : "");
+    const SchemaPtr schema = parse_schema(source, "schema.pg", *process).value();
     const auto graph =
         Graph::create(faulty_store(shared_.storage, process), schema, options_for(process)).value();
     shared_.oracle.saw_commit(graph->head("main").value()->commit);
@@ -144,6 +147,8 @@ class Run {
 
 }  // namespace
 
-std::optional<std::string> run_seed(uint64_t seed, bool traces) { return Run(seed, traces).run(); }
+std::optional<std::string> run_seed(uint64_t seed, bool traces, bool has_streams) {
+  return Run(seed, traces, has_streams).run();
+}
 
 }  // namespace omnigraph::simulation

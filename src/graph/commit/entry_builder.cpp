@@ -151,7 +151,7 @@ Status EntryBuilder::check_names(const Draft& draft) {
   if (draft.merged_parent) {
     OG_TRY(retention.check_still_kept(entry_.epoch, position_of(*draft.merged_parent)));
   }
-  std::vector<std::string> keys;
+  std::vector<std::string> keys = draft.named_objects;
   // A merge's Blobs are those of its source, which is still kept.
   if (!draft.merged_parent) {
     for (const BlobObject& blob :
