@@ -206,12 +206,11 @@ std::string render_table(const Sheet& sheet, const Presentation& presentation) {
   const size_t limit = std::max<size_t>(presentation.column_width.value_or(kWidestPadding), 4);
   for (size_t place = 0; place < cells.size(); ++place) {
     size_t& width = columns[place % columns.size()].width;
-    width = std::max(width,
-                     std::min(measure_text(cells[place]).width, limit));
+    width = std::max(width, std::min(measure_text(cells[place]).width, limit));
   }
 
   std::string out;
-  
+
   for (size_t start = 0; start < cells.size(); start += columns.size()) {
     write_table_row(out, std::span(cells).subspan(start, columns.size()), columns, presentation);
     if (start > 0) continue;

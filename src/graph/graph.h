@@ -80,8 +80,8 @@ class Graph {
   // Where cleanup has cut the history it ends with kHistoryDropped.
   Status walk_back(Ulid newest, const std::function<Result<bool>(const LoggedCommit&)>& visit);
   // Up to `limit` commits after `after` (from the first, if none) on the first-parent line of
-  // `newest`, oldest first, at a cost that does not depend on their depth. An `after` that is not on
-  // that line is kInvalidInput.
+  // `newest`, oldest first, at a cost that does not depend on their depth. An `after` that is not
+  // on that line is kInvalidInput.
   Result<std::vector<LoggedCommit>> commits_after(std::optional<Ulid> after, Ulid newest,
                                                   size_t limit);
 

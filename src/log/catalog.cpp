@@ -48,7 +48,8 @@ Error with_operation(const Error& error, const OperationId& operation) {
 
 Status without_doubt(Status status) {
   if (status || status.error().reason() != Reason::kRecoveryRequired) return status;
-  return fail(Reason::kStorageUnavailable, "storage did not confirm a write to the log; no commit was made");
+  return fail(Reason::kStorageUnavailable,
+              "storage did not confirm a write to the log; no commit was made");
 }
 
 void CatalogRoot::put(BranchRecord record) {
@@ -136,7 +137,8 @@ Result<std::optional<BranchRecord>> Catalog::find(const CatalogRoot& root, std::
 Result<std::vector<BranchRecord>> Catalog::records(const CatalogRoot& root) {
   RecordsByName all;
   add_older(all, root.recent);
-  for (size_t i = root.runs.size(); i-- > 0;) OG_TRY(add_older(all, logs_->objects(), root.runs[i]));
+  for (size_t i = root.runs.size(); i-- > 0;)
+    OG_TRY(add_older(all, logs_->objects(), root.runs[i]));
   return in_name_order(std::move(all));
 }
 
@@ -215,8 +217,8 @@ Status Catalog::spill(const CatalogRoot& root) {
     runs.pop_back();
   }
   Environment& environment = logs_->environment();
-  runs.push_back(OG_TRY(
-      CatalogRun::write(logs_->objects(), environment.new_ulid(), in_name_order(merged))));
+  runs.push_back(
+      OG_TRY(CatalogRun::write(logs_->objects(), environment.new_ulid(), in_name_order(merged))));
 
   const Microseconds deadline = environment.steady_time() + std::chrono::seconds(10);
   while (environment.steady_time() < deadline) {

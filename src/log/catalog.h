@@ -34,8 +34,8 @@ struct CatalogRoot {
 };
 using CatalogRootPtr = std::shared_ptr<const CatalogRoot>;
 
-// Which branch has which name; main is not in it. Nothing but listing costs more as names are added.
-// Safe to share between threads.
+// Which branch has which name; main is not in it. Nothing but listing costs more as names are
+// added. Safe to share between threads.
 class Catalog {
  public:
   // Edits a copy of the root and says whether it changed. Runs again after each lost race.

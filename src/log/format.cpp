@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::string_view kStampStart = "omnigraph format ";
 
-Error unsupported_format(std::string_view location, std::string_view what, std::string_view object) {
+Error unsupported_format(std::string_view location, std::string_view what,
+                         std::string_view object) {
   return make_error(Reason::kUnsupportedFormat,
                     "'{}' holds {}, and was left untouched. To bring it across, run `omnigraph "
                     "schema show` and `omnigraph export` with the program that wrote it, then "
@@ -33,9 +34,8 @@ Result<bool> holds_any(ObjectStore& store, const std::string& prefix) {
 }  // namespace
 
 std::string FormatStamp::encode() const {
-  const std::string text =
-      fmt::format("{}{}\ngraph {}\nlogs {}\n", kStampStart, kFormatVersion, graph.text(),
-                  logs == LogKind::kFiles ? "files" : "objects");
+  const std::string text = fmt::format("{}{}\ngraph {}\nlogs {}\n", kStampStart, kFormatVersion,
+                                       graph.text(), logs == LogKind::kFiles ? "files" : "objects");
   return fmt::format("{}checksum {:016x}\n", text, hash64(text));
 }
 
@@ -49,8 +49,8 @@ Result<FormatStamp> FormatStamp::decode(std::string_view text, std::string_view 
   }
   // Before the checksum, which a later version may compute in another way.
   if (version > kFormatVersion) {
-    const std::string what = fmt::format("a graph in format {}, newer than this program's format {}",
-                                         version, kFormatVersion);
+    const std::string what = fmt::format(
+        "a graph in format {}, newer than this program's format {}", version, kFormatVersion);
     return Failure(unsupported_format(location, what, kFormatKey));
   }
   if (lines.size() > 2 && lines[1].starts_with("graph ")) {

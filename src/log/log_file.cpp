@@ -32,7 +32,8 @@ Result<std::string_view> RecordScanner::window(size_t size) {
   if (offset_ >= limit_) return std::string_view();
   size = std::min(size, limit_ - offset_);
   if (offset_ < chunk_offset_ || offset_ + size > chunk_offset_ + chunk_.size()) {
-    chunk_ = OG_TRY(file_->read(offset_, std::min(std::max(size, kScanChunkBytes), limit_ - offset_)));
+    chunk_ =
+        OG_TRY(file_->read(offset_, std::min(std::max(size, kScanChunkBytes), limit_ - offset_)));
     chunk_offset_ = offset_;
     bytes_read_ += chunk_.size();
   }

@@ -25,7 +25,8 @@ Status scan_log_file(Disk& disk, const LogIdentity& identity, Slot first, bool m
                             extent->slot < first + kSlotsPerFile;
     const Slot slot = is_trimmed ? extent->slot : end.last + 1;
     if (!extent || !Record::parse(identity, slot, OG_TRY(scanner.take(*extent)), name)) {
-      if (!OG_TRY(RecordScanner(file, offset, size).find_later_record(identity, end.last + 1))) break;
+      if (!OG_TRY(RecordScanner(file, offset, size).find_later_record(identity, end.last + 1)))
+        break;
       return corrupt(name, fmt::format("entry {} is damaged", end.last + 1));
     }
     end.last = slot;
@@ -69,7 +70,8 @@ Result<DurableMark> find_log_end(Disk& disk, const LogIdentity& identity,
   DurableMark end = mark.value_or(DurableMark{});
   // An old boot's mark may point into files that cleanup has removed since. The last file can be
   // empty, so the search starts in the one before it at the latest.
-  const Slot latest_start = files.empty() ? 0 : files[files.size() - std::min<size_t>(files.size(), 2)];
+  const Slot latest_start =
+      files.empty() ? 0 : files[files.size() - std::min<size_t>(files.size(), 2)];
   const bool starts_afresh = !files.empty() && (!mark || end.last + 1 < latest_start);
   if (starts_afresh) end = {.last = latest_start - 1};
 
@@ -91,7 +93,8 @@ Status secure_log_end(Disk& disk, const LogIdentity& identity, Slot durable, Dur
   // A cleanup that died may have replaced a file without making that durable.
   OG_TRY(disk.sync_directory(log_prefix(identity.log)));
 
-  auto opened = disk.open(slot_key(identity.log, first_slot_of_file(end.last + 1)), FileAccess::kWrite);
+  auto opened =
+      disk.open(slot_key(identity.log, first_slot_of_file(end.last + 1)), FileAccess::kWrite);
   if (!opened && opened.error().reason() == Reason::kNotFound) return {};
   const auto file = OG_TRY(std::move(opened));
   end.file_bytes = end.end_offset;

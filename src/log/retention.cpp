@@ -34,14 +34,16 @@ Slot RetentionRecord::floor_slot(BranchId log) const {
 bool RetentionRecord::keeps(CommitPosition position) const {
   if (is_gone(position.branch)) return false;
   const auto floor = floors.find(position.branch);
-  return floor == floors.end() || std::pair(position.slot, position.index) >=
-                                      std::pair(floor->second.first_slot, floor->second.first_index);
+  return floor == floors.end() ||
+         std::pair(position.slot, position.index) >=
+             std::pair(floor->second.first_slot, floor->second.first_index);
 }
 
 void RetentionRecord::add_gone(BranchId branch) {
   if (is_gone(branch)) return;
   floors.erase(branch);
-  auto range = gone.emplace(std::ranges::lower_bound(gone, std::pair(branch, branch)), branch, branch);
+  auto range =
+      gone.emplace(std::ranges::lower_bound(gone, std::pair(branch, branch)), branch, branch);
   if (range + 1 != gone.end() && range[1].first == next_branch_id(branch)) {
     range->second = range[1].second;
     gone.erase(range + 1);
@@ -69,7 +71,8 @@ std::string RetentionRecord::encode() const {
   return body;
 }
 
-Result<RetentionRecord> RetentionRecord::from_record(const Record& record, std::string_view object) {
+Result<RetentionRecord> RetentionRecord::from_record(const Record& record,
+                                                     std::string_view object) {
   const std::string body = OG_TRY(record.body(object));
   ByteReader in(body);
   RetentionRecord result{.epoch = record.slot(), .hash = record.hash()};
@@ -140,7 +143,8 @@ bool Retention::should_renew_early() {
   return checked_at_ && now - *checked_at_ > lease_ / 2 && !std::exchange(is_renewing_early_, true);
 }
 
-Result<bool> Retention::publish(RetentionRecord& record, const std::vector<std::string>& condemned) {
+Result<bool> Retention::publish(RetentionRecord& record,
+                                const std::vector<std::string>& condemned) {
   record.condemned = environment_->new_ulid();
   const std::string key = condemned_key(record.condemned);
   std::string list;
@@ -148,7 +152,8 @@ Result<bool> Retention::publish(RetentionRecord& record, const std::vector<std::
   for (const std::string& object : condemned) out.sized(object);
   OG_TRY(store_->put(key, with_checksum(std::move(list), key)));
 
-  const Record next = Record::make(log_->identity(), record.epoch + 1, record.hash, record.encode());
+  const Record next =
+      Record::make(log_->identity(), record.epoch + 1, record.hash, record.encode());
   if (!OG_TRY(log_->append(next, environment_->steady_time() + std::chrono::seconds(30))).stored) {
     return false;
   }
@@ -178,7 +183,8 @@ Status Retention::check_still_kept(uint64_t epoch, CommitPosition position) {
   if (epoch == 0 || OG_TRY(at_least(epoch))->keeps(position)) return {};
   Status anchored = check_still_stored(epoch, {anchor_key(position)});
   if (anchored || anchored.error().reason() != Reason::kOverloaded) return anchored;
-  return fail(Reason::kHistoryDropped, "cleanup has dropped the commit that this write starts from");
+  return fail(Reason::kHistoryDropped,
+              "cleanup has dropped the commit that this write starts from");
 }
 
 // A list goes only after all that it condemns, also when a later cleanup is the one to finish it.

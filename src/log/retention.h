@@ -23,8 +23,8 @@ struct Floor {
   bool operator==(const Floor&) const = default;
 };
 
-// All that cleanups have dropped or are about to. Each cleanup appends one of these to a log that is
-// never trimmed, and its slot there is its epoch. Floors only rise.
+// All that cleanups have dropped or are about to. Each cleanup appends one of these to a log that
+// is never trimmed, and its slot there is its epoch. Floors only rise.
 struct RetentionRecord {
   uint64_t epoch = 0;  // 0: the graph has never been cleaned
   uint64_t hash = 0;
@@ -56,7 +56,8 @@ class Retention {
 
   // Notes that the log was empty in a look that started at steady time `time`.
   void saw_empty(Microseconds time);
-  // A record that accounts for everything removed before this call. Asks storage if the lease is up.
+  // A record that accounts for everything removed before this call. Asks storage if the lease is
+  // up.
   Result<RetentionPtr> current();
   Result<RetentionPtr> renew();
   // True, once per lease, when renewing now would spare a request the wait.

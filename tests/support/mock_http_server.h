@@ -95,7 +95,8 @@ class MockHttpServer {
   using Handler = std::function<void(const MockRequest&, MockConnection&)>;
 
   // `otherwise` takes the requests that come when the script has run out.
-  explicit MockHttpServer(Handler otherwise = answer(418, "", "")) : otherwise_(std::move(otherwise)) {
+  explicit MockHttpServer(Handler otherwise = answer(418, "", ""))
+      : otherwise_(std::move(otherwise)) {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     auto* generic = reinterpret_cast<sockaddr*>(&address);
@@ -146,7 +147,7 @@ class MockHttpServer {
       const std::lock_guard lock(mutex_);
       connections_.emplace_back(socket, [this, socket] {
         MockConnection peer(socket);
-        while (const auto request = peer.read_request()) handler_for(*request)(*request, peer);
+        while (const auto request = peer.read_request()) handler_for (*request)(*request, peer);
       });
     }
   }

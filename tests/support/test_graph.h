@@ -30,8 +30,8 @@ class TestGraph {
     } else {
       bucket_ = std::make_shared<MemoryStore>(options_.environment);
     }
-    graph_ = must(Graph::create(
-        another_store(), must(parse_schema(schema, "schema.pg", environment())), options_));
+    graph_ = must(Graph::create(another_store(),
+                                must(parse_schema(schema, "schema.pg", environment())), options_));
   }
   TestGraph(const TestGraph&) = delete;
   TestGraph& operator=(const TestGraph&) = delete;

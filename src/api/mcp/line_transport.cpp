@@ -66,7 +66,8 @@ class McpSession {
 
   void cancel(const Json& id) {
     const std::lock_guard lock(mutex_);
-    if (const auto found = unanswered_.find(id.text()); found != unanswered_.end()) *found->second = true;
+    if (const auto found = unanswered_.find(id.text()); found != unanswered_.end())
+      *found->second = true;
   }
 
   void work() {

@@ -28,7 +28,8 @@ Result<PagePlace> read_page_place(const Json& token) {
   PagePlace place;
   const std::string_view offset = parts.front();
   if (parts.size() != 3 || parts[1].empty() ||
-      std::from_chars(offset.data(), offset.data() + offset.size(), place.offset).ec != std::errc()) {
+      std::from_chars(offset.data(), offset.data() + offset.size(), place.offset).ec !=
+          std::errc()) {
     return fail(Reason::kInvalidInput, "field 'page' takes the page.next of an earlier result");
   }
   place.digest = parts[1];
@@ -67,7 +68,8 @@ Result<std::string> repeat_read(std::string_view member, const PagePlace& place,
 }
 
 Json page_notice(const JsonMembers& result, const PagePlace& next, size_t start, size_t total) {
-  Json page = Json::object({{"offset", start}, {"returned", next.offset - start}, {"total", total}});
+  Json page =
+      Json::object({{"offset", start}, {"returned", next.offset - start}, {"total", total}});
   std::string note = fmt::format("These are rows {} to {} of {}.", start + 1, next.offset, total);
   if (!json_member(result, "commit").empty()) {
     note += " The write is complete; use a query to read the rest.";
@@ -78,20 +80,23 @@ Json page_notice(const JsonMembers& result, const PagePlace& next, size_t start,
   return page.set("note", note);
 }
 
-Json cut_page(const std::string& text, std::string_view member, size_t start, std::optional<uint64_t> size) {
+Json cut_page(const std::string& text, std::string_view member, size_t start,
+              std::optional<uint64_t> size) {
   const JsonMembers result = json_members(text);
   const std::vector<std::string_view> rows = json_items(json_member(result, member));
   start = std::min(start, rows.size());
   Json::Array shown;
   size_t bytes = 0;
-  for (size_t row = start; row < rows.size() && shown.size() < size.value_or(kDefaultPageRows); ++row) {
+  for (size_t row = start; row < rows.size() && shown.size() < size.value_or(kDefaultPageRows);
+       ++row) {
     bytes += rows[row].size();
     if (!size && !shown.empty() && bytes > kDefaultPageBytes) break;
     shown.emplace_back(Json::Raw{std::string(rows[row])});
   }
   if (shown.size() == rows.size()) return Json::Raw{text};
 
-  const PagePlace next{start + shown.size(), rows_digest(result, member), commit_read(result, rows.front())};
+  const PagePlace next{start + shown.size(), rows_digest(result, member),
+                       commit_read(result, rows.front())};
   Json page = Json::object({{"page", page_notice(result, next, start, rows.size())}});
   for (const auto& [key, value] : result) {
     page.set(key, key == member ? Json(shown) : Json(Json::Raw{std::string(value)}));
@@ -106,8 +111,11 @@ bool is_paged_by_tool(const Operation& operation) {
 }
 
 std::vector<Field> paging_fields() {
-  return {{.name = "page", .help = "For more rows: page.next of the last result, with the same arguments."},
-          {.name = "page_size", .type = FieldType::kCount, .help = "Rows a page; by default up to 100."}};
+  return {{.name = "page",
+           .help = "For more rows: page.next of the last result, with the same arguments."},
+          {.name = "page_size",
+           .type = FieldType::kCount,
+           .help = "Rows a page; by default up to 100."}};
 }
 
 Result<Json> call_for_page(std::string_view member, Json arguments,
@@ -123,7 +131,8 @@ Result<Json> call_for_page(std::string_view member, Json arguments,
   arguments.erase("page");
   arguments.erase("page_size");
 
-  if (place.digest.empty()) return cut_page(OG_TRY(call(std::move(arguments))).text(), member, 0, size);
+  if (place.digest.empty())
+    return cut_page(OG_TRY(call(std::move(arguments))).text(), member, 0, size);
   return cut_page(OG_TRY(repeat_read(member, place, arguments, call)), member, place.offset, size);
 }
 

@@ -12,7 +12,8 @@
 namespace omnigraph {
 namespace {
 
-constexpr std::string_view kHandshakeRevisions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+constexpr std::string_view kHandshakeRevisions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
+                                                    "2024-11-05"};
 constexpr std::string_view kStatelessRevision = "2026-07-28";
 constexpr std::string_view kRevisionKey = "io.modelcontextprotocol/protocolVersion";
 constexpr std::string_view kCapabilitiesKey = "io.modelcontextprotocol/clientCapabilities";
@@ -63,7 +64,9 @@ bool is_handshake_revision(std::string_view revision) {
   return std::ranges::count(kHandshakeRevisions, revision) > 0;
 }
 
-Json server_identity() { return Json::object({{"name", "omnigraph"}, {"version", release_version()}}); }
+Json server_identity() {
+  return Json::object({{"name", "omnigraph"}, {"version", release_version()}});
+}
 
 Json introduction() {
   return Json::object({{"capabilities", Json::object({{"tools", Json::object()}})},
@@ -78,7 +81,9 @@ Json handshake(const Json& parameters) {
 }
 
 // What is offered depends on the caller, and changes when a cluster is applied.
-Json uncached(Json result) { return std::move(result.set("ttlMs", 0).set("cacheScope", "private")); }
+Json uncached(Json result) {
+  return std::move(result.set("ttlMs", 0).set("cacheScope", "private"));
+}
 
 // A refusal is a result, not a protocol error, so that the model sees it and can act.
 Json tool_result(const Result<Json>& outcome) {
@@ -107,15 +112,16 @@ std::expected<Json, Json> mcp_result(const McpAccess& access, const Json& messag
     Json listed = Json::object({{"tools", list_mcp_tools(access)}});
     return stateless ? uncached(std::move(listed)) : listed;
   }
-  if (method != "tools/call") return refuse(RpcCode::kMethodNotFound, "unknown method " + in_quotes(method));
+  if (method != "tools/call")
+    return refuse(RpcCode::kMethodNotFound, "unknown method " + in_quotes(method));
 
   const std::string* name = parameters["name"].as_string();
   const Json& arguments = parameters["arguments"];
   if (name == nullptr || (!arguments.is_null() && arguments.as_object() == nullptr)) {
     return refuse(RpcCode::kInvalidParams, "tools/call takes a name and an object of arguments");
   }
-  const auto outcome =
-      call_mcp_tool(access, *name, arguments.is_null() ? Json::object() : arguments, std::move(cancelled));
+  const auto outcome = call_mcp_tool(
+      access, *name, arguments.is_null() ? Json::object() : arguments, std::move(cancelled));
   if (!outcome) return refuse(RpcCode::kInvalidParams, "unknown tool " + in_quotes(*name));
   return tool_result(*outcome);
 }
@@ -134,8 +140,10 @@ std::optional<Json> answer_one(const McpAccess& access, const Json& message,
   const Json& envelope = message["params"]["_meta"];
   const Json& revision = envelope[kRevisionKey];
   const bool stateless = !revision.is_null() && !is_handshake_revision(plain(revision));
-  if (stateless && (revision.as_string() == nullptr || envelope.find(kCapabilitiesKey) == nullptr)) {
-    return rpc_error(id, RpcCode::kInvalidParams, "_meta needs a protocol version and the client's capabilities");
+  if (stateless &&
+      (revision.as_string() == nullptr || envelope.find(kCapabilitiesKey) == nullptr)) {
+    return rpc_error(id, RpcCode::kInvalidParams,
+                     "_meta needs a protocol version and the client's capabilities");
   }
   if (stateless && revision != Json(kStatelessRevision)) return unsupported_revision(id, revision);
 
@@ -150,12 +158,15 @@ std::optional<Json> answer_one(const McpAccess& access, const Json& message,
 }
 
 // A gateway may route or authorise by these headers, so they must say what the body does.
-std::optional<Json> header_refusal(const Json& message,
-                                   const std::function<std::optional<std::string>(std::string_view)>& header) {
+std::optional<Json> header_refusal(
+    const Json& message,
+    const std::function<std::optional<std::string>(std::string_view)>& header) {
   const Json revision = header("MCP-Protocol-Version");
   const Json& in_body = message["params"]["_meta"][kRevisionKey];
-  if (in_body.is_null() && (revision.is_null() || is_handshake_revision(plain(revision)))) return std::nullopt;
-  if (in_body.is_null() && revision != Json(kStatelessRevision)) return unsupported_revision(message["id"], revision);
+  if (in_body.is_null() && (revision.is_null() || is_handshake_revision(plain(revision))))
+    return std::nullopt;
+  if (in_body.is_null() && revision != Json(kStatelessRevision))
+    return unsupported_revision(message["id"], revision);
   if (message.find("id") == nullptr && message.as_array() == nullptr) return std::nullopt;
 
   const bool names_tool = message["method"] == Json("tools/call");
@@ -171,12 +182,9 @@ int status_of_rpc(const Json& reply, bool stateless) {
   const std::optional<int64_t> code = reply["error"]["code"].as_int();
   if (!code) return 200;
   switch (static_cast<RpcCode>(*code)) {
-    case RpcCode::kMethodNotFound:
-      return stateless ? 404 : 200;
-    case RpcCode::kInvalidParams:
-      return stateless ? 400 : 200;
-    default:
-      return 400;
+    case RpcCode::kMethodNotFound: return stateless ? 404 : 200;
+    case RpcCode::kInvalidParams: return stateless ? 400 : 200;
+    default: return 400;
   }
 }
 
@@ -187,7 +195,8 @@ std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
   const Json::Array* batch = message.as_array();
   if (batch == nullptr) return answer_one(access, message, std::move(cancelled));
   if (batch->empty() || batch->size() > kMaxBatchMessages) {
-    return rpc_error(Json(), RpcCode::kInvalidRequest, fmt::format("a batch holds 1 to {} messages", kMaxBatchMessages));
+    return rpc_error(Json(), RpcCode::kInvalidRequest,
+                     fmt::format("a batch holds 1 to {} messages", kMaxBatchMessages));
   }
   Json replies;
   for (const Json& each : *batch) {
@@ -196,17 +205,21 @@ std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
   return replies.is_null() ? std::nullopt : std::optional<Json>(std::in_place, std::move(replies));
 }
 
-Json mcp_parse_failure(const Error& cause) { return rpc_error(Json(), RpcCode::kParseError, cause.message()); }
+Json mcp_parse_failure(const Error& cause) {
+  return rpc_error(Json(), RpcCode::kParseError, cause.message());
+}
 
-McpHttpReply answer_mcp_post(const McpAccess& access, std::string_view body,
-                             const std::function<std::optional<std::string>(std::string_view)>& header,
-                             std::shared_ptr<const std::atomic<bool>> cancelled) {
+McpHttpReply answer_mcp_post(
+    const McpAccess& access, std::string_view body,
+    const std::function<std::optional<std::string>(std::string_view)>& header,
+    std::shared_ptr<const std::atomic<bool>> cancelled) {
   const Result<Json> message = parse_json(body);
   if (!message) return {400, mcp_parse_failure(message.error()).text()};
   if (const auto refusal = header_refusal(*message, header)) return {400, refusal->text()};
   const std::optional<Json> reply = answer_mcp(access, *message, std::move(cancelled));
   if (!reply) return {202};
-  return {status_of_rpc(*reply, header("MCP-Protocol-Version") == kStatelessRevision), reply->text()};
+  return {status_of_rpc(*reply, header("MCP-Protocol-Version") == kStatelessRevision),
+          reply->text()};
 }
 
 }  // namespace omnigraph

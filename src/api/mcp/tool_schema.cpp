@@ -35,11 +35,13 @@ class InputSchema {
   Json required_ = Json::array();
 };
 
-Json tool_entry(std::string_view name, std::string_view description, const InputSchema& input, bool writes) {
-  return Json::object({{"name", name},
-                       {"description", trim(description)},
-                       {"inputSchema", input.json()},
-                       {"annotations", Json::object({{"readOnlyHint", !writes}, {"openWorldHint", false}})}});
+Json tool_entry(std::string_view name, std::string_view description, const InputSchema& input,
+                bool writes) {
+  return Json::object(
+      {{"name", name},
+       {"description", trim(description)},
+       {"inputSchema", input.json()},
+       {"annotations", Json::object({{"readOnlyHint", !writes}, {"openWorldHint", false}})}});
 }
 
 Json schema_of_kind(const Json& parameter, const std::string& kind) {
@@ -55,7 +57,10 @@ Json schema_of_kind(const Json& parameter, const std::string& kind) {
   }
   if (kind != "vector") return typed("string");
   const Json& dimensions = parameter["vector_dim"];
-  return typed("array").set("items", typed("number")).set("minItems", dimensions).set("maxItems", dimensions);
+  return typed("array")
+      .set("items", typed("number"))
+      .set("minItems", dimensions)
+      .set("maxItems", dimensions);
 }
 
 InputSchema parameter_schemas(const Json& query) {
@@ -65,7 +70,8 @@ InputSchema parameter_schemas(const Json& query) {
     const bool nullable = parameter["nullable"] == Json(true);
     if (nullable) {
       const Json& type = schema["type"];
-      schema.set("type", (type.as_array() != nullptr ? Json(type) : Json::array({type})).push("null"));
+      schema.set("type",
+                 (type.as_array() != nullptr ? Json(type) : Json::array({type})).push("null"));
     }
     const Json* fallback = parameter.find("default");
     if (fallback != nullptr) schema.set("default", *fallback);
@@ -79,13 +85,17 @@ InputSchema parameter_schemas(const Json& query) {
 Json operation_tool(const Operation& operation, bool chooses_graph) {
   InputSchema input;
   if (operation.input) {
-    input.add({{.name = operation.input->name, .type = FieldType::kText, .help = operation.input->help, .required = true}});
+    input.add({{.name = operation.input->name,
+                .type = FieldType::kText,
+                .help = operation.input->help,
+                .required = true}});
   }
   input.add(operation.fields);
   if (is_paged_by_tool(operation) && !operation.writes) input.add(paging_fields());
-  if (chooses_graph) input.add({{.name = "graph", .help = "The graph's id, if the server has several."}});
-  return tool_entry(operation.name, fmt::format("{}. {}", operation.summary, operation.details), input,
-                    operation.writes);
+  if (chooses_graph)
+    input.add({{.name = "graph", .help = "The graph's id, if the server has several."}});
+  return tool_entry(operation.name, fmt::format("{}. {}", operation.summary, operation.details),
+                    input, operation.writes);
 }
 
 Json stored_query_tool(std::string_view tool_name, const Json& query) {
@@ -97,7 +107,8 @@ Json stored_query_tool(std::string_view tool_name, const Json& query) {
                    : join_fields({state_fields(), paging_fields()}));
   std::string description = plain(query["description"]);
   if (description.empty()) {
-    description = fmt::format("Runs the stored {} {}.", writes ? "mutation" : "query", plain(query["name"]));
+    description =
+        fmt::format("Runs the stored {} {}.", writes ? "mutation" : "query", plain(query["name"]));
   }
   return tool_entry(tool_name, description + '\n' + plain(query["instruction"]), input, writes);
 }

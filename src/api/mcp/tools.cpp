@@ -28,7 +28,8 @@ class OwnedStringSource final : public ByteSource {
 };
 
 bool is_offered(const McpAccess& access, const Operation& operation) {
-  return operation.tool && operation.output_media_type.empty() && !(operation.writes && access.read_only);
+  return operation.tool && operation.output_media_type.empty() &&
+         !(operation.writes && access.read_only);
 }
 
 // With one graph, that is the empty id, and its queries go by their bare names.
@@ -54,7 +55,8 @@ struct StoredTool {
 std::vector<StoredTool> stored_tools_of(const McpAccess& access, const std::string& graph) {
   const auto connection = access.connect(graph);
   if (!connection) return {};
-  const Result<Json> listed = (*connection)->call(*Request::make(*find_operation("list_queries"), Json()), {});
+  const Result<Json> listed =
+      (*connection)->call(*Request::make(*find_operation("list_queries"), Json()), {});
   if (!listed) return {};
   const Json catalog = parse_json(listed->text()).value_or(Json());
   std::vector<StoredTool> tools;
@@ -75,7 +77,8 @@ std::optional<StoredTool> find_stored_tool(const McpAccess& access, std::string_
   return std::nullopt;
 }
 
-Result<Json> call_through(Connection& connection, const Operation& operation, Json fields, Streams streams) {
+Result<Json> call_through(Connection& connection, const Operation& operation, Json fields,
+                          Streams streams) {
   const std::optional<std::string> input = OG_TRY(take_input(operation, fields));
   if (input) {
     streams.open_input = [&]() -> Result<std::unique_ptr<ByteSource>> {
@@ -86,10 +89,13 @@ Result<Json> call_through(Connection& connection, const Operation& operation, Js
   return connection.call(OG_TRY(Request::make(operation, std::move(fields))), streams);
 }
 
-Result<Json> call_with_pages(const McpAccess& access, std::string_view graph, const Operation& operation,
-                             std::string_view rows_member, bool writes, Json arguments, const Streams& streams) {
+Result<Json> call_with_pages(const McpAccess& access, std::string_view graph,
+                             const Operation& operation, std::string_view rows_member, bool writes,
+                             Json arguments, const Streams& streams) {
   const std::shared_ptr<Connection> connection = OG_TRY(access.connect(graph));
-  const auto call = [&](Json fields) { return call_through(*connection, operation, std::move(fields), streams); };
+  const auto call = [&](Json fields) {
+    return call_through(*connection, operation, std::move(fields), streams);
+  };
   if (rows_member.empty()) return call(std::move(arguments));
   if (writes && !arguments["page"].is_null()) {
     return fail(Reason::kInvalidInput, "a write has no further pages; read its rows with a query");
@@ -97,8 +103,8 @@ Result<Json> call_with_pages(const McpAccess& access, std::string_view graph, co
   return call_for_page(rows_member, std::move(arguments), call);
 }
 
-Result<Json> call_operation_tool(const McpAccess& access, const Operation& operation, Json arguments,
-                                 const Streams& streams) {
+Result<Json> call_operation_tool(const McpAccess& access, const Operation& operation,
+                                 Json arguments, const Streams& streams) {
   std::string graph;
   if (access.graph_ids) {
     graph = plain(arguments["graph"]);
@@ -108,17 +114,20 @@ Result<Json> call_operation_tool(const McpAccess& access, const Operation& opera
       arguments["limit"].is_null()) {
     arguments.set("limit", kDefaultPageRows);
   }
-  return call_with_pages(access, graph, operation, is_paged_by_tool(operation) ? operation.listing.member : "",
+  return call_with_pages(access, graph, operation,
+                         is_paged_by_tool(operation) ? operation.listing.member : "",
                          operation.writes, std::move(arguments), streams);
 }
 
-Result<Json> call_stored_tool(const McpAccess& access, const StoredTool& tool, Json arguments, const Streams& streams) {
+Result<Json> call_stored_tool(const McpAccess& access, const StoredTool& tool, Json arguments,
+                              const Streams& streams) {
   const Json& query = tool.query;
   // Checked before `name` is set, so that a parameter of that name is not silently lost.
   for (const Json& parameter : items_of(query["params"])) {
     const std::string name = plain(parameter["name"]);
     if (arguments.find(name) != nullptr && arguments.find("params") == nullptr) {
-      return fail(Reason::kInvalidInput, "the parameter '{}' belongs inside the object 'params'", name);
+      return fail(Reason::kInvalidInput, "the parameter '{}' belongs inside the object 'params'",
+                  name);
     }
   }
   arguments.set("name", query["name"]).set("expect_mutation", query["mutation"]);
@@ -131,7 +140,8 @@ Result<Json> call_stored_tool(const McpAccess& access, const StoredTool& tool, J
 Json list_mcp_tools(const McpAccess& access) {
   Json tools = Json::array();
   for (const Operation& operation : operations()) {
-    if (is_offered(access, operation)) tools.push(operation_tool(operation, access.graph_ids != nullptr));
+    if (is_offered(access, operation))
+      tools.push(operation_tool(operation, access.graph_ids != nullptr));
   }
   for (const std::string& graph : graphs_with_tools(access)) {
     for (const StoredTool& tool : stored_tools_of(access, graph)) {
@@ -141,11 +151,13 @@ Json list_mcp_tools(const McpAccess& access) {
   return tools;
 }
 
-std::optional<Result<Json>> call_mcp_tool(const McpAccess& access, std::string_view name, Json arguments,
+std::optional<Result<Json>> call_mcp_tool(const McpAccess& access, std::string_view name,
+                                          Json arguments,
                                           std::shared_ptr<const std::atomic<bool>> cancelled) {
   const Streams streams{.cancelled = std::move(cancelled)};
   if (const Operation* operation = find_operation(name); operation != nullptr && operation->tool) {
-    if (!is_offered(access, *operation)) return fail(Reason::kForbidden, "this connection is read-only");
+    if (!is_offered(access, *operation))
+      return fail(Reason::kForbidden, "this connection is read-only");
     return call_operation_tool(access, *operation, std::move(arguments), streams);
   }
   const std::optional<StoredTool> tool = find_stored_tool(access, name);

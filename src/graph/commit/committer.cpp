@@ -53,7 +53,8 @@ Status Committer::run(CommitJob job) {
   // One group only: the caller has an answer to deliver.
   if (enqueue(std::move(job)) && commit_next()) start_draining();
   std::unique_lock lock(answer.mutex);
-  head_->context().scheduler.wait_until(lock, answer.arrived, [&] { return answer.status.has_value(); });
+  head_->context().scheduler.wait_until(lock, answer.arrived,
+                                        [&] { return answer.status.has_value(); });
   return *std::move(answer.status);
 }
 
@@ -98,7 +99,8 @@ bool Committer::take_waiting(Group& group) {
     group.insert(group.begin(), {std::move(upkeep_.front())});
     upkeep_.pop_front();
   }
-  for (; !holds_writes_ && !writes_.empty() && group.size() < kMostJobsPerGroup; writes_.pop_front()) {
+  for (; !holds_writes_ && !writes_.empty() && group.size() < kMostJobsPerGroup;
+       writes_.pop_front()) {
     group.push_back({std::move(writes_.front())});
   }
   return group.size() > before;
@@ -166,9 +168,10 @@ void Committer::give_up_on_overdue(Group& group) {
   const Microseconds now = head_->context().environment.steady_time();
   std::erase_if(group, [&](Pending& pending) {
     if (pending.job.deadline > now) return false;
-    pending.job.finish(fail(Reason::kOverloaded,
-                            "other writers kept branch {} busy until the timeout; nothing was written",
-                            in_quotes(head_->record().name)));
+    pending.job.finish(
+        fail(Reason::kOverloaded,
+             "other writers kept branch {} busy until the timeout; nothing was written",
+             in_quotes(head_->record().name)));
     return true;
   });
 }

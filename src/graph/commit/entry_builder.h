@@ -34,7 +34,8 @@ class EntryBuilder {
   // `folded` is `covered` with other layers, and `covered` has the same checkpoint as base().
   Status add_checkpoint(const View& covered, const Snapshot& folded, std::string encoded);
   Status add_upkeep(const std::function<Status(SnapshotEditor&)>& edit);
-  Result<WriteOutcome> add_write(const WriteOptions& options, const Prepare& prepare, bool lost_race);
+  Result<WriteOutcome> add_write(const WriteOptions& options, const Prepare& prepare,
+                                 bool lost_race);
   // Stores the entry even if it has nothing in it, so that no delayed request can take its slot.
   void fence(uint64_t epoch = 0);
   void seal();

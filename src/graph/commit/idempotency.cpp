@@ -85,7 +85,8 @@ Result<std::optional<WriteOutcome>> find_replay(const Snapshot& snapshot,
                                                 const WriteOptions& options, Microseconds now) {
   const auto& [key, request_digest] = *options.idempotency;
   if (key.empty()) return fail(Reason::kInvalidInput, "the idempotency key is empty");
-  if (key.size() > kMaxNameBytes) return over_limit("idempotency key bytes", kMaxNameBytes, key.size());
+  if (key.size() > kMaxNameBytes)
+    return over_limit("idempotency key bytes", kMaxNameBytes, key.size());
 
   const Table& table = snapshot.table(kIdempotencyTable);
   const auto ordinal = OG_TRY(table.find(idempotency_row_id(options)));

@@ -8,9 +8,9 @@
 namespace omnigraph {
 namespace {
 
-Failure precondition_mismatch(const BranchState& state, std::string_view kind, std::string_view what,
-                              const std::string& expected, const std::string& actual,
-                              const EntityType* table = nullptr) {
+Failure precondition_mismatch(const BranchState& state, std::string_view kind,
+                              std::string_view what, const std::string& expected,
+                              const std::string& actual, const EntityType* table = nullptr) {
   Json detail = Json::object({{"kind", kind}, {"expected", expected}, {"actual", actual}});
   if (table != nullptr) detail.set("table", table->table_key());
   return Failure(make_error(Reason::kPreconditionFailed,

@@ -31,7 +31,8 @@ Result<bool> TurnTaker::before_attempt(uint32_t losses, Microseconds deadline) {
       std::ignore = head_->log().request_turn(deadline);
       return true;
     }
-    context.scheduler.spawn([head = head_, deadline] { std::ignore = head->log().request_turn(deadline); });
+    context.scheduler.spawn(
+        [head = head_, deadline] { std::ignore = head->log().request_turn(deadline); });
   }
   // Rivals run in step, so a small handicap lets the one that has waited longest go first.
   if (is_contended_ && losses < 4) context.environment.sleep(round_trip_ * (4 - losses) / 16);
@@ -43,7 +44,8 @@ bool TurnTaker::sit_out() {
   const bool was_asked = rival_is_waiting_->exchange(false);
   if (!is_contended_ && !was_asked) return false;
   Environment& environment = head_->context().environment;
-  const Microseconds pause = last_win_ + round_trip_ * (was_asked ? 3 : 2) - environment.steady_time();
+  const Microseconds pause =
+      last_win_ + round_trip_ * (was_asked ? 3 : 2) - environment.steady_time();
   sat_out_ = pause > 0us;
   if (sat_out_) environment.sleep(pause);
   return sat_out_;

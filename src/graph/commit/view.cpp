@@ -150,11 +150,13 @@ Result<View> decode_checkpoint(std::shared_ptr<SegmentStore> segments, std::stri
   const BranchOrigin origin{read_optional_id(in), read_optional_id(in)};
   Commit commit = read_commit(in);
   if (!in.ok()) return corrupt(object, "the checkpoint is malformed");
-  Snapshot snapshot = OG_TRY(decode_snapshot(std::move(segments), in.rest(), commit.version, object));
-  return View{.state = std::make_shared<BranchState>(BranchState{
-                  position.branch, std::move(name), std::move(commit), std::move(snapshot), position}),
-              .origin = origin,
-              .slot = position.slot};
+  Snapshot snapshot =
+      OG_TRY(decode_snapshot(std::move(segments), in.rest(), commit.version, object));
+  return View{
+      .state = std::make_shared<BranchState>(BranchState{
+          position.branch, std::move(name), std::move(commit), std::move(snapshot), position}),
+      .origin = origin,
+      .slot = position.slot};
 }
 
 }  // namespace omnigraph

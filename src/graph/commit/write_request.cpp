@@ -4,7 +4,8 @@
 
 namespace omnigraph {
 
-WriteRequest::WriteRequest(GraphContext& context, const WriteOptions& options, const Prepare& prepare)
+WriteRequest::WriteRequest(GraphContext& context, const WriteOptions& options,
+                           const Prepare& prepare)
     : options_(&options),
       prepare_(&prepare),
       is_local_(context.is_local()),

@@ -118,10 +118,11 @@ void HttpTransfer::set_streamed_body() {
   set(CURLOPT_FRESH_CONNECT, 1L);
   set(CURLOPT_FORBID_REUSE, 1L);
   set(CURLOPT_SOCKOPTDATA, this);
-  set(CURLOPT_SOCKOPTFUNCTION, +[](void* self, curl_socket_t socket, curlsocktype) -> int {
-    static_cast<HttpTransfer*>(self)->sockets_.push_back(socket);
-    return CURL_SOCKOPT_OK;
-  });
+  set(
+      CURLOPT_SOCKOPTFUNCTION, +[](void* self, curl_socket_t socket, curlsocktype) -> int {
+        static_cast<HttpTransfer*>(self)->sockets_.push_back(socket);
+        return CURL_SOCKOPT_OK;
+      });
 }
 
 void HttpTransfer::set_trust(const HttpOptions& options) {

@@ -42,8 +42,8 @@ bool is_refusal_by_minio(const HttpResponse& head) {
 }
 
 // The refusals that users can fix, in their terms.
-Error explain_refusal(const S3Request& request, const HttpResponse& response,
-                      std::string_view code, std::string_view said, const S3Settings& settings) {
+Error explain_refusal(const S3Request& request, const HttpResponse& response, std::string_view code,
+                      std::string_view said, const S3Settings& settings) {
   if (code == "NoSuchBucket") {
     return make_error(Reason::kInvalidInput, "the bucket '{}' does not exist at {}",
                       settings.bucket, settings.url.host);
@@ -151,13 +151,13 @@ HttpRequest S3Client::prepare(const S3Request& request, const AwsCredentials& cr
                 .time = environment_->wall_time()},
                credentials, headers);
 
-  HttpRequest http{
-      .method = request.method,
-      .url = fmt::format("{}://{}{}{}{}", url.scheme, url.host, path, query.empty() ? "" : "?", query),
-      .body = request.body,
-      .connect_timeout = settings_.timeout,
-      .idle_timeout = settings_.timeout * (request.slow ? 6 : 1),
-      .repeatable = !request.at_most_once};
+  HttpRequest http{.method = request.method,
+                   .url = fmt::format("{}://{}{}{}{}", url.scheme, url.host, path,
+                                      query.empty() ? "" : "?", query),
+                   .body = request.body,
+                   .connect_timeout = settings_.timeout,
+                   .idle_timeout = settings_.timeout * (request.slow ? 6 : 1),
+                   .repeatable = !request.at_most_once};
   if (!request.body.empty()) http.ends_connection = is_refusal_by_minio;
   for (auto& [name, value] : headers) http.headers.push_back({name, std::move(value)});
   // A 404 kept by a proxy would hide commits.
@@ -185,7 +185,8 @@ S3Result S3Client::judge(const S3Request& request, HttpResult result,
   const std::string said = fmt::format("{} answered {} {}", settings_.url.host, status,
                                        without_secret(detail, credentials.session_token));
   return std::unexpected(S3Failure{
-      .error = explain_refusal(request, *result, error.code, said, settings_).within(context(request)),
+      .error =
+          explain_refusal(request, *result, error.code, said, settings_).within(context(request)),
       .status = status,
       .code = error.code,
       .may_have_effect = success || (status >= 500 && status != 501),

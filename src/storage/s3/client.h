@@ -47,8 +47,8 @@ struct S3Failure {
 
 using S3Result = std::expected<HttpResponse, S3Failure>;
 
-// Signs and sends requests to one bucket, and repeats those that fail for a passing reason a bounded
-// number of times, with jittered pauses. Safe to share between threads.
+// Signs and sends requests to one bucket, and repeats those that fail for a passing reason a
+// bounded number of times, with jittered pauses. Safe to share between threads.
 class S3Client {
  public:
   // `stats` must outlive the client.

@@ -130,7 +130,8 @@ FoundCredentials CredentialChain::from_web_identity() {
   if (!token_file) return not_configured();
   const auto role = variables_.text("AWS_ROLE_ARN");
   if (!role) {
-    return fail(Reason::kInvalidInput, "AWS_WEB_IDENTITY_TOKEN_FILE is set but AWS_ROLE_ARN is not");
+    return fail(Reason::kInvalidInput,
+                "AWS_WEB_IDENTITY_TOKEN_FILE is set but AWS_ROLE_ARN is not");
   }
   return assume_role(*role, *token_file, variables_.text("AWS_ROLE_SESSION_NAME"));
 }

@@ -176,7 +176,8 @@ class S3Store final : public ObjectStore {
       page = parse_listing_page(reply.body);
       return page && (!token || page->next_token != token);
     };
-    if (const S3Result result = client_.call(request); !result) return Failure(result.error().error);
+    if (const S3Result result = client_.call(request); !result)
+      return Failure(result.error().error);
     return *std::move(page);
   }
 

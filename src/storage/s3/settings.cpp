@@ -46,8 +46,8 @@ Result<ServiceUrl> choose_bucket_url(const S3Settings& settings, const Variables
   ServiceUrl url = ServiceUrl::of_aws("s3", settings.region);
   if (endpoint) url = OG_TRY(ServiceUrl::parse(*endpoint, variables));
   // A dot in the bucket would not match the wildcard of AWS's certificate.
-  const bool fits_host = is_alphanumeric_or(settings.bucket, "-") &&
-                         settings.bucket == ascii_lower(settings.bucket);
+  const bool fits_host =
+      is_alphanumeric_or(settings.bucket, "-") && settings.bucket == ascii_lower(settings.bucket);
   if (OG_TRY(variables.flag("AWS_S3_FORCE_PATH_STYLE")).value_or(endpoint || !fits_host)) {
     url.path += "/" + settings.bucket;
   } else {
@@ -71,7 +71,8 @@ Result<ServiceUrl> ServiceUrl::parse(std::string_view text, const Variables& var
                 "an AWS endpoint (AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3) must look like "
                 "https://HOST[:PORT][/PATH], with no user, password or query");
   }
-  if (url.host.ends_with(url.scheme == "http" ? ":80" : ":443")) url.host.erase(url.host.rfind(':'));
+  if (url.host.ends_with(url.scheme == "http" ? ":80" : ":443"))
+    url.host.erase(url.host.rfind(':'));
   if (url.scheme == "http" && !OG_TRY(variables.flag("AWS_ALLOW_HTTP")).value_or(false)) {
     return fail(Reason::kInvalidInput,
                 "the endpoint {} is not encrypted; set AWS_ALLOW_HTTP=true to use it anyway",

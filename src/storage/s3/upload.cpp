@@ -66,7 +66,8 @@ class S3Upload final : public ObjectWriter {
       upload_id_ = parse_upload_id(reply.body);
       return upload_id_.has_value();
     };
-    if (const S3Result result = client_->call(request); !result) return Failure(result.error().error);
+    if (const S3Result result = client_->call(request); !result)
+      return Failure(result.error().error);
     return {};
   }
 
@@ -81,9 +82,9 @@ class S3Upload final : public ObjectWriter {
     S3Request request = upload_request("PUT");
     request.query["partNumber"] = std::to_string(number);
     request.accept = [](const HttpResponse& reply) { return reply.header("ETag").has_value(); };
-    in_flight_.push_back(std::async(
-        std::launch::async,
-        [client = client_, request = std::move(request), part = std::exchange(part_, {})]() mutable {
+    in_flight_.push_back(
+        std::async(std::launch::async, [client = client_, request = std::move(request),
+                                        part = std::exchange(part_, {})]() mutable {
           request.body = part;
           return client->call(request);
         }));

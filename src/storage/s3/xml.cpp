@@ -105,7 +105,8 @@ std::optional<AwsCredentials> parse_assumed_role(std::string_view xml) {
   AwsCredentials found{node.child_value("AccessKeyId"), node.child_value("SecretAccessKey"),
                        node.child_value("SessionToken"),
                        parse_aws_time(node.child_value("Expiration"))};
-  if (found.access_key_id.empty() || found.secret_key.empty() || !found.expires) return std::nullopt;
+  if (found.access_key_id.empty() || found.secret_key.empty() || !found.expires)
+    return std::nullopt;
   return found;
 }
 

@@ -33,11 +33,13 @@ Variables test_variables(Variables::Map values) {
 
 TEST(HttpClient, RunsRequestsAtOnceAndKeepsConnections) {
   std::latch all_arrived(10);
-  Server server([](const MockRequest& request, MockConnection& peer) { peer.reply(200, request.target); });
-  server.script(std::deque<Server::Handler>(10, [&](const MockRequest& request, MockConnection& peer) {
-    all_arrived.arrive_and_wait();
-    peer.reply(200, request.target);
-  }));
+  Server server(
+      [](const MockRequest& request, MockConnection& peer) { peer.reply(200, request.target); });
+  server.script(
+      std::deque<Server::Handler>(10, [&](const MockRequest& request, MockConnection& peer) {
+        all_arrived.arrive_and_wait();
+        peer.reply(200, request.target);
+      }));
   std::vector<HttpRequest> requests;
   for (int index = 0; index < 50; ++index) {
     requests.push_back({.url = fmt::format("{}/{}", server.url(), index)});
@@ -152,14 +154,29 @@ TEST(Signature, MatchesTheExamplesOfAws) {
     std::string body, signature;
   };
   const std::vector<Case> cases = {
-      {"GET", "/test.txt", {}, {{"range", "bytes=0-9"}}, "",
+      {"GET",
+       "/test.txt",
+       {},
+       {{"range", "bytes=0-9"}},
+       "",
        "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"},
-      {"PUT", "/test$file.text", {},
+      {"PUT",
+       "/test$file.text",
+       {},
        {{"date", "Fri, 24 May 2013 00:00:00 GMT"}, {"x-amz-storage-class", "REDUCED_REDUNDANCY"}},
-       "Welcome to Amazon S3.", "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd"},
-      {"GET", "/", {{"lifecycle", ""}}, {}, "",
+       "Welcome to Amazon S3.",
+       "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd"},
+      {"GET",
+       "/",
+       {{"lifecycle", ""}},
+       {},
+       "",
        "fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543"},
-      {"GET", "/", {{"prefix", "J"}, {"max-keys", "2"}}, {}, "",
+      {"GET",
+       "/",
+       {{"prefix", "J"}, {"max-keys", "2"}},
+       {},
+       "",
        "34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"},
   };
   for (Case each : cases) {
@@ -184,7 +201,8 @@ TEST(S3Settings, ChooseTheUrl) {
   };
   const std::string endpoint = "AWS_ENDPOINT_URL";
   EXPECT_EQ(url("b/a b//", {}), "https://b.s3.us-east-1.amazonaws.com/a%20b/k");
-  EXPECT_EQ(url("b.c", {{"AWS_REGION", "cn-north-1"}}), "https://s3.cn-north-1.amazonaws.com.cn/b.c/k");
+  EXPECT_EQ(url("b.c", {{"AWS_REGION", "cn-north-1"}}),
+            "https://s3.cn-north-1.amazonaws.com.cn/b.c/k");
   EXPECT_EQ(url("b/g", {{endpoint, "http://Host:80/x/"}}), "http://host/x/b/g/k");
   EXPECT_EQ(url("b/g", {{endpoint, "http://other"},
                         {"AWS_ENDPOINT_URL_S3", "https://host:9"},
@@ -218,7 +236,8 @@ class MockS3 : public ::testing::Test {
                                                 {"AWS_SECRET_ACCESS_KEY", "key"},
                                                 {"AWS_SESSION_TOKEN", "hush"},
                                                 {"AWS_MAX_ATTEMPTS", "3"}});
-    store = open_s3_store(must(read_s3_settings("b/g", variables)), variables, seeded_environment(1));
+    store =
+        open_s3_store(must(read_s3_settings("b/g", variables)), variables, seeded_environment(1));
   }
 
   Server server;
@@ -310,7 +329,8 @@ TEST_F(MockS3, ListsUntilToldThatItIsTheEnd) {
 TEST_F(MockS3, ADeletionCanFailInsideA200) {
   const auto refusal = [](std::string_view code) {
     return Server::answer(200, fmt::format("<DeleteResult><Error><Key>g/k</Key><Code>{}</Code>"
-                                           "</Error></DeleteResult>", code));
+                                           "</Error></DeleteResult>",
+                                           code));
   };
   const std::vector<std::string> keys = {"k"};
   server.script({refusal("InternalError"), Server::answer(200, "<DeleteResult/>")});
@@ -323,8 +343,9 @@ TEST_F(MockS3, AnUploadIsDoneOnlyWhenTheStoreHasIt) {
   const auto upload = [&](std::deque<Server::Handler> ending) {
     const auto part = Server::answer(200, "", "ETag: \"e\"\r\n");
     ending.insert(ending.begin(),
-                  {Server::answer(200, "<InitiateMultipartUploadResult><UploadId>u</UploadId>"
-                                       "</InitiateMultipartUploadResult>"),
+                  {Server::answer(200,
+                                  "<InitiateMultipartUploadResult><UploadId>u</UploadId>"
+                                  "</InitiateMultipartUploadResult>"),
                    part, part});
     server.script(ending);
     const auto writer = must(store->open_writer("k"));
@@ -332,7 +353,8 @@ TEST_F(MockS3, AnUploadIsDoneOnlyWhenTheStoreHasIt) {
     return writer->finish();
   };
   const auto gone = s3_error(404, "NoSuchUpload");
-  must(upload({s3_error(200, "InternalError"), Server::answer(200, "<CompleteMultipartUploadResult/>")}));
+  must(upload(
+      {s3_error(200, "InternalError"), Server::answer(200, "<CompleteMultipartUploadResult/>")}));
   EXPECT_EQ(server.requests().size(), 5U);
   must(upload({Server::hang_up(), gone, [&](const MockRequest&, MockConnection& peer) {
                  const std::string mark = server.requests().front().headers["x-amz-meta-upload"];
@@ -346,8 +368,10 @@ class Credentials : public ::testing::Test {
  protected:
   CredentialChain chain() const { return {test_variables(values), S3Settings(), environment}; }
   static Server::Handler json_reply(std::string_view id) {
-    return Server::answer(200, fmt::format(R"({{"AccessKeyId":"{}","SecretAccessKey":"s","Token":"t",)"
-                                           R"("Expiration":"1970-01-01T01:00:00Z"}})", id));
+    return Server::answer(200,
+                          fmt::format(R"({{"AccessKeyId":"{}","SecretAccessKey":"s","Token":"t",)"
+                                      R"("Expiration":"1970-01-01T01:00:00Z"}})",
+                                      id));
   }
 
   Server server;
@@ -390,11 +414,11 @@ TEST_F(Credentials, EarlierSourcesWin) {
   values["AWS_PROFILE"] = "work";
   values["AWS_CONFIG_FILE"] = scratch.write("config", "[profile work]\nsso_session = x\n");
   EXPECT_TRUE(must_fail(chain().fetch()).message().contains("sso_session"));
-  values["AWS_SHARED_CREDENTIALS_FILE"] = scratch.write(
-      "credentials",
-      "\xEF\xBB\xBF[work] ; mine\r\nAWS_Access_Key_Id = profile # note\r\n"
-      "s3 =\r\n  aws_access_key_id = nested\r\naws_secret_access_key=a=b\r\n"
-      "[default]\r\naws_access_key_id = other\r\n");
+  values["AWS_SHARED_CREDENTIALS_FILE"] =
+      scratch.write("credentials",
+                    "\xEF\xBB\xBF[work] ; mine\r\nAWS_Access_Key_Id = profile # note\r\n"
+                    "s3 =\r\n  aws_access_key_id = nested\r\naws_secret_access_key=a=b\r\n"
+                    "[default]\r\naws_access_key_id = other\r\n");
   EXPECT_EQ(must(chain().fetch()).access_key_id, "profile");
   EXPECT_EQ(must(chain().fetch()).secret_key, "a=b");
 

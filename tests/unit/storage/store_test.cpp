@@ -57,7 +57,7 @@ std::vector<std::string> stores_under_test() {
 INSTANTIATE_TEST_SUITE_P(Stores, EveryStore, ::testing::ValuesIn(stores_under_test()));
 
 TEST_P(EveryStore, AgreesWithAMap) {
-  const std::vector<std::string> keys = {"format", "a/1", "a/2",    "a/b/c/d",   "a/b/c/e",
+  const std::vector<std::string> keys = {"format", "a/1",  "a/2",   "a/b/c/d",   "a/b/c/e",
                                          "ab",     "ü/ x", "q/a+b", "q/%41?<&>", "q/=#~*"};
   const auto random = seeded_environment(1);
   std::map<std::string, std::string> model;
@@ -71,8 +71,9 @@ TEST_P(EveryStore, AgreesWithAMap) {
         model[key] = bytes;
         break;
       case 1:
-        EXPECT_EQ(must(store->create(key, bytes)),
-                  model.emplace(key, bytes).second ? CreateOutcome::kCreated : CreateOutcome::kExists);
+        EXPECT_EQ(must(store->create(key, bytes)), model.emplace(key, bytes).second
+                                                       ? CreateOutcome::kCreated
+                                                       : CreateOutcome::kExists);
         break;
       case 2:
         must(store->remove({&key, 1}));
@@ -171,11 +172,11 @@ TEST_P(EveryStore, KeysStayUnderTheRoot) {
 
 TEST(LocalStore, TakesPathsAndFileUris) {
   const auto environment = seeded_environment(1);
-  for (const auto& [uri, directory] : std::map<std::string, std::string>{
-           {"g.omni/", "g.omni"},
-           {"file:///a%20b/g", "/a b/g"},
-           {"file://localhost/100%/g", "/100%/g"},
-           {"./x://y", "./x://y"}}) {
+  for (const auto& [uri, directory] :
+       std::map<std::string, std::string>{{"g.omni/", "g.omni"},
+                                          {"file:///a%20b/g", "/a b/g"},
+                                          {"file://localhost/100%/g", "/100%/g"},
+                                          {"./x://y", "./x://y"}}) {
     EXPECT_EQ(must(open_store(uri, environment))->directory(), directory);
   }
   for (const char* uri : {"", "gs://bucket/g", "file://host/g", "https://user:secret@host/g"}) {
@@ -316,8 +317,9 @@ TEST(Probe, RefusesStoresThatLie) {
     const auto bucket = std::make_shared<FaultyCreateStore>(fault);
     const auto store = with_probe(bucket, "endpoint", system_environment());
     const std::string key = "key";
-    for (const Error& error : {must_fail(store->create(key, "x")), must_fail(store->put(key, "x")),
-                               must_fail(store->open_writer(key)), must_fail(store->remove({&key, 1}))}) {
+    for (const Error& error :
+         {must_fail(store->create(key, "x")), must_fail(store->put(key, "x")),
+          must_fail(store->open_writer(key)), must_fail(store->remove({&key, 1}))}) {
       EXPECT_TRUE(error.message().contains("not safe")) << name << ": " << error.message();
     }
     EXPECT_EQ(listing(*bucket), Sizes()) << name;
