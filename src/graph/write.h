@@ -50,13 +50,10 @@ struct Draft {
   Environment& environment;
   SnapshotEditor editor;
   // Makes this a merge commit, which is stored even if the editor has no changes.
-  std::optional<Ulid> merged_parent;
+  BranchStatePtr merged_source;
   // Whether an earlier attempt was overtaken by a commit made after this write arrived. An attempt
   // on a view that was already stale then is no race, and must not end in kReadSetConflict.
   bool lost_race = false;
-  // Objects other than segments that the changes name for the first time, such as blobs. The commit
-  // is refused if a cleanup has condemned one.
-  std::vector<std::string> named_objects;
 };
 
 // Makes a write's changes in draft.editor and returns its result, which an idempotency key replays.

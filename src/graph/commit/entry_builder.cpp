@@ -1,12 +1,14 @@
 #include "graph/commit/entry_builder.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "graph/blob/blob_finder.h"
 #include "graph/commit/idempotency.h"
 #include "graph/commit/preconditions.h"
 #include "log/planted_bug.h"
+#include "table/segment_stack.h"
 
 namespace omnigraph {
 namespace {
@@ -14,6 +16,12 @@ namespace {
 constexpr size_t kMostCommitsPerEntry = 4096;
 constexpr size_t kFullEntryBytes = 16 * kMiB;
 constexpr size_t kMaxCommitBytes = kGiB;
+
+void add_segment_ids(const Snapshot& snapshot, std::set<Ulid>& ids) {
+  for (const Table* table : snapshot.tables()) {
+    for (const SegmentPtr& segment : table->segments().all()) ids.insert(segment->ref().id);
+  }
+}
 
 }  // namespace
 
@@ -127,9 +135,9 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
               .lost_race = lost_race};
   WriteOutcome outcome;
   outcome.result = OG_TRY(prepare(draft));
-  if (draft.editor.changes().empty() && !draft.merged_parent) return outcome;
+  if (draft.editor.changes().empty() && !draft.merged_source) return outcome;
 
-  commit.merged_parent = draft.merged_parent;
+  if (draft.merged_source) commit.merged_parent = draft.merged_source->commit.id;
   commit.actor = options.actor;
   commit.message = options.message;
   if (options.idempotency) OG_TRY(record_outcome(draft.editor, options, commit, outcome.result));
@@ -145,21 +153,29 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
 // fence must not name what the cleanup has condemned, and one ahead of it is seen.
 Status EntryBuilder::check_names(const Draft& draft) {
   const ChangeSummary summary = OG_TRY(summarize_changes(draft.editor.changes(), "a new commit"));
-  adds_segments_ |= !summary.segments.empty() && !draft.merged_parent;
+  adds_segments_ |= !summary.segments.empty() && !draft.merged_source;
   if (entry_.epoch == 0) return {};
   Retention& retention = context_->logs->retention();
-  if (draft.merged_parent) {
-    OG_TRY(retention.check_still_kept(entry_.epoch, position_of(*draft.merged_parent)));
+  // What a kept state names is safe even if it was condemned before that, and a cleanup that died
+  // would otherwise keep it from being named again.
+  std::set<Ulid> safe;
+  if (!summary.segments.empty()) add_segment_ids(draft.base.snapshot, safe);
+  if (const BranchStatePtr& source = draft.merged_source) {
+    OG_TRY(retention.check_still_kept(entry_.epoch, position_of(source->commit.id)));
+    const RetentionPtr record = OG_TRY(retention.at_least(entry_.epoch));
+    if (record->keeps(source->position)) add_segment_ids(source->snapshot, safe);
   }
-  std::vector<std::string> keys = draft.named_objects;
+  std::vector<std::string> keys;
   // A merge's Blobs are those of its source, which is still kept.
-  if (!draft.merged_parent) {
+  if (!draft.merged_source) {
     for (const BlobObject& blob :
          OG_TRY(blobs_brought_in(draft.base.snapshot, draft.editor.snapshot(), summary))) {
       keys.push_back(blob.key());
     }
   }
-  for (const SegmentRef& segment : summary.segments) keys.push_back(segment.key());
+  for (const SegmentRef& segment : summary.segments) {
+    if (!safe.contains(segment.id)) keys.push_back(segment.key());
+  }
   return retention.check_still_stored(entry_.epoch, keys);
 }
 

@@ -1,6 +1,5 @@
 #include "graph/merge/merge.h"
 
-#include <chrono>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -13,8 +12,6 @@
 
 namespace omnigraph {
 namespace {
-
-constexpr Microseconds kPauseForCleanup = std::chrono::milliseconds(200);
 
 // The steps as JSON, if the caller may take them.
 Result<Json> permitted_steps(const Schema& before, const Schema& after,
@@ -70,7 +67,7 @@ Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph
     steps = OG_TRY(carry_changes(base, incoming, Tokens::kMerge, options, draft));
   }
   OG_TRY(target.ancestry.record_merge(source.ancestry, draft));
-  draft.merged_parent = source.state->commit.id;
+  draft.merged_source = source.state;
   return result(is_fast_forward ? "fast_forward" : "merged", std::move(steps));
 }
 
@@ -140,24 +137,12 @@ Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
   if (source == write.branch) {
     return fail(Reason::kInvalidInput, "cannot merge branch {} into itself", in_quotes(source));
   }
-  Environment& clock = graph.environment();
-  const Microseconds deadline = clock.steady_time() + write.timeout;
-  for (WriteOptions attempt = write;;) {
-    CommitGraph commits(graph);
-    // A failure waits until the write is known not to be a replay, whose source may be gone by now.
-    const auto pinned = pin_source(graph, commits, source, write.branch, if_source_commit);
-    auto outcome =
-        write_or_rehearse(graph, attempt, options.dry_run, [&](Draft& draft) -> Result<Json> {
-          return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
-        });
-    // A cleanup may have condemned a segment just before the source's fold named it. It spares the
-    // segment, but nobody else may name it until the cleanup ends.
-    attempt.timeout = deadline - clock.steady_time() - kPauseForCleanup;
-    const bool is_held_up = !outcome && outcome.error().reason() == Reason::kOverloaded;
-    if (!is_held_up || attempt.timeout <= Microseconds(0)) return outcome;
-    OG_TRY(options.interrupt.check());
-    clock.sleep(kPauseForCleanup);
-  }
+  CommitGraph commits(graph);
+  // A failure waits until the write is known not to be a replay, whose source may be gone by now.
+  const auto pinned = pin_source(graph, commits, source, write.branch, if_source_commit);
+  return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
+    return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
+  });
 }
 
 Result<WriteOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions& options,

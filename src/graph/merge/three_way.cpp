@@ -8,7 +8,6 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/blob/blob_value.h"
 #include "graph/merge/conflicts.h"
 #include "graph/migrate/table_checks.h"
 #include "graph/stream_state.h"
@@ -131,13 +130,6 @@ class RowMerger {
            {std::pair(type.source, entity.source_id), std::pair(type.target, entity.target_id)}) {
         if (!OG_TRY(table(nodes).find(id))) return add_orphan(type, entity.id, nodes, id);
       }
-    }
-    // A revert may bring back a Blob that only history which is being dropped still names.
-    for (size_t index = 0; index < type.properties.size(); ++index) {
-      const Value& value = entity.values[index];
-      if (!type.properties[index].type.is(Scalar::kBlob) || value.is_null()) continue;
-      if (const auto blob = blob_object_of(value.as_string()))
-        draft_.named_objects.push_back(blob->key());
     }
     OG_TRY(transaction_.put(type, std::move(entity), std::move(stream)));
     return {};
