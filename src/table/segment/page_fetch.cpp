@@ -1,6 +1,7 @@
 #include "table/segment/page_fetch.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/limits.h"
 #include "table/segment/segment.h"
@@ -12,6 +13,23 @@ constexpr size_t kLargestFetchBytes = 64 * kMiB;
 constexpr size_t kLargestRequestBytes = 2 * kMiB;
 // Reading this much for nothing is cheaper than another request.
 constexpr size_t kBridgedGapBytes = 16 * kKiB;
+
+// Reading page after page of one section costs a round trip each. After this many, or one for each
+// mebibyte of it if that is more, fetching the rest at once is the cheaper bet.
+constexpr uint64_t kTripsWorthASection = 8;
+constexpr uint64_t kLargestWholeSectionBytes = 32 * kMiB;
+
+// Counts one more round trip for a section, whose pages are about as large as `page`.
+bool is_worth_fetching_whole(const Segment& segment, const Section& section, const Extent& page) {
+  const uint64_t size_bytes = section.page_count() * page.size;
+  auto& trips = segment.attachment<std::atomic<uint64_t>>(reinterpret_cast<uintptr_t>(&section));
+  if (size_bytes > kLargestWholeSectionBytes ||
+      ++trips < std::max(kTripsWorthASection, size_bytes / kMiB)) {
+    return false;
+  }
+  trips = 0;
+  return true;
+}
 
 }  // namespace
 
@@ -31,6 +49,13 @@ Status PageFetch::want(const Section& section, size_t page) {
 
 Status PageFetch::run() {
   if (wanted_.empty()) return {};
+  std::map<const Section*, const Extent*> sections;
+  for (const Wanted& wanted : wanted_) sections.emplace(wanted.section, wanted.extent);
+  for (const auto& [section, extent] : sections) {
+    if (!is_worth_fetching_whole(section->segment_, *section, *extent)) continue;
+    for (size_t page = 0; page < section->page_count(); ++page) OG_TRY(want(*section, page));
+  }
+
   const auto place = [](const Wanted& wanted) {
     return std::pair(wanted.section->segment_.ref().id, wanted.extent->offset);
   };

@@ -139,6 +139,16 @@ TEST(Segment, AColdRowReadIsThreeRoundTripsAndAHubSpansPages) {
   EXPECT_TRUE(must(reader.of(1)).nodes.empty());
 }
 
+TEST(Segment, LookingUpManyKeysOneByOneSoonNeedsNoRequest) {
+  StarGraph graph(70000);
+  const Snapshot snapshot = graph.open();
+  const uint64_t trips_before = graph.objects->stats().round_trips;
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_FALSE(must(snapshot.table(graph.item().id).find("absent" + std::to_string(i))));
+  }
+  EXPECT_LE(graph.objects->stats().round_trips - trips_before, 10U);
+}
+
 TEST(Segment, AnyFlippedByteCutOrLossIsCorruptAndNamesIt) {
   StarGraph graph(40);
   const std::string key = graph.open().table(graph.item().id).segments()[0].ref().key();
