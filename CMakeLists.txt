@@ -7,6 +7,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin CACHE PATH "Where programs go")
 
 option(OMNIGRAPH_TESTS "Build the C++ tests" ON)
+option(OMNIGRAPH_PRECOMPILE "Precompile the headers that nearly every source includes" OFF)
 option(OMNIGRAPH_FUZZ "Build the libFuzzer program, which needs clang" OFF)
 
 include(cmake/Compiler.cmake)

@@ -1,16 +1,18 @@
 # The sources that hold planted bugs are compiled again for this program alone. Their objects stand
-# in for those in the libraries, which works only if each is an archive member of its own.
+# in for those in the libraries, which works only if no archive member mixes them with others.
 set(planted_in_log object_log.cpp leased_log.cpp log_recovery.cpp)
 set(planted_in_graph graph.cpp commit/committer.cpp commit/entry_builder.cpp commit/folder.cpp)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(module log graph)
   list(TRANSFORM planted_in_${module} PREPEND ${PROJECT_SOURCE_DIR}/src/${module}/)
   set_source_files_properties(${planted_in_${module}} TARGET_DIRECTORY omnigraph_${module}
-                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                              PROPERTIES UNITY_GROUP planted
+                              SKIP_UNITY_BUILD_INCLUSION "${CMAKE_UNITY_BUILD_BATCH_SIZE}")
   list(APPEND sources ${planted_in_${module}})
 endforeach()
 
 add_executable(simulate ${sources})
+set_target_properties(simulate PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(simulate PRIVATE OMNIGRAPH_SIMULATION)
 target_include_directories(simulate PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(simulate PRIVATE omnigraph_graph)
