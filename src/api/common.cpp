@@ -80,7 +80,8 @@ std::vector<Field> state_fields() {
            .value_name = "TIME"}};
 }
 
-Result<BranchStatePtr> read_state(const Context& context, const Request& request, Action action) {
+static Result<BranchStatePtr> find_state(const Context& context, const Request& request,
+                                         Action action) {
   Graph& graph = context.graph();
   if (request.has("snapshot")) {
     const Ulid id = OG_TRY(parse_commit_id(request.text("snapshot")));
@@ -97,6 +98,11 @@ Result<BranchStatePtr> read_state(const Context& context, const Request& request
   // Before it was made, a branch shows rows of its parent that it may never have held.
   if (state->commit.branch != branch) OG_TRY(context.allow({action, state->commit.branch}));
   return state;
+}
+
+Result<BranchStatePtr> read_state(const Context& context, const Request& request, Action action) {
+  context.state_read = OG_TRY(find_state(context, request, action));
+  return context.state_read;
 }
 
 std::vector<Field> write_fields() {

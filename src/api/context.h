@@ -23,6 +23,7 @@ class EmbeddingProvider;
 class Graph;
 class QueryCache;
 class StoredQueries;
+struct BranchState;
 struct GraphOptions;
 enum class FoldPolicy : uint8_t;
 
@@ -97,6 +98,7 @@ struct Context {
   ByteSource* input = nullptr;  // for an operation that declares `input`
   ByteSink* output = nullptr;   // for an operation that declares `output_media_type`
   ReplyHead reply;
+  mutable std::shared_ptr<const BranchState> state_read;  // the last that read_state() gave
 
   // May be empty. Called from any thread, by one at a time.
   std::function<void(const Progress&)> progress;

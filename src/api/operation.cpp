@@ -1,10 +1,12 @@
 #include "api/operation.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "api/errors.h"
 #include "api/operations/all.h"
 #include "base/text.h"
+#include "graph/graph.h"
 
 namespace omnigraph {
 namespace {
@@ -70,6 +72,11 @@ Result<Json> perform(Context& context, const Request& request) {
   const Operation& operation = request.operation();
   if (!has_deadline(operation)) context.interrupt.timeout.reset();
   Result<Json> result = operation.run(context, request);
+  const BranchStatePtr state = std::exchange(context.state_read, nullptr);
+  if (!result && state && context.graph().was_dropped_under(*state, result.error())) {
+    return fail(Reason::kHistoryDropped, "cleanup dropped commit '{}' while it was being read",
+                state->commit.id.text());
+  }
   if (result || !operation.writes) return result;
   const char* written = operation.find_field("target") != nullptr ? "target" : "branch";
   if (operation.find_field(written) == nullptr ||

@@ -102,6 +102,19 @@ Result<BranchStatePtr> Graph::state_at_time(std::string_view branch, Microsecond
   return id == newest->commit.id ? newest : state_at(id);
 }
 
+bool Graph::was_dropped_under(const BranchState& state, const Error& error) {
+  const std::string* object = error.details()["object"].as_string();
+  if (error.reason() != Reason::kCorrupt || object == nullptr ||
+      !(object->starts_with("segments/") || object->starts_with("indexes/") ||
+        object->starts_with("blobs/"))) {
+    return false;
+  }
+  const auto retention = context_->logs->retention().renew();
+  if (!retention || (*retention)->keeps(state.position)) return false;
+  const auto stored = objects().read({*object, ByteRange{0, 1}});
+  return !stored && stored.error().reason() == Reason::kNotFound;
+}
+
 Result<BranchStatePtr> Graph::wait_for_commit(std::string_view branch, Ulid seen,
                                               Microseconds patience, const Interrupt& interrupt) {
   // This process's commits wake the wait; those of others are found by looking.

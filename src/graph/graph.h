@@ -69,6 +69,8 @@ class Graph {
   Result<BranchStatePtr> known_head(std::string_view branch);
   Result<BranchStatePtr> state_at(Ulid commit_id);
   Result<BranchStatePtr> state_at_time(std::string_view branch, Microseconds time);
+  // Whether `error`, from reading `state`, is no damage but a cleanup that has since dropped it.
+  bool was_dropped_under(const BranchState& state, const Error& error);
   // Returns the head as soon as it is not `seen`, or when `patience` has passed.
   Result<BranchStatePtr> wait_for_commit(std::string_view branch, Ulid seen, Microseconds patience,
                                          const Interrupt& interrupt);

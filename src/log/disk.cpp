@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -25,6 +26,10 @@ class LocalDiskFile final : public DiskFile {
     return file_.read_at(offset, size);
   }
   Result<uint64_t> size() override { return file_.size(); }
+  bool is_removed() override {
+    struct stat status{};
+    return ::fstat(file_.descriptor(), &status) == 0 && status.st_nlink == 0;
+  }
   Status write(uint64_t offset, std::string_view bytes) override {
     return file_.write_at(offset, bytes);
   }

@@ -18,6 +18,8 @@ class DiskFile {
   // Fewer bytes than asked only at the end of the file.
   virtual Result<std::string> read(uint64_t offset, size_t size) = 0;
   virtual Result<uint64_t> size() = 0;
+  // Whether the file has lost its name since it was opened.
+  virtual bool is_removed() { return false; }
   // Neither is durable before sync().
   virtual Status write(uint64_t offset, std::string_view bytes) = 0;
   virtual Status truncate(uint64_t size) = 0;

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 // A reader that is further behind than this starts again from the last checkpoint.
 constexpr Slot kLongestFileCatchUp = 4 * kSlotsPerFile;
+constexpr uint64_t kLongestFileCatchUpBytes = 16 * kMiB;
 constexpr Microseconds kReaderPatience = 30s;
 
 // Files grow by zeros, ahead of their records: a sync of blocks that are already written has no
@@ -47,7 +48,9 @@ class FileLog final : public Log {
   Result<Suffix> read_after(Slot slot) override {
     return read_with([&](Slot end) {
       if (end < slot) return std::pair(slot, slot);
-      return std::pair(end - slot > kLongestFileCatchUp ? end : slot + 1, end);
+      const bool is_far = end - slot > kLongestFileCatchUp ||
+                          (end - slot > 4 && file_bytes(slot + 1, end) > kLongestFileCatchUpBytes);
+      return std::pair(is_far ? end : slot + 1, end);
     });
   }
 
@@ -104,8 +107,11 @@ class FileLog final : public Log {
   Result<std::shared_ptr<DiskFile>> open_existing(const std::string& key) {
     auto file = disk_->open(key, FileAccess::kWrite);
     if (file || file.error().reason() == Reason::kNotFound) return file;
+    auto readable = OG_TRY(disk_->open(key, FileAccess::kRead));
+    // The first failure may only have been a passing lack of descriptors.
+    if (file = disk_->open(key, FileAccess::kWrite); file) return file;
     is_read_only_ = true;
-    return disk_->open(key, FileAccess::kRead);
+    return readable;
   }
 
   // Null if there is none and `create` is false.
@@ -121,6 +127,10 @@ class FileLog final : public Log {
   Result<std::optional<DurableMark>> read_mark() {
     const auto file = OG_TRY(mark_file(false));
     if (!file) return std::nullopt;
+    // Other processes now lock another file, and the log there may not continue this one.
+    if (file->is_removed()) {
+      return corrupt(mark_key_, "it was removed while this process had the log open; restart it");
+    }
     return DurableMark::decode(OG_TRY(file->read(0, DurableMark::kBytes)), mark_key_);
   }
 
@@ -139,6 +149,19 @@ class FileLog final : public Log {
     guard.unlock();
     auto file = OG_TRY(open_existing(object_name(slot)));
     return Cursor{mark.generation, first, 0, std::move(file)};
+  }
+
+  // About how much the records from `first` to `last`, the log's end, take. Whoever reads them
+  // reports a failure.
+  uint64_t file_bytes(Slot first, Slot last) {
+    uint64_t bytes = 0;
+    for (Slot slot = first_slot_of_file(first); slot <= last; slot += kSlotsPerFile) {
+      const auto file = disk_->open(object_name(slot), FileAccess::kRead);
+      if (file) bytes += (*file)->size().value_or(0);
+    }
+    const std::lock_guard guard(mutex_);
+    const bool is_at_cursor = cursor_.next == first && first != first_slot_of_file(first);
+    return is_at_cursor ? bytes - std::min(bytes, cursor_.offset) : bytes;
   }
 
   void remember(Cursor cursor) {
@@ -185,7 +208,8 @@ class FileLog final : public Log {
     DurableMark end = OG_TRY(find_log_end(*disk_, identity_, mark));
     OG_TRY(secure_log_end(*disk_, identity_, mark ? mark->last : 0, end));
     end.boot_id = disk_->boot_id();
-    end.generation = mark ? mark->generation : environment_->random();
+    // A backup adds records by replacing their file, which other processes may have open.
+    end.generation = environment_->random();
     OG_TRY(write_mark(end));
     return end;
   }

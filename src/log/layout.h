@@ -10,6 +10,8 @@
 namespace omnigraph {
 
 inline constexpr std::string_view kFormatKey = "format";
+// There while a backup extends this copy's logs, which then end at different moments.
+inline constexpr std::string_view kUnfinishedKey = "backup-unfinished";
 inline constexpr std::string_view kBranchesPrefix = "branches/";
 inline constexpr std::string_view kCatalogRunsPrefix = "catalog/names/";
 inline constexpr std::string_view kCondemnedPrefix = "retention/condemned/";

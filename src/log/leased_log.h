@@ -14,8 +14,8 @@ namespace omnigraph {
 class LeasedLog {
  public:
   // `retention` must outlive this.
-  LeasedLog(std::unique_ptr<Log> log, Retention& retention)
-      : log_(std::move(log)), retention_(&retention) {}
+  LeasedLog(std::unique_ptr<Log> log, Retention& retention, bool is_unfinished_copy = false)
+      : log_(std::move(log)), retention_(&retention), is_unfinished_copy_(is_unfinished_copy) {}
 
   Log& unchecked() const { return *log_; }
 
@@ -33,6 +33,7 @@ class LeasedLog {
 
   std::unique_ptr<Log> log_;
   Retention* retention_;
+  bool is_unfinished_copy_;
 };
 
 }  // namespace omnigraph

@@ -89,6 +89,7 @@ Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> st
   std::vector<BranchId> hinted{kRetentionLog};
   if (!disk) hinted.insert(hinted.end(), {kMainBranch, kCatalogLog});
   for (const BranchId log : hinted) requests.push_back({.key = hint_key(log)});
+  requests.push_back({.key = std::string(kUnfinishedKey)});
 
   const Microseconds started = environment->steady_time();
   auto objects = store->read_many(requests);
@@ -112,6 +113,10 @@ Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> st
   }
   auto logs = std::make_unique<LogStore>(std::move(store), std::move(environment), std::move(disk),
                                          stamp, std::move(hints));
+  if (!is_absent(objects.size() - 1)) {
+    OG_TRY(objects.back());
+    logs->is_unfinished_copy_ = true;
+  }
   if (was_never_cleaned) logs->retention().saw_empty(started);
   return logs;
 }
@@ -139,7 +144,7 @@ LeasedLog LogStore::open_log(BranchId id) {
   const LogIdentity identity{stamp_.graph, id};
   return {is_in_files(stamp_, id) ? open_file_log(disk_, store_, environment_, identity)
                                   : open_object_log(store_, environment_, identity, take_hint(id)),
-          retention_};
+          retention_, is_unfinished_copy_};
 }
 
 std::string LogStore::object_name(BranchId id, Slot slot) const {

@@ -48,6 +48,7 @@ class LogStore {
   std::shared_ptr<Environment> environment_;
   std::shared_ptr<Disk> disk_;
   FormatStamp stamp_;
+  bool is_unfinished_copy_ = false;
   std::mutex mutex_;
   std::map<BranchId, std::string> hints_;
   Retention retention_;

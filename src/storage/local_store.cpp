@@ -79,7 +79,10 @@ class LocalStore final : public ObjectStore {
     OG_TRY(staged->append(bytes));
     const bool linked = OG_TRY(give_name(*staged, key, ::link));
     // The loser syncs too: it will act on the winner's object, and the winner may not live to.
-    if (!sync_names(key)) return CreateOutcome::kUnknown;
+    // Reading the object back would not show that it is durable.
+    if (const Status synced = sync_names(key); !synced) {
+      return fail(Reason::kRecoveryRequired, "{}", synced.error().message());
+    }
     return linked ? CreateOutcome::kCreated : CreateOutcome::kExists;
   }
 

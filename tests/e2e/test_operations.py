@@ -3,9 +3,11 @@
 import json
 import re
 import shutil
+import subprocess
 import threading
 import uuid
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -239,6 +241,57 @@ def test_backup_overwrites_only_its_own_earlier_copy(graph, new_graph, tmp_path)
         before = {key: Path(place, key).read_bytes() for key in files_of(place)}
         assert graph.json("backup", place, status=1)["reason"] == "already_exists"
         assert {key: Path(place, key).read_bytes() for key in files_of(place)} == before
+
+
+def test_a_server_on_a_copy_follows_backups_and_never_writes_to_a_removed_log(
+    graph, serve, tmp_path
+):
+    backup = copy_at(graph, tmp_path / "backup")
+    graph.json("backup", backup.store)
+    served = serve(backup).through(backup)
+    assert served.export() == graph.export()
+    insert(graph, "new")
+    graph.json("backup", backup.store)
+    assert served.export() == graph.export()
+
+    shutil.rmtree(backup.store)
+    graph.json("backup", backup.store)
+    assert insert(served, "would-be-lost", status=1)["reason"] == "corrupt"
+
+
+def test_a_copy_whose_backup_was_cut_short_takes_no_writes_until_it_is_finished(graph, tmp_path):
+    backup = copy_at(graph, tmp_path / "backup")
+    graph.json("backup", backup.store)
+    rows = backup.export()
+    graph.json("branch", "create", "fresh")
+    insert(graph, "new", "fresh")
+    # A file where the new branch's directory belongs stops the backup among its logs.
+    (directory,) = {p.name for p in Path(graph.store, "branches").iterdir()} - {
+        p.name for p in Path(backup.store, "branches").iterdir()
+    }
+    obstacle = Path(backup.store, "branches", directory)
+    obstacle.touch()
+    graph.json("backup", backup.store, status=(1, 75))
+    obstacle.unlink()
+
+    assert backup.export() == rows
+    assert "had not finished" in insert(backup, "too-early", status=1)["error"]
+    graph.json("backup", backup.store)
+    insert(backup, "in-time")
+
+
+def test_an_export_that_outlasts_its_commit_says_so(new_graph):
+    graph = new_graph("node A { key: String @key } node B { key: String @key }")
+    rows = [node(name, key=f"key-{n}") for name in "AB" for n in range(40_000)]
+    graph.load(rows)
+    graph.json("optimize")
+    with subprocess.Popen(graph.command("export"), stdout=PIPE, stderr=PIPE) as export:
+        export.stdout.readline()
+        graph.load([node("A", key="a"), node("B", key="b")], mode="overwrite")
+        graph.json("optimize")
+        graph.load([node("A", key="later")])
+        graph.json("cleanup", "--keep", 1, "--confirm")
+        assert b"cleanup dropped commit" in export.communicate()[1]
 
 
 def test_backup_refuses_damage_and_resumes_after_a_repair(graph, tmp_path):

@@ -153,8 +153,12 @@ class Loader {
         WriteOutcome trial = OG_TRY(target_.write([](Draft&) { return Json(); }));
         if (trial.replayed) return trial;
       }
-      if (std::optional<WriteOutcome> outcome = OG_TRY(attempt_bulk(*head)))
-        return *std::move(outcome);
+      auto outcome = attempt_bulk(*head);
+      if (outcome && *outcome) return **std::move(outcome);
+      // The pin holds the load's own segments, not those of the state that it started from.
+      if (!outcome && !graph_.was_dropped_under(*head, outcome.error())) {
+        return Failure(std::move(outcome).error());
+      }
       if (attempt >= kLeastBulkAttempts && graph_.environment().steady_time() >= deadline) {
         return fail(
             Reason::kOverloaded,

@@ -111,7 +111,8 @@ Status BackupPlace::claim(const BackupCut& cut) {
 }
 
 Result<uint64_t> BackupPlace::copy_logs(LogStore& source, const BackupCut& cut) {
-  if (!is_extended_) OG_TRY(remove_logs());
+  const std::string unfinished(kUnfinishedKey);
+  OG_TRY(is_extended_ ? objects().put(unfinished, "\n") : remove_logs());
   uint64_t records = 0;
   // By id: a branch after the one that it was made from, and the catalog last.
   for (const auto& [id, last] : cut.ends()) {
@@ -129,6 +130,7 @@ Result<uint64_t> BackupPlace::copy_logs(LogStore& source, const BackupCut& cut) 
     if (end.empty() || end.back().slot() != last) return backup_has_diverged(objects());
     records += last - first + 1;
   }
+  OG_TRY(objects().remove({&unfinished, 1}));
   if (!is_extended_) OG_TRY(objects().put(std::string(kFormatKey), logs_->stamp().encode()));
   return records;
 }
