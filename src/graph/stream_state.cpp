@@ -59,6 +59,12 @@ Result<std::optional<StreamState>> StreamState::decode(std::string_view stored) 
   return state;
 }
 
+bool have_same_token(std::string_view stored, std::string_view other) {
+  constexpr size_t kTokenBytes = sizeof(Sha256);  // after the flags
+  if (stored.size() <= kTokenBytes || other.size() <= kTokenBytes) return stored == other;
+  return stored.substr(1, kTokenBytes) == other.substr(1, kTokenBytes);
+}
+
 Result<std::string> moved_stream_state(std::string_view stored, Ulid commit_id) {
   std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
   if (!state) return std::string();

@@ -34,6 +34,9 @@ struct StreamState {
   static Result<std::optional<StreamState>> decode(std::string_view stored);
 };
 
+// Whatever commits made them: one write, streamed to two branches, has one token on both.
+bool have_same_token(std::string_view stored, std::string_view other);
+
 // After a write that is not streamed. Empty stays empty.
 Result<std::string> moved_stream_state(std::string_view stored, Ulid commit_id);
 // After a merge in which both sides moved the token. If one side is empty, the other.

@@ -61,6 +61,9 @@ bool schemas_differ(const Schema& left, const Schema& right);
 Result<SchemaPtr> merge_schemas(const SchemaPtr& base, const SchemaPtr& source,
                                 const SchemaPtr& target);
 
+// `schema`, which also never reuses the ids that `other` has retired. Itself if that is so already.
+SchemaPtr with_retired_ids(const SchemaPtr& schema, const Schema& other);
+
 // The schema as text, written afresh from its types.
 std::string print_schema(const Schema& schema);
 

@@ -236,6 +236,35 @@ def test_the_same_migration_on_both_sides_keeps_merging(graph):
     assert graph.export("--branch", "work") == lines
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "statement"),
+    [
+        (
+            SCHEMA.replace("age: I32?", "age: I32? pet: I64?"),
+            SCHEMA.replace("age: I32?", "age: I32? pet: F64?"),
+            change("ann", "pet: 7"),
+        ),
+        (
+            SCHEMA + "node Tag { name: String @key } edge Likes: Person -> Person",
+            SCHEMA + "node Tag { name: String @key } edge Likes: Person -> Tag",
+            'insert Likes { from: "ann", to: "cy" }',
+        ),
+    ],
+    ids=["property", "endpoints"],
+)
+def test_a_name_made_again_differently_does_not_take_over_stored_rows(graph, old, new, statement):
+    migrate(graph, "work", old)
+    graph.json("branch", "create", "side", "--from", "work")
+    write(graph, "side", statement)
+    migrate(graph, "work", SCHEMA)
+    migrate(graph, "main", new)
+    merge(graph)
+    rows = graph.export("--branch", "side")
+
+    assert merge(graph, "--into", "side", source="main", status=1)["reason"] == "merge_conflict"
+    assert graph.export("--branch", "side") == rows
+
+
 def test_clashing_schemas_are_refused(graph):
     migrate(graph, "work", SCHEMA.replace("age: I32?", "age: I32? pet: String?"))
     migrate(graph, "main", SCHEMA.replace("age: I32?", "age: I32? pet: Bool?"))
@@ -255,6 +284,18 @@ def test_dropping_needs_consent_and_a_revert_brings_the_data_back(graph):
     assert graph.export() == rows
 
 
+def test_writes_to_a_property_that_the_target_dropped_need_consent(graph):
+    migrate(graph, "main", SCHEMA.replace("age: I32?", ""))
+    write(graph, "work", change("bob", 'city: "Oslo"'))
+    assert merge(graph, "--dry-run")["outcome"] == "merged"
+
+    write(graph, "work", change("ann", "age: 31"))
+    (conflict,) = merge(graph, status=1)["merge_conflicts"]
+    assert (conflict["kind"], conflict["entity_id"]) == ("delete_vs_update", "ann")
+    assert conflict["source"]["properties"]["age"] == 31
+    assert merge(graph, "--allow-data-loss")["outcome"] == "merged"
+
+
 def test_revert_undoes_one_commit_and_conflicts_with_later_changes(graph):
     graph.load([edge("Knows", "ann", "bob")])
     rows = graph.export()
@@ -269,6 +310,21 @@ def test_revert_undoes_one_commit_and_conflicts_with_later_changes(graph):
     assert graph.json("commit", "revert", deletion)["commit"] is None
     refusal = graph.json("commit", "revert", first, "--branch", "work", status=1)
     assert "not in the history" in refusal["error"]
+
+
+@pytest.mark.parametrize("outcome", ["fast_forward", "merged"])
+def test_an_id_that_the_source_retired_is_not_used_again(graph, outcome):
+    def add_tag(branch):
+        migrate(graph, branch, SCHEMA + "node Tag { name: String @key }")
+        commit = write(graph, branch, 'insert Tag { name: "a" }')["commit"]["graph_commit_id"]
+        return graph.json("commit", "changes", commit)["changes"][0]["type"]["id"]
+
+    first = add_tag("work")
+    migrate(graph, "work", SCHEMA)
+    if outcome == "merged":
+        write(graph, "main", change("ann", "age: 1"))
+    assert merge(graph)["outcome"] == outcome
+    assert add_tag("main") != first
 
 
 def test_large_merge_goes_through_segments(graph):

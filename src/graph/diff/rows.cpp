@@ -11,17 +11,6 @@
 namespace omnigraph {
 namespace {
 
-// The place in `type` of a property of another state of that type. An id comes from a name, so two
-// branches may have given it to values of different kinds.
-std::optional<size_t> place_of(const EntityType& type, const Property& property) {
-  const auto place = type.index_of(property.id);
-  if (!place) return std::nullopt;
-  const Type& own = type.properties[*place].type;
-  const bool is_alike = own.scalar == property.type.scalar && own.shape == property.type.shape &&
-                        own.dimensions == property.type.dimensions;
-  return is_alike ? place : std::nullopt;
-}
-
 Result<Column> endpoint_ids(const Table& nodes, const std::vector<Row>& edges, Ordinal Row::* end) {
   std::vector<Ordinal> ordinals;
   for (const Row& edge : edges) ordinals.push_back(edge.*end);
@@ -63,6 +52,15 @@ Status append_ids_in_moved_columns(const Table& left, const Table& right,
 }
 
 }  // namespace
+
+std::optional<size_t> place_of(const EntityType& type, const Property& property) {
+  const auto place = type.index_of(property.id);
+  if (!place) return std::nullopt;
+  const Type& own = type.properties[*place].type;
+  const bool is_alike = own.scalar == property.type.scalar && own.shape == property.type.shape &&
+                        own.dimensions == property.type.dimensions;
+  return is_alike ? place : std::nullopt;
+}
 
 bool RowVersion::holds(const std::optional<Entity>& other) const {
   if (!entity || !other) return !entity && !other;

@@ -37,6 +37,10 @@ struct RowVersion {
 Result<std::vector<RowVersion>> read_versions(const Snapshot& state, const EntityType& type,
                                               std::span<const std::string> ids);
 
+// The place in `type` of a property of another state of that type. An id comes from a name, so two
+// branches may have given it to values of different kinds.
+std::optional<size_t> place_of(const EntityType& type, const Property& property);
+
 // Turns the values of a row of one state of a type into those of another state of it.
 class Projection {
  public:

@@ -51,7 +51,7 @@ Result<ChangedIdCache::Ids> ChangedIdCache::find_or_make(
       if (known == key) return ids;
     }
   }
-  const Ids ids = std::make_shared<const std::vector<std::string>>(OG_TRY(make()));
+  Ids ids = std::make_shared<const std::vector<std::string>>(OG_TRY(make()));
   if (ids->size() > kRowsPerComparison) {
     const std::scoped_lock lock(mutex_);
     recent_.emplace_back(key, ids);

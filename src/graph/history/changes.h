@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -83,7 +85,11 @@ class Diff {
   Json schema_steps() const;
   // The later schema as text that `schema apply` takes from the earlier one, renames included.
   std::string migration_source() const;
-  bool adds_type(TypeId type) const { return before_schema_->find(type) == nullptr; }
+  // For the first time: a revert that brings a dropped type back does not count.
+  bool adds_type(TypeId type) const {
+    return before_schema_->find(type) == nullptr &&
+           !std::ranges::binary_search(before_schema_->retired_ids, std::to_underlying(type));
+  }
   // The commits of the earlier state, newest first.
   const std::vector<Ulid>& base_commits() const { return bases_; }
 

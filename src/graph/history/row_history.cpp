@@ -14,9 +14,13 @@ namespace {
 
 Result<bool> may_change_row(const LoggedCommit& logged, TypeId type, const std::string& id) {
   const ChangeSummary summary = OG_TRY(summarize_changes(logged.changes, logged.commit.id.text()));
-  return summary.sets_schema || std::ranges::any_of(summary.tables, [&](const auto& table) {
-           return table.type == type && (table.in_bulk || std::ranges::count(table.ids, id) > 0);
-         });
+  const auto names = [&](TypeId wanted, const std::string& key) {
+    return std::ranges::any_of(summary.tables, [&](const auto& table) {
+      return table.type == wanted && (table.in_bulk || std::ranges::count(table.ids, key) > 0);
+    });
+  };
+  return summary.sets_schema || names(type, id) ||
+         names(kDeletedStreamTable, deleted_stream_key(type, id));
 }
 
 class RowHistoryWalk {
@@ -63,7 +67,8 @@ class RowHistoryWalk {
     if (!OG_TRY(may_change_row(logged, type_, id_))) return true;
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
-    const std::optional<Json> change = OG_TRY(diff->change_of(type_, id_, options_.encoding));
+    std::optional<Json> change = OG_TRY(diff->change_of(type_, id_, options_.encoding));
+    if (!change) change = OG_TRY(streamed_rewrite(commit));
     if (change) add_entry(commit, *change, OG_TRY(contributor_of(commit)));
     const bool has_past = !diff->adds_type(type_);
     if (!change || !commit.merged_parent) return has_past;
@@ -78,6 +83,27 @@ class RowHistoryWalk {
     side.ends.push_back(OG_TRY(Ancestry::of(graph_, *OG_TRY(graph_.state_at(*merge.parent)))));
     lines_.push_back(std::move(side));
     return {};
+  }
+
+  // Of a commit that changed none of the row's values, but streamed it or merged its token.
+  Result<std::optional<Json>> streamed_rewrite(const Commit& commit) {
+    const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
+    const EntityType* type = after->snapshot.schema().find(type_);
+    if (type == nullptr) return std::nullopt;
+    const RowVersion row = OG_TRY(read_versions(after->snapshot, *type, {&id_, 1}))[0];
+    const std::optional<StreamState> state = OG_TRY(StreamState::decode(row.stream));
+    if (!state) return std::nullopt;
+    if (state->commit_id != commit.id) {
+      if (!commit.merged_parent) return std::nullopt;
+      const BranchStatePtr before = OG_TRY(graph_.state_at(*commit.parent));
+      const RowVersion old = OG_TRY(read_versions(before->snapshot, *type, {&id_, 1}))[0];
+      if (old.stream == row.stream) return std::nullopt;
+    }
+    if (!row.entity) return std::optional<Json>(Json::object({{"op", "delete"}}));
+    const Json image =
+        OG_TRY(image_json(row.entity, *type, options_.encoding, after->snapshot.store()));
+    return std::optional<Json>(
+        Json::object({{"op", "update"}, {"before", image}, {"after", image}}));
   }
 
   // Null unless the commit streamed the row.

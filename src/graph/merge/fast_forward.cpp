@@ -53,10 +53,12 @@ bool hold_same_tables(const Snapshot& left, const Snapshot& right) {
 Status adopt_snapshot(const Snapshot& source, SnapshotEditor& editor) {
   const Snapshot before = editor.snapshot();
   const auto is_same_type = [](const auto& left, const auto& right) { return *left == *right; };
-  // Even equivalent schemas may differ in their columns.
-  if (schemas_differ(before.schema(), source.schema()) ||
-      !std::ranges::equal(before.schema().types, source.schema().types, is_same_type)) {
-    editor.set_schema(source.shared_schema());
+  const SchemaPtr schema = with_retired_ids(source.shared_schema(), before.schema());
+  // Even equivalent schemas may differ in their columns and in the ids that they have retired.
+  if (schemas_differ(before.schema(), *schema) ||
+      before.schema().retired_ids != schema->retired_ids ||
+      !std::ranges::equal(before.schema().types, schema->types, is_same_type)) {
+    editor.set_schema(schema);
   }
   for (const EntityTypePtr& type : source.schema().types) {
     if (is_same_table(before, source, *type)) continue;

@@ -36,7 +36,10 @@ Result<Json> carry_changes(Baseline& base, const Snapshot& source, Tokens tokens
   const SchemaPtr& target = draft.base.snapshot.shared_schema();
   const SchemaPtr schema = OG_TRY(merged_schema(base, source.shared_schema(), target));
   Json steps = OG_TRY(permitted_steps(*target, *schema, options));
-  OG_TRY(merge_three_ways({base, source, schema, options.rules, tokens, options.interrupt}, draft));
+  // What a revert would bring back is nobody's new write.
+  const bool may_lose_values = options.allow_data_loss || tokens == Tokens::kMove;
+  OG_TRY(merge_three_ways(
+      {base, source, schema, options.rules, tokens, options.interrupt, may_lose_values}, draft));
   return steps;
 }
 

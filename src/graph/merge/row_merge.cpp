@@ -83,13 +83,14 @@ RowMerge merge_row(const EntityType& type, const RowVersion& base, const RowVers
 Result<std::string> merge_row_stream(const RowVersion& base, const RowVersion& source,
                                      const RowVersion& target, const std::optional<Entity>& merged,
                                      Ulid commit) {
-  const std::optional<Side> side = side_that_changed(&base.stream, source.stream, target.stream);
+  const std::optional<Side> side =
+      side_that_changed(&base.stream, source.stream, target.stream, have_same_token);
   const std::string stream = !side ? OG_TRY(merged_stream_state(target.stream, source.stream))
                              : side == Side::kSource ? source.stream
                                                      : target.stream;
   // A token stands for the values that it was issued with, also against a side that has none.
-  const bool is_stale = (stream == source.stream && !source.holds(merged)) ||
-                        (stream == target.stream && !target.holds(merged));
+  const bool is_stale = (have_same_token(stream, source.stream) && !source.holds(merged)) ||
+                        (have_same_token(stream, target.stream) && !target.holds(merged));
   return is_stale ? moved_stream_state(stream, commit) : stream;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "graph/blob/blob_value.h"
 #include "graph/merge/conflicts.h"
 #include "graph/migrate/table_checks.h"
 #include "graph/stream_state.h"
@@ -52,6 +53,9 @@ class RowMerger {
     }
     for (const DoomedNode& node : doomed_) OG_TRY(erase_node(node));
     OG_TRY(check_constraints());
+    for (const EntityTypePtr& type : merge_.source.schema().types) {
+      OG_TRY(check_dropped_properties(*type));
+    }
     return conflicts_.require_none();
   }
 
@@ -85,6 +89,36 @@ class RowMerger {
     return {};
   }
 
+  // So would values that the source wrote to a property of its `type` that the target dropped.
+  Status check_dropped_properties(const EntityType& type) {
+    if (merge_.may_lose_values || merge_.rules.prefer == Side::kTarget) return {};
+    const EntityType* merged = merge_.schema->find(type.id);
+    std::vector<size_t> dropped;
+    for (size_t place = 0; merged != nullptr && place < type.properties.size(); ++place) {
+      if (!place_of(*merged, type.properties[place])) dropped.push_back(place);
+    }
+    if (dropped.empty()) return {};
+    const std::vector<std::string> changed =
+        OG_TRY(merge_.base.changed_ids(merge_.source, type.id));
+    return for_each_batch(changed, merge_.interrupt, [&](auto ids) -> Status {
+      const std::vector<RowVersion> bases = OG_TRY(merge_.base.read(type, ids));
+      const std::vector<RowVersion> rows = OG_TRY(read_versions(merge_.source, type, ids));
+      for (size_t index = 0; index < ids.size(); ++index) {
+        const std::optional<Entity>& base = bases[index].entity;
+        const std::optional<Entity>& row = rows[index].entity;
+        for (const size_t place : dropped) {
+          if (!row || row->values[place].is_null()) continue;
+          if (base && has_same_content(base->values[place], row->values[place])) continue;
+          const std::string message = fmt::format(
+              "the source wrote {}, which the target dropped; pass --allow-data-loss to go ahead",
+              type.properties[place].name);
+          OG_TRY(conflicts_.add(ConflictKind::kDeleteVsUpdate, type, ids[index], message));
+        }
+      }
+      return {};
+    });
+  }
+
   Status merge_type(const EntityType& type) {
     if (merge_.source.schema().find(type.id) == nullptr) return {};
     const std::vector<std::string> changed =
@@ -107,6 +141,9 @@ class RowMerger {
     std::optional<std::string> stream;
     if (merge_.tokens == Tokens::kMerge) {
       stream = OG_TRY(merge_row_stream(base, source, target, merged.entity, draft_.stamp.id));
+    } else if (merged.entity && target.stream.empty() && !source.stream.empty()) {
+      // The token went with its dropped type. Without one, the key's first write could land again.
+      stream = OG_TRY(moved_stream_state(source.stream, draft_.stamp.id));
     }
     if (merged.entity == target.entity && (!stream || *stream == target.stream)) return {};
 
@@ -189,9 +226,9 @@ class RowMerger {
 }  // namespace
 
 Result<SchemaPtr> merged_schema(Baseline& base, const SchemaPtr& source, const SchemaPtr& target) {
-  if (!schemas_differ(*source, *target)) return target;
+  if (!schemas_differ(*source, *target)) return with_retired_ids(target, *source);
   const SchemaPtr base_schema = OG_TRY(base.schema());
-  return merge_schemas(base_schema, source, target);
+  return with_retired_ids(OG_TRY(merge_schemas(base_schema, source, target)), *source);
 }
 
 Status merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {

@@ -25,6 +25,7 @@ struct ThreeWayMerge {
   MergeRules rules;
   Tokens tokens = Tokens::kMerge;
   Interrupt interrupt;
+  bool may_lose_values = false;  // that the source wrote to properties which the target dropped
 };
 
 // Makes on the draft, which has no changes yet, those that the source has made since the base, and

@@ -150,6 +150,12 @@ Status merge_properties(const Sides<EntityType>& types, EntityType& merged) {
     const std::string owner = merged.name + '.' + property.name;
     property.name = OG_TRY(settle(sides[&Property::name], "names", owner));
     property.type = OG_TRY(merge_property_types(sides[&Property::type], owner));
+    // The target's column stays, and its cells cannot be read as another kind of value.
+    const Type& stored = sides.target->type;
+    if (property.type.scalar != stored.scalar || property.type.shape != stored.shape ||
+        property.type.dimensions != stored.dimensions) {
+      return schema_conflict(fmt::format("the two sides give {} different types", owner));
+    }
     property.annotations = OG_TRY(merge_annotations(sides[&Property::annotations], owner));
   }
   return {};
@@ -187,9 +193,11 @@ Result<EntityTypePtr> merge_type(const Sides<EntityType>& sides) {
   auto merged = std::make_shared<EntityType>(*sides.target);
   const std::string& owner = sides.target->name;
   merged->name = OG_TRY(settle(sides[&EntityType::name], "names", owner));
-  merged->source = OG_TRY(settle(sides[&EntityType::source], "endpoints", owner));
-  merged->target = OG_TRY(settle(sides[&EntityType::target], "endpoints", owner));
-  merged->cardinality = OG_TRY(settle(sides[&EntityType::cardinality], "@card", owner));
+  // No migration changes these, so sides that differ have each made a type of this name.
+  const Sides<EntityType> heads{nullptr, sides.source, sides.target};
+  merged->source = OG_TRY(settle(heads[&EntityType::source], "endpoints", owner));
+  merged->target = OG_TRY(settle(heads[&EntityType::target], "endpoints", owner));
+  merged->cardinality = OG_TRY(settle(heads[&EntityType::cardinality], "@card", owner));
   merged->interfaces = OG_TRY(settle(sides[&EntityType::interfaces], "interfaces", owner));
   merged->annotations = OG_TRY(merge_annotations(sides[&EntityType::annotations], owner));
   OG_TRY(merge_properties(sides, *merged));
@@ -232,6 +240,15 @@ Status print_and_check(Schema& merged) {
 
 }  // namespace
 }  // namespace migration
+
+SchemaPtr with_retired_ids(const SchemaPtr& schema, const Schema& other) {
+  if (std::ranges::includes(schema->retired_ids, other.retired_ids)) return schema;
+  auto wider = std::make_shared<Schema>(*schema);
+  wider->retired_ids.clear();
+  std::ranges::set_union(schema->retired_ids, other.retired_ids,
+                         std::back_inserter(wider->retired_ids));
+  return wider;
+}
 
 Result<SchemaPtr> merge_schemas(const SchemaPtr& base, const SchemaPtr& source,
                                 const SchemaPtr& target) {
