@@ -15,6 +15,8 @@ namespace omnigraph {
 inline constexpr std::string_view kIfCommitHeader = "Omnigraph-If-Graph-Commit";
 // Sent by clients that expect Encoding::kGq2.
 inline constexpr std::string_view kHttpApiHeader = "Omnigraph-Http-Api";
+// A reply of this type that fails after it has begun ends with the error body as a line.
+inline constexpr std::string_view kLinesMediaType = "application/x-ndjson";
 
 struct RouteMatch {
   const Operation* operation = nullptr;

@@ -1,6 +1,7 @@
 #include "api/remote.h"
 
 #include <chrono>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -58,6 +59,45 @@ Error reply_error(const HttpResponse& response) {
   // A gateway may mean a crash by any of its statuses.
   return is_gateway_failure(response) ? Error(Reason::kStorageUnavailable, error.message()) : error;
 }
+
+// Passes a reply's lines on, up to the one with which a server explains a failure.
+class FailureLineFilter final : public ByteSink {
+ public:
+  explicit FailureLineFilter(ByteSink* next) : next_(next) {}
+
+  Status write(std::string_view bytes) override {
+    held_ += bytes;
+    if (has_failed_) return {};
+    size_t passed = held_.size();
+    for (size_t start = 0; start <= held_.size(); ++start) {
+      const std::string_view begun = std::string_view(held_).substr(start, kMark.size());
+      if (!is_in_line_ && kMark.starts_with(begun)) {
+        has_failed_ = begun == kMark;
+        passed = start;
+        break;
+      }
+      start = held_.find('\n', start);
+      is_in_line_ = start == std::string::npos;
+      if (is_in_line_) break;
+    }
+    if (passed > 0) OG_TRY(next_->write(std::string_view(held_).substr(0, passed)));
+    held_.erase(0, passed);
+    return {};
+  }
+
+  std::optional<Error> failure() const {
+    if (!has_failed_ || !held_.ends_with('\n')) return std::nullopt;
+    return error_from_reply(500, held_);
+  }
+
+ private:
+  static constexpr std::string_view kMark = R"({"error":)";
+
+  ByteSink* next_;
+  std::string held_;  // the failure, or the start of a line that may become it
+  bool is_in_line_ = false;
+  bool has_failed_ = false;
+};
 
 // Streams a successful body to `output`, and gathers any other in `refusal`.
 void stream_reply(HttpRequest& http, ByteSink& output, std::string& refusal) {
@@ -172,10 +212,13 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
   http->repeatable = !operation.writes && !operation.input;
   http->idle_timeout = patience_for(operation, fields);
   std::string refusal;
-  if (streamed) stream_reply(*http, *streams.output, refusal);
+  FailureLineFilter lines(streams.output);
+  ByteSink* output = operation.output_media_type == kLinesMediaType ? &lines : streams.output;
+  if (streamed) stream_reply(*http, *output, refusal);
 
   ++requests_sent_;
   HttpResult response = client_.send(*http);
+  if (const std::optional<Error> failure = lines.failure()) return {Failure(*failure)};
   if (!response) {
     const HttpFailure& failure = response.error();
     // If our own input failed, the server never got a whole body, and so commits none of it.

@@ -20,9 +20,6 @@ Status Admission::Ticket::admit() {
     return fail(Reason::kOverloaded, "the server is serving its limit of {} requests",
                 options.max_requests);
   }
-  if (std::cmp_greater(admission_.http_.unsent_bytes(), options.max_buffered_bytes)) {
-    return fail(Reason::kOverloaded, "the server holds too many replies that are yet to be read");
-  }
   return {};
 }
 
@@ -38,6 +35,9 @@ Status Admission::Ticket::admit_writer(const std::string& actor) {
 
 // Caches alone may be over the limit, so one request at a time always gets through.
 Status Admission::Ticket::admit_work() {
+  if (std::cmp_greater(admission_.http_.unsent_bytes(), admission_.options_.max_buffered_bytes)) {
+    return fail(Reason::kOverloaded, "the server holds too many replies that are yet to be read");
+  }
   is_working_ = true;
   if (++admission_.working_ == 1 ||
       memory_use().private_bytes <= admission_.options_.max_memory_bytes) {

@@ -9,9 +9,10 @@
 #include "api/remote.h"
 #include "api/settings_file.h"
 #include "base/text.h"
-#include "graph/blob/external_blobs.h"
+#include "graph/commit/context.h"
 #include "graph/embed/provider.h"
 #include "graph/input/text_input.h"
+#include "table/segment_store.h"
 
 namespace omnigraph {
 namespace {
@@ -90,6 +91,13 @@ void Deployer::poll() {
 }
 
 void Deployer::reload() {
+  // Revoking a token must not wait for the repair of a query, a policy or a store.
+  if (Result<BearerTokens> tokens = BearerTokens::from_environment()) {
+    auto next = std::make_shared<Deployment>(*current());
+    next->tokens = std::move(*tokens);
+    const std::lock_guard lock(mutex_);
+    current_ = std::move(next);
+  }
   const Status deployed = deploy();
   if (deployed) return;
   retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
@@ -114,6 +122,10 @@ Status Deployer::deploy() {
   }
   OG_TRY(ledger_ ? add_cluster(*next) : add_store(*next));
 
+  // The handles outlive deployments, so they change only once nothing can refuse this one.
+  for (const auto& [id, graph] : next->graphs) {
+    graph.opened->graph->segments().restrict_external_blobs(graph.blob_bases);
+  }
   Json::Array ids;
   for (const auto& [id, graph] : next->graphs) ids.emplace_back(id);
   log_.write(LogLevel::kInfo, "deployed",
@@ -135,7 +147,6 @@ Status Deployer::add_store(Deployment& next) {
   if (!options_.queries.empty()) queries = OG_TRY(StoredQueries::read(options_.queries));
   ServedGraph graph = OG_TRY(open_graph(options_.graph_id, options_.store, std::move(queries)));
   graph.policy = next.server_policy;
-  restrict_external_blobs(graph.opened->graph->objects(), {});
   next.graphs.emplace(options_.graph_id, std::move(graph));
   return {};
 }
@@ -175,17 +186,18 @@ Result<ServedGraph> Deployer::cluster_graph(const ClusterDefinition& cluster,
     graph.opened->embeddings =
         std::make_shared<EmbeddingProvider>(std::move(settings), *graph_options_.environment);
   }
-  restrict_external_blobs(graph.opened->graph->objects(), served_blob_bases(definition));
+  graph.blob_bases = served_blob_bases(definition);
   return graph;
 }
 
 Result<ServedGraph> Deployer::open_graph(const std::string& id, const std::string& location,
                                          std::shared_ptr<const StoredQueries> queries) {
   ServedGraph served{.id = id, .location = location};
-  const auto known = open_graphs_.find(location);
-  served.opened = known != open_graphs_.end() ? std::make_shared<OpenGraph>(known->second)
-                                              : OG_TRY(OpenGraph::open(location, graph_options_));
-  open_graphs_[location] = served.opened->graph;
+  // The place may hold another graph by now, to whose log the old handle must not append.
+  const auto found = OG_TRY(OpenGraph::open(location, graph_options_));
+  const std::string key = found->graph->context().logs->stamp().graph.text() + location;
+  served.opened =
+      std::make_shared<OpenGraph>(open_graphs_.try_emplace(key, found->graph).first->second);
   const BranchStatePtr head = OG_TRY(served.opened->graph->head("main"));
   if (queries) OG_TRY(queries->check(head->snapshot.shared_schema()));
   served.opened->stored_queries = std::move(queries);

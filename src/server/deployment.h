@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/cluster/ledger.h"
 #include "api/context.h"
@@ -34,6 +35,7 @@ struct ServedGraph {
   std::shared_ptr<OpenGraph> opened;
   std::shared_ptr<const Policy> policy;  // may be null
   std::shared_ptr<GraphWorkers> workers;
+  std::vector<std::string> blob_bases;  // of the external URIs that may be written
 };
 
 // What a server offers at one moment. Immutable once shared.
@@ -74,7 +76,8 @@ class Deployer {
   std::optional<ClusterLedger> ledger_;
   uint64_t newest_seen_ = 0;
   std::optional<Microseconds> retry_at_;
-  // By location. A graph must not be closed by its own committer, which lets go of requests.
+  // By the graph's own id and its location. A graph must not be closed by its own committer, which
+  // lets go of requests.
   std::map<std::string, std::shared_ptr<Graph>> open_graphs_;
 
   mutable std::mutex mutex_;

@@ -19,6 +19,32 @@ std::vector<std::string> graphs_open_to(const HttpCall& call) {
   return ids;
 }
 
+// Holds a tool call to the rules that the route of its operation has.
+class ServedConnection final : public Connection {
+ public:
+  ServedConnection(const HttpCall& call, Context context)
+      : call_(call), direct_(std::move(context)) {}
+
+  Result<Json> call(const Request& request, const Streams& streams) override {
+    Admission::Ticket ticket(call_.service.admission);
+    const bool is_stored_read = request.given()["expect_mutation"] == Json(false);
+    if (request.operation().writes && !is_stored_read && call_.actor) {
+      OG_TRY(ticket.admit_writer(*call_.actor));
+    }
+    if (request.has("wait")) {
+      call_.exchange->carrier().dispatch([exchange = call_.exchange, &service = call_.service] {
+        exchange->mark_endless();
+        if (service.is_draining) exchange->cancel();
+      });
+    }
+    return direct_.call(request, streams);
+  }
+
+ private:
+  const HttpCall& call_;
+  DirectConnection direct_;
+};
+
 McpAccess mcp_access_of(const HttpCall& call, const ServedGraph* only_graph) {
   McpAccess access{.read_only = call.head().query() == "read_only=true"};
   access.connect = [&call, only_graph](std::string_view id) -> Result<std::shared_ptr<Connection>> {
@@ -27,7 +53,7 @@ McpAccess mcp_access_of(const HttpCall& call, const ServedGraph* only_graph) {
       const std::vector<std::string> ids = graphs_open_to(call);
       graph = OG_TRY(call.deployment->find(id.empty() && ids.size() == 1 ? ids.front() : id));
     }
-    return std::make_shared<DirectConnection>(call.service.context_for(graph, call.actor));
+    return std::make_shared<ServedConnection>(call, call.service.context_for(graph, call));
   };
   if (only_graph == nullptr) access.graph_ids = [&call] { return graphs_open_to(call); };
   return access;

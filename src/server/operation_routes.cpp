@@ -4,8 +4,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
+#include "api/errors.h"
+#include "api/gq/stored_queries.h"
 #include "api/http_binding.h"
 #include "base/limits.h"
 #include "server/routes.h"
@@ -15,6 +18,15 @@ namespace {
 
 // A longer body would take too long to parse for a thread that serves many connections.
 constexpr size_t kQuickBodyBytes = 64 * kKiB;
+
+// One route serves both kinds of stored query.
+bool is_write(const RouteMatch& match, const ServedGraph* graph) {
+  if (match.operation->name != "invoke_query") return match.operation->writes;
+  const StoredQueries* stored = graph->opened->stored_queries.get();
+  if (stored == nullptr) return false;
+  const auto found = stored->entries().find(match.path_values.front().second);
+  return found != stored->entries().end() && found->second.declaration().is_mutation;
+}
 
 // Sends the reply's head with the first bytes, so that an early failure still gets its own status.
 class ReplySink final : public ByteSink {
@@ -28,13 +40,20 @@ class ReplySink final : public ByteSink {
   }
   Status write(std::string_view bytes) override {
     begin();
+    if (!bytes.empty()) is_in_line_ = bytes.back() != '\n';
     return call_.exchange->write(bytes);
+  }
+  // The status has gone out, so the error body becomes the last line.
+  void explain(const Error& error) {
+    if (!call_.is_streaming() || media_type_ != kLinesMediaType) return;
+    std::ignore = write((is_in_line_ ? "\n" : "") + error_body(error).text() + '\n');
   }
 
  private:
   HttpCall& call_;
   const Context& context_;
   std::string_view media_type_;
+  bool is_in_line_ = false;
 };
 
 class OperationCall : public std::enable_shared_from_this<OperationCall> {
@@ -54,7 +73,9 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
   GraphWorkers& workers() const {
     return graph_ != nullptr ? *graph_->workers : call_->service.workers;
   }
-  WorkerPool& queue() const { return operation().writes ? workers().writes : workers().reads; }
+  WorkerPool& queue() const {
+    return is_write(match_, graph_) ? workers().writes : workers().reads;
+  }
 
   void dispatch(std::string body) {
     if (body.size() > kQuickBodyBytes) {
@@ -80,7 +101,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
       return false;
     }
     bound_ = std::move(*bound);
-    context_ = call_->service.context_for(graph_, call_->actor);
+    context_ = call_->service.context_for(graph_, *call_);
     context_.interrupt.cancelled = call_->exchange->cancelled();
     if (call_->header(kHttpApiHeader)) context_.encoding = Encoding::kGq2;
     return true;
@@ -107,6 +128,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
     context_.output = &output;
 
     Result<Json> result = perform(context_, bound_->request);
+    if (!result) output.explain(result.error());
     if (!result || !streams_output()) return answer(std::move(result), std::move(context_.reply));
     output.begin();
     call_->end_stream();
@@ -139,9 +161,9 @@ Status serve_operation_route(HttpCall& call) {
                           {"Link", fmt::format("<{}>; rel=\"successor-version\"", successor)}};
   }
   OG_TRY(call.admit());
-  if (match.operation->writes && call.actor) OG_TRY(call.ticket.admit_writer(*call.actor));
   const ServedGraph* graph = nullptr;
   if (!match.graph_id.empty()) graph = OG_TRY(call.deployment->find(match.graph_id));
+  if (call.actor && is_write(match, graph)) OG_TRY(call.ticket.admit_writer(*call.actor));
   std::make_shared<OperationCall>(call, std::move(match), graph)->begin();
   return {};
 }

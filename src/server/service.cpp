@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "server/http_call.h"
 
 namespace omnigraph {
 
@@ -16,9 +17,8 @@ Service::Service(ServerOptions chosen, const GraphOptions& graph_options)
       admission(options, http),
       process_tag_(environment->random() >> 16) {}
 
-Context Service::context_for(const ServedGraph* graph,
-                             const std::optional<std::string>& actor) const {
-  Context context{.environment = environment, .actor = actor};
+Context Service::context_for(const ServedGraph* graph, const HttpCall& call) const {
+  Context context{.environment = environment, .actor = call.actor};
   context.interrupt = {environment.get(), environment->steady_time(), options.query_timeout};
   context.query_memory_bytes = options.query_memory_bytes;
   if (graph != nullptr) {
@@ -31,14 +31,16 @@ Context Service::context_for(const ServedGraph* graph,
     for (const auto& [id, served] : deployment->graphs) graphs.emplace_back(id, served.location);
     return graphs;
   };
-  if (!actor) return context;
+  if (!call.actor) return context;
 
   // The policy is looked up for each question, so that a feed ends when its right is taken away.
-  context.authorizer = [this, who = *actor, id = graph != nullptr ? graph->id : std::string()](
+  context.authorizer = [this, &call, id = graph != nullptr ? graph->id : std::string()](
                            const Access& access) -> Status {
     const std::shared_ptr<const Deployment> deployment = deployer.current();
-    if (!deployment->tokens.has_actor(who)) {
-      return fail(Reason::kForbidden, "actor {} no longer has a token", in_quotes(who));
+    const std::string& who = *call.actor;
+    if (deployment != call.deployment &&
+        deployment->tokens.authenticate(call.header("Authorization")).value_or("") != who) {
+      return fail(Reason::kForbidden, "this token of actor {} has been revoked", in_quotes(who));
     }
     if (id.empty()) return authorize(deployment->server_policy.get(), who, access);
     return authorize(OG_TRY(deployment->find(id))->policy.get(), who, access);

@@ -18,12 +18,14 @@
 
 namespace omnigraph {
 
+class HttpCall;
+
 // The parts of a running server, which all its requests share.
 struct Service {
   Service(ServerOptions chosen, const GraphOptions& graph_options);
 
-  // For one request by `actor`, on `graph` unless that is null.
-  Context context_for(const ServedGraph* graph, const std::optional<std::string>& actor) const;
+  // For one request, on `graph` unless that is null. The call must outlive the context.
+  Context context_for(const ServedGraph* graph, const HttpCall& call) const;
   std::string next_request_id();
 
   const ServerOptions options;

@@ -32,7 +32,6 @@ Result<BearerTokens> BearerTokens::from_environment() {
   BearerTokens tokens;
   if (const auto token = token_setting("OMNIGRAPH_SERVER_BEARER_TOKEN"); !token.empty()) {
     tokens.entries_.push_back({sha256(token), "default"});
-    tokens.actors_.emplace("default");
   }
   return tokens;
 }
@@ -55,7 +54,6 @@ Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_
                   source, number);
     }
     tokens.entries_.push_back({sha256(token), std::string(trim(actor))});
-    tokens.actors_.emplace(trim(actor));
     if (!seen.insert(tokens.entries_.back().digest).second) {
       return fail(Reason::kInvalidInput, "{}: entry {} has the token of an earlier one", source,
                   number);

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/hash_map.h"
 
 namespace omnigraph {
 
@@ -19,7 +18,6 @@ class BearerTokens {
   static Result<BearerTokens> from_environment();
 
   bool empty() const { return entries_.empty(); }
-  bool has_actor(std::string_view actor) const { return actors_.contains(actor); }
   // `authorization` is that header's value. The time taken does not depend on which token matches,
   // or on how nearly.
   Result<std::string> authenticate(const std::optional<std::string>& authorization) const;
@@ -33,7 +31,6 @@ class BearerTokens {
   static Result<BearerTokens> from_json(std::string_view text, std::string_view source);
 
   std::vector<Entry> entries_;
-  StringSet actors_;
 };
 
 }  // namespace omnigraph

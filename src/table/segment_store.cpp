@@ -12,6 +12,16 @@ SegmentStore::SegmentStore(std::shared_ptr<ObjectStore> objects,
       environment_(std::move(environment)),
       cache_(cache ? std::move(cache) : PageCache::shared()) {}
 
+SegmentStore::ExternalBases SegmentStore::external_bases() {
+  const std::lock_guard guard(mutex_);
+  return external_bases_;
+}
+
+void SegmentStore::restrict_external_blobs(std::vector<std::string> bases) {
+  const std::lock_guard guard(mutex_);
+  external_bases_ = std::make_shared<const std::vector<std::string>>(std::move(bases));
+}
+
 SegmentPtr SegmentStore::open(const SegmentRef& ref) {
   const std::lock_guard guard(mutex_);
   if (open_.size() >= sweep_at_) {

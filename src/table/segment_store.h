@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "base/environment.h"
 #include "base/hash_map.h"
@@ -27,6 +29,11 @@ class SegmentStore {
   // Reads nothing yet.
   std::shared_ptr<const Segment> open(const SegmentRef& ref);
 
+  // The bases below which a write may store an external Blob's URI. Null, as at first, admits any.
+  using ExternalBases = std::shared_ptr<const std::vector<std::string>>;
+  ExternalBases external_bases();
+  void restrict_external_blobs(std::vector<std::string> bases);
+
  private:
   std::shared_ptr<ObjectStore> objects_;
   std::shared_ptr<Environment> environment_;
@@ -34,6 +41,7 @@ class SegmentStore {
   std::mutex mutex_;
   HashMap<uint64_t, std::weak_ptr<const Segment>> open_;
   size_t sweep_at_ = 0;
+  ExternalBases external_bases_;
 };
 
 }  // namespace omnigraph

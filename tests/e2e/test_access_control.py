@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support import run, run_json
+from support import node, run, run_json
 from support.server import wait_until
+from support.streams import Producer, send, streamed
 from support.tasks import CLAIM, INCREMENT, LOOK_UP, SCHEMA, call, task
 
 POLICY = """
@@ -157,6 +158,32 @@ def test_a_refusal_shows_no_row_to_a_writer_who_may_not_read(graph, server):
     server.post("load", {"data": json.dumps(task("new"))}, actor="blind")
 
 
+def test_a_stream_and_a_blob_show_no_row_to_a_writer_who_may_not_read(new_graph, serve):
+    schema = "node Doc { name: String @key  title: String  body: Blob?  @unique(title) }"
+    graph = new_graph(schema, [node("Doc", name=SECRET, title="taken")])
+    blind = serve(graph, "--policy", graph.file(POLICY), tokens=TOKENS).through(graph, "blind")
+    (ack,) = send(blind, [streamed(node("Doc", name="n", title="taken"), 1)], status=1)
+    assert ack["reason"] == "constraint_violation" and SECRET not in ack["error"]
+    copy = 'query q() { update Doc set { body: name } where title = "taken" }'
+    assert SECRET not in blind.mutate(copy, status=1)["error"]
+
+
+@pytest.mark.parametrize("breaks_policy", [False, True])
+def test_replacing_a_token_ends_its_stream(graph, serve, breaks_policy):
+    policy, tokens = Path(graph.file(POLICY)), Path(graph.file(json.dumps(TOKENS)))
+    env = {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": str(tokens)}
+    server = serve(graph, "--policy", policy, tokens=TOKENS, env=env)
+    with Producer(server.through(graph, "admin")) as producer:
+        assert producer.exchange(streamed(task("early"), 1))["status"] == "durable"
+        if breaks_policy:
+            policy.write_text("version: 2")
+        tokens.write_text(json.dumps({**TOKENS, "admin": "rotated"}))
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None), 5)
+        assert producer.exchange(streamed(task("late"), 2)) is None
+    assert graph.rows(LOOK_UP, params={"slug": "late"}) == []
+
+
 def test_mcp_acts_as_the_caller(server):
     def look_up(actor):
         params = {"name": "look_up", "arguments": {"params": {"slug": "t1"}}}
@@ -187,7 +214,7 @@ def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
     wait_until(lambda: server.request("GET", "snapshot", actor="agent", status=None).status == 401)
     server.get("snapshot", actor="stranger")
     graph.mutate(INCREMENT, params={"slug": "t1"})
-    assert pages.readline() == b""
+    assert json.loads(pages.readline())["reason"] == "forbidden"
     feed.close()
 
 

@@ -282,6 +282,15 @@ def test_cleanup_keeps_live_blobs_and_reclaims_dead_ones(graph, fold):
     assert (get(graph), get(graph, at=cell("c")), len(objects(graph))) == (data[5], data[2], 2)
 
 
+def test_an_export_that_fails_halfway_says_why(client, graph):
+    graph.load([node("Seal", name="s", mark=as_text(content(INLINE + 1)))])
+    (path,) = objects(graph)
+    path.write_bytes(b"x")
+    done = client.run("export", "--json", status=1)
+    assert json.loads(done.stderr)["object"] == f"blobs/{path.name}"
+    assert [json.loads(line)["type"] for line in done.stdout.splitlines()] == ["Doc"] * 3
+
+
 def test_cleanup_spares_the_blobs_of_a_running_load(graph):
     data = [content(CHUNK, seed) for seed in range(40)]
     rows = [node("Doc", name=str(place), body=as_text(each)) for place, each in enumerate(data)]
@@ -319,6 +328,8 @@ def test_a_large_blob_is_streamed(graph, serve):
     remote.run("blob", "put", *cell(), "--data", source)
     remote.run("blob", "get", *cell(), "--out", copy)
     assert filecmp.cmp(source, copy, shallow=False)
+    remote.run("export", "--out", copy)
+    assert copy.stat().st_size > (mebibytes << 20) * 4 // 3
     assert peak(server.process.pid) - idle < 96 << 20
     for path in (source, copy, *objects(graph)):
         path.unlink()

@@ -248,6 +248,13 @@ def test_history_follows_merges_and_renames(graph):
     assert "did you mean 'Author'" in graph.json("history", "Autor", "ann", status=1)["error"]
 
 
+def test_history_goes_on_behind_a_drop_that_was_reverted(graph):
+    drop = migrate(graph, SCHEMA.replace("edge Wrote: Author -> Book { share: F64? }", ""))
+    graph.json("commit", "revert", drop["commit"]["graph_commit_id"])
+    history = graph.json("history", "Wrote", "w1")["history"]
+    assert [entry["op"] for entry in history] == ["insert", "insert"]
+
+
 def test_migration_rewrites_nothing_and_old_commits_keep_their_schema(new_graph):
     graph = new_graph(SCHEMA, [node("Book", shelf="s", year=year) for year in range(5000)])
     graph.json("optimize")

@@ -130,6 +130,18 @@ def test_a_server_follows_applied_changes_and_keeps_the_old_if_the_new_is_bad(co
     server.get("/graphs/notes/snapshot")
 
 
+def test_a_graph_that_is_deleted_and_applied_again_is_opened_anew(config, serve):
+    cluster("apply", config)
+    server = serve(None, "--cluster", config, graph_id="tasks")
+    server.post("load", {"data": json.dumps(task("old"))})
+    shutil.rmtree(config / "graphs/tasks.omni")
+    cluster("apply", config)
+    wait_for_revision(server, 2)
+    server.post("load", {"data": json.dumps(task("new"))})
+    assert server.post("queries/look_up", {"params": {"slug": "old"}})["rows"] == []
+    assert '"new"' in run("export", config / "graphs/tasks.omni").stdout
+
+
 def test_a_cluster_on_s3_is_served_from_its_uri_and_racing_applies_are_safe(config, proxy, serve):
     root = f"s3://{BUCKET}/{uuid.uuid4().hex}"
     (config / "cluster.yaml").write_text(CONFIG + f"storage: {root}")
@@ -142,6 +154,18 @@ def test_a_cluster_on_s3_is_served_from_its_uri_and_racing_applies_are_safe(conf
     wait_for_revision(server, 2)
     assert len(server.get("queries")["queries"]) == 1
     assert run_json("snapshot", "--cluster", config, "--graph", "notes", env=proxy.env)["tables"]
+
+
+def test_a_refused_revision_does_not_change_which_uris_are_admitted(config, serve):
+    (config / "tasks.pg").write_text(SCHEMA.replace("note:", "scan: Blob?  note:"))
+    cluster("apply", config)
+    server = serve(None, "--cluster", config, graph_id="notes")
+    allow = "    external_blobs: { allow: [{ base: 's3://assets/', scope: server_safe }] }\n"
+    broken = CONFIG.replace("queries/ }", "queries/, embedding_provider: own }")
+    (config / "cluster.yaml").write_text(broken + allow + PROVIDER)
+    cluster("apply", config)
+    wait_for_refusal(server, "UNSET_KEY")
+    server.post("load", {"data": json.dumps(task("t", scan="s3://assets/a"))}, status=400)
 
 
 def test_omnigraphs_cookbook_deploys_unchanged(tmp_path, serve):

@@ -1,5 +1,5 @@
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -51,6 +51,23 @@ def test_missing_vectors_are_filled_in_batches_and_found_by_text(
     assert notes.rows(NEAREST, params={"text": "zzzzx"}) == [{"n.slug": "z"}]
     again = notes.json("embed")
     assert (again["embedded_records"], again["commit"], len(provider.requests)) == (0, None, 4)
+
+
+def test_a_server_goes_on_serving_while_it_waits_for_the_provider(new_graph, provider, serve):
+    graph = new_graph(SCHEMA, [node("Note", slug="a", v=[1, 0, 0])], env=provider.env)
+    server = serve(graph, "--threads", "1")
+    answered = []
+
+    def ask_the_server_first(texts, dimensions):
+        with closing(server.connect()) as connection, suppress(TimeoutError):
+            connection.timeout = 2
+            connection.request("GET", "/healthz")
+            answered.append(connection.getresponse().status)
+        return letter_counts(texts, dimensions)
+
+    provider.model = ask_the_server_first
+    server.post("query", {"query": NEAREST, "params": {"text": "x"}})
+    assert (answered, len(provider.requests)) == ([200], 1)
 
 
 def test_a_row_that_changes_meanwhile_is_left_alone(notes, provider):

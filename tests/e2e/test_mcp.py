@@ -167,6 +167,15 @@ def test_tokens_policy_and_read_only_apply_over_http(graph, server):
     assert graph.head() == head
 
 
+def test_an_unknown_tool_is_no_http_error(server):
+    prefix, revision = "io.modelcontextprotocol/", "2026-07-28"
+    meta = {prefix + "protocolVersion": revision, prefix + "clientCapabilities": {}}
+    params = {"name": "nope", "_meta": meta}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    headers = {"MCP-Protocol-Version": revision, "Mcp-Method": "tools/call", "Mcp-Name": "nope"}
+    assert server.post("/mcp", message, actor="ada", headers=headers)["error"]["code"] == -32602
+
+
 def test_each_call_chooses_its_graph(serve, tmp_path):
     (tmp_path / "schema.pg").write_text(SCHEMA)
     (tmp_path / "queries").mkdir()

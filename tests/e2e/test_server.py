@@ -165,6 +165,12 @@ def test_bad_and_oversized_requests_are_refused_and_change_nothing(graph, serve)
     assert graph.head() == before
 
 
+def test_a_body_counts_for_what_it_takes_once_parsed(graph, serve):
+    server = serve(graph, "--max-buffered", "8MiB")
+    server.post("query", call(LOOK_UP, slug=[0] * 500_000), status=413)
+    server.post("query", call(LOOK_UP, slug='",0' * 500_000))
+
+
 def test_an_upload_that_is_cut_off_loads_nothing_and_blocks_nothing(graph, serve):
     server = serve(graph)
     line = json.dumps(task("half")) + "\n"
@@ -214,6 +220,16 @@ def test_an_export_goes_at_its_readers_pace(new_graph, serve):
         assert [json.loads(line)["data"]["count"] for line in reply] == [0] * 300
 
 
+def test_a_large_reply_that_is_being_read_does_not_stop_claims(new_graph, serve):
+    graph = new_graph(SCHEMA, [task(f"t{i}", note="x" * 100) for i in range(400)])
+    server = serve(graph, "--max-buffered", "8MiB")
+    pairs = "query q() { match { $a: Task  $b: Task } return { $a.note, $b.slug } }"
+    with post(server, "query", call(pairs)):
+        wait_until(lambda: server.metric("omnigraph_buffered_bytes") > 8 << 20)
+        server.post("mutate", call(CLAIM, slug="t1", me="ada"))
+        server.post("query", call(pairs), status=429)
+
+
 def test_long_reads_hold_up_nothing_and_end_with_their_clients(graph, serve):
     server = serve(graph, "--timeout", "1h", "--threads", "1")
     waiting = head(server, "changes?wait=3600&type=Blocks", method="GET")
@@ -223,6 +239,15 @@ def test_long_reads_hold_up_nothing_and_end_with_their_clients(graph, serve):
         assert server.post("query", call(LOOK_UP, slug="t1"))["rows"][0]["count"] == 1
         assert in_flight(server) == 2
     wait_until(lambda: in_flight(server) == 0)
+
+
+def test_a_long_mutation_frees_its_branch_when_its_client_goes(graph, serve):
+    server = serve(graph, "--timeout", "5")
+    endless = ENDLESS_QUERY.replace("return { count($a) as n }", "update $a set { count: 1 }")
+    with post(server, "mutate", call(endless)):
+        wait_until(lambda: in_flight(server) == 1)
+    wait_until(lambda: in_flight(server) == 0, 3)
+    server.post("mutate", call(INCREMENT, slug="t1"))
 
 
 def test_a_query_stops_at_the_servers_deadline(graph, serve):
@@ -286,6 +311,42 @@ def test_sigterm_finishes_work_and_ends_what_only_waits(graph, serve):
     acknowledgements.close()
     assert server.process.wait(20) == 0
     assert len(graph.rows(LOOK_UP, params={"slug": "late"})) == 1
+
+
+def tool_call(name, **arguments):
+    params = {"name": name, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+
+
+def test_sigterm_ends_a_poll_that_waits_over_mcp(graph, serve):
+    server = serve(graph, "--drain-timeout", "3")
+    with post(server, "/mcp", tool_call("changes_poll", wait=3600)) as poll:
+        wait_until(lambda: in_flight(server) == 1)
+        server.process.send_signal(signal.SIGTERM)
+        assert json.load(reply_on(poll))["result"]["isError"]
+    assert server.process.wait(20) == 0
+
+
+def test_the_limit_on_an_actors_writes_counts_mcp_but_no_stored_read(graph, serve):
+    rule = "{ id: r, allow: { actors: { group: g }, actions: [read, change, invoke_query] } }"
+    policy = graph.file(f"version: 1\ngroups: {{ g: [ada] }}\nrules: [{rule}]")
+    flags = ["--policy", policy, "--queries", graph.file(LOOK_UP + INCREMENT, ".gq")]
+    server = serve(graph, *flags, "--max-writes-per-actor", "1", tokens={"ada": "secret"})
+    upload = head(server, "load/ndjson", "Content-Length: 9", "Authorization: Bearer secret")
+    with send(server, upload):
+        wait_until(lambda: in_flight(server) == 1)
+        server.post("queries/look_up", {"params": {"slug": "t1"}}, actor="ada")
+        reply = server.post("/mcp", tool_call("increment", params={"slug": "t1"}), actor="ada")
+        assert reply["result"]["structuredContent"]["reason"] == "overloaded"
+
+
+def test_a_busy_server_does_not_make_a_stored_tool_unknown(graph, serve):
+    server = serve(graph, "--queries", graph.file(INCREMENT, ".gq"), "--max-requests", "1")
+    message = json.dumps(tool_call("increment", params={"slug": "t1"}))
+    with send(server, head(server, "changes?wait=3600", method="GET")):
+        wait_until(lambda: in_flight(server) == 1)
+        reply = json.loads(server.through(graph).run("mcp", stdin=message).stdout)
+    assert reply["result"]["structuredContent"]["reason"] == "overloaded"
 
 
 def test_logs_and_metrics_tell_of_requests_but_not_of_secrets(graph, serve):

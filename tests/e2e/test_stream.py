@@ -193,6 +193,18 @@ def test_every_other_kind_of_write_moves_the_token(graph):
     assert statuses(send(graph, [streamed(task(), 2, seen[-1])])) == [DURABLE]
 
 
+def test_a_write_streamed_to_both_sides_does_not_count_as_a_later_move(graph):
+    graph.json("branch", "create", "side")
+    for branch in ("main", "side"):
+        send(graph, [streamed(task(priority=1), 1)], "--branch", branch)
+    graph.json("branch", "merge", "side")
+    (ack,) = send(graph, [streamed(task(priority=2), 2, 1)], "--branch", "side")
+    graph.json("branch", "merge", "side")
+
+    token = token_of(graph, "Task", "t")
+    assert (token["stream_token"], token["last_write_id"]) == (ack["stream_token"], write_id(2))
+
+
 def test_a_type_that_is_dropped_and_made_again_starts_afresh(graph):
     lines = [
         streamed({**node("Note", text="a"), "id": "live"}, 1),
@@ -204,6 +216,20 @@ def test_a_type_that_is_dropped_and_made_again_starts_afresh(graph):
     again = send(graph, lines)
     assert statuses(again) == [DURABLE] * 2
     assert again[0]["stream_token"] != first[0]["stream_token"]
+
+
+def test_reverting_the_drop_of_a_type_lets_no_write_land_twice(graph):
+    first = streamed({**node("Note", text="old"), "id": "n"}, 1)
+    send(graph, [first, streamed({**node("Note", text="new"), "id": "n"}, 2, 1)])
+    graph.json("branch", "create", "side")
+    without = graph.file(SCHEMA.replace("node Note { text: String }", ""), ".pg")
+    drop = graph.json("schema", "apply", "--schema", without, "--branch", "side")
+    graph.json("commit", "revert", drop["commit"]["graph_commit_id"], "--branch", "side")
+    send(graph, [streamed(task(), 3)])
+    graph.json("branch", "merge", "side")
+
+    for branch in ("main", "side"):
+        assert statuses(send(graph, [first], "--branch", branch, status=4)) == [STALE]
 
 
 def test_an_open_stream_follows_the_schema(graph):
@@ -226,6 +252,17 @@ def test_a_stream_whose_branch_is_deleted_ends_without_more_input(graph):
         assert b"not found" in producer.process.stderr.read()
 
 
+def test_a_stream_does_not_go_on_into_a_new_branch_of_the_same_name(graph):
+    graph.json("branch", "create", "side")
+    with Producer(graph, "--branch", "side") as producer:
+        assert producer.exchange(streamed(task(), 1))["status"] == DURABLE
+        graph.json("branch", "delete", "side")
+        graph.json("branch", "create", "side")
+        assert producer.exchange(streamed(task("u"), 2)) is None
+        assert producer.process.wait(timeout=30) == 1
+    assert priorities(graph, "--branch", "side") == {}
+
+
 def test_history_names_each_contributor(graph):
     send(graph, [streamed(task(priority=1), 1)], "--as", "ann")
     send(graph, [streamed(task(priority=2), 2, 1)], "--as", "bo")
@@ -242,6 +279,22 @@ def test_history_names_each_contributor(graph):
     )
     changes = graph.json("history", "Task", "t")["history"]
     assert [change["contributor"] for change in changes] == ["di", None, "bo", "ann"]
+
+
+def test_history_lists_streamed_writes_that_changed_no_value(graph):
+    send(graph, [streamed(task(priority=1), 1)], "--as", "ann")
+    send(graph, [streamed(task(priority=1), 2, 1)], "--as", "bo")
+    graph.json("branch", "create", "side")
+    lines = [streamed(task(priority=1), 3, 2), streamed({"type": "Task", "delete": "absent"}, 4)]
+    send(graph, lines, "--as", "cy", "--branch", "side")
+    graph.json("branch", "merge", "side")
+
+    def history(slug):
+        entries = graph.json("history", "Task", slug)["history"]
+        return [(entry["op"], entry["contributor"]) for entry in entries]
+
+    assert history("t") == [("update", None), ("update", "cy"), ("update", "bo"), ("insert", "ann")]
+    assert history("absent") == [("delete", None), ("delete", "cy")]
 
 
 def test_a_property_with_the_old_metadata_name_is_plain_data(graph, new_graph):

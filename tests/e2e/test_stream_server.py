@@ -92,7 +92,7 @@ def test_the_command_line_streams_through_a_server(graph, serve):
         assert producer.exchange(streamed(task(), 2, 1))["status"] == "durable"
         graph.json("branch", "delete", "side")
         producer.write([streamed(task(), 3, 2)])
-        assert producer.process.wait(timeout=30) == 2
+        assert producer.process.wait(timeout=30) == 1
 
 
 def test_a_client_may_send_a_modest_body_before_it_reads(graph, serve):
@@ -144,6 +144,23 @@ def test_killing_servers_and_producers_ends_at_the_models_rows(graph, serve):
 def resident_mib(server):
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     return int(status.split("VmRSS:")[1].split()[0]) >> 10
+
+
+@pytest.mark.stress
+def test_long_lines_that_do_not_fit_together_take_turns(new_graph, serve):
+    server = serve(new_graph("node Note { slug: String @key  text: String }"))
+    all_are_half_sent = threading.Barrier(3)
+
+    def upload_line(number):
+        line = streamed(node("Note", slug=str(number), text="x" * (34 << 20)), number + 1)
+        body = as_text([line]).encode()
+        with contextlib.closing(Upload(server)) as upload:
+            upload.socket.sendall(b"%x\r\n%s" % (len(body), body[: 15 << 20]))
+            all_are_half_sent.wait()
+            upload.socket.sendall(body[15 << 20 :] + b"\r\n")
+            return upload.read()["status"]
+
+    assert in_parallel(3, upload_line) == ["durable"] * 3
 
 
 @pytest.mark.stress

@@ -36,14 +36,16 @@ Result<QueryResult> evaluate_read(const PreparedQuery& prepared, const Snapshot&
   return explains ? prepared.explain(snapshot, invocation) : prepared.read(snapshot, invocation);
 }
 
+// An `embed` that is not empty stands in for the graph's provider.
 Result<Json> read_query(const Context& context, const Request& request, const Script& script,
-                        Interrupt interrupt) {
+                        Interrupt interrupt, decltype(Invocation::embed) embed = {}) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
   const auto prepared =
       OG_TRY(script.source->prepare(*script.query, state->snapshot.shared_schema()));
 
   Invocation invocation = limited_invocation(context, request, script);
   invocation.interrupt = std::move(interrupt);
+  if (embed) invocation.embed = std::move(embed);
   invocation.actor = context.actor;
   invocation.historical = request.has("snapshot") || request.has("at");
   // A reader must not see an earlier time than the writes that it sees did.
@@ -113,7 +115,15 @@ bool start_read(Context& context, const Request& request, const Script& script, 
 
   Environment& clock = *context.environment;
   const Microseconds started = clock.steady_time();
-  Result<Json> result = read_query(context, request, script, {&clock, started, kQuickReadTime});
+  // The deadline cannot cut a request to the embedding provider short.
+  bool needs_provider = false;
+  const auto put_off = [&](const Property&, std::string_view) -> Result<Value::Vector> {
+    needs_provider = true;
+    return fail(Reason::kInternal, "a quick read cannot embed a text");
+  };
+  Result<Json> result =
+      read_query(context, request, script, {&clock, started, kQuickReadTime}, put_off);
+  if (needs_provider) return false;
   if (clock.steady_time() - started >= kQuickReadTime) {
     script.source->mark_slow(*script.query);
     if (!result) return false;

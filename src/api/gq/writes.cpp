@@ -81,7 +81,7 @@ Result<PlannedMutation> plan_mutation(const Context& context, const Request& req
                         context.allow({Action::kRead, branch})};
   // Every other write to the branch waits while this one is evaluated.
   binder.limits.interrupt = {context.environment.get(), context.environment->steady_time(),
-                             context.interrupt.timeout};
+                             context.interrupt.timeout, context.interrupt.cancelled};
   MutationAnswer answer{branch, context.actor, binder.may_read.has_value()};
 
   // A failure here is no verdict, since the known head's schema may be out of date.

@@ -178,12 +178,14 @@ std::optional<Json> header_refusal(
                    "MCP-Protocol-Version, Mcp-Method and Mcp-Name must agree with the body");
 }
 
-int status_of_rpc(const Json& reply, bool stateless) {
+int status_of_rpc(const Json& message, const Json& reply, bool stateless) {
   const std::optional<int64_t> code = reply["error"]["code"].as_int();
   if (!code) return 200;
   switch (static_cast<RpcCode>(*code)) {
     case RpcCode::kMethodNotFound: return stateless ? 404 : 200;
-    case RpcCode::kInvalidParams: return stateless ? 400 : 200;
+    // Only a malformed envelope is a bad request; an unknown tool is an answer.
+    case RpcCode::kInvalidParams:
+      return stateless && message["params"]["_meta"].find(kCapabilitiesKey) == nullptr ? 400 : 200;
     default: return 400;
   }
 }
@@ -218,7 +220,7 @@ McpHttpReply answer_mcp_post(
   if (const auto refusal = header_refusal(*message, header)) return {400, refusal->text()};
   const std::optional<Json> reply = answer_mcp(access, *message, std::move(cancelled));
   if (!reply) return {202};
-  return {status_of_rpc(*reply, header("MCP-Protocol-Version") == kStatelessRevision),
+  return {status_of_rpc(*message, *reply, header("MCP-Protocol-Version") == kStatelessRevision),
           reply->text()};
 }
 

@@ -51,13 +51,17 @@ struct StoredTool {
   Json query;  // as list_queries has it
 };
 
-// A graph that cannot be read offers no queries. The table's tools will say why.
-std::vector<StoredTool> stored_tools_of(const McpAccess& access, const std::string& graph) {
+// A graph that is closed to the caller offers no queries. The table's tools will say why.
+Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const std::string& graph) {
   const auto connection = access.connect(graph);
-  if (!connection) return {};
+  if (!connection) return std::vector<StoredTool>();
   const Result<Json> listed =
       (*connection)->call(*Request::make(*find_operation("list_queries"), Json()), {});
-  if (!listed) return {};
+  if (!listed && (listed.error().reason() == Reason::kForbidden ||
+                  listed.error().reason() == Reason::kNotFound)) {
+    return std::vector<StoredTool>();
+  }
+  OG_TRY(listed);
   const Json catalog = parse_json(listed->text()).value_or(Json());
   std::vector<StoredTool> tools;
   for (const Json& query : items_of(catalog["queries"])) {
@@ -67,10 +71,11 @@ std::vector<StoredTool> stored_tools_of(const McpAccess& access, const std::stri
   return tools;
 }
 
-std::optional<StoredTool> find_stored_tool(const McpAccess& access, std::string_view name) {
+Result<std::optional<StoredTool>> find_stored_tool(const McpAccess& access, std::string_view name) {
   for (const std::string& graph : graphs_with_tools(access)) {
     if (!name.starts_with(graph)) continue;
-    for (StoredTool& tool : stored_tools_of(access, graph)) {
+    std::vector<StoredTool> tools = OG_TRY(stored_tools_of(access, graph));
+    for (StoredTool& tool : tools) {
       if (tool.name == name) return std::move(tool);
     }
   }
@@ -144,7 +149,8 @@ Json list_mcp_tools(const McpAccess& access) {
       tools.push(operation_tool(operation, access.graph_ids != nullptr));
   }
   for (const std::string& graph : graphs_with_tools(access)) {
-    for (const StoredTool& tool : stored_tools_of(access, graph)) {
+    const auto stored = stored_tools_of(access, graph).value_or(std::vector<StoredTool>());
+    for (const StoredTool& tool : stored) {
       tools.push(stored_query_tool(tool.name, tool.query));
     }
   }
@@ -160,9 +166,10 @@ std::optional<Result<Json>> call_mcp_tool(const McpAccess& access, std::string_v
       return fail(Reason::kForbidden, "this connection is read-only");
     return call_operation_tool(access, *operation, std::move(arguments), streams);
   }
-  const std::optional<StoredTool> tool = find_stored_tool(access, name);
-  if (!tool) return std::nullopt;
-  return call_stored_tool(access, *tool, std::move(arguments), streams);
+  const Result<std::optional<StoredTool>> tool = find_stored_tool(access, name);
+  if (!tool) return Result<Json>(Failure(tool.error()));
+  if (!*tool) return std::nullopt;
+  return call_stored_tool(access, **tool, std::move(arguments), streams);
 }
 
 }  // namespace omnigraph

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/common.h"
+#include "api/errors.h"
 #include "api/operations/all.h"
 #include "base/text.h"
 
@@ -15,9 +16,14 @@ Result<Json> stream_rows(Context& context, const Request& request) {
                              .actor = context.actor,
                              .message = request.optional_text("message"),
                              .timeout = *request.duration("timeout")};
-  OG_TRY(context.allow({Action::kChange, options.branch}));
+  const auto may_write = [&] { return context.allow({Action::kChange, options.branch}); };
+  const auto shown = [&](const Error& error) {
+    return context.allow({Action::kRead, options.branch}) ? error : without_rows(error);
+  };
+  OG_TRY(may_write());
   const StreamOutcome outcome =
-      run_stream(context.graph(), options, *context.input, *context.output);
+      run_stream(context.graph(), options, *context.input, *context.output,
+                 StreamMemory::of_process(), {may_write, shown});
   if (outcome.status) return Json();
   // Whatever stopped the stream must not hide that some of it may have been written.
   const std::optional<Error>& unknown = outcome.progress.last_unknown;

@@ -87,9 +87,10 @@ Result<Value> blob_from_text(SegmentStore& store, std::string_view text) {
     return blob_from_source(store, source, {});
   }
   if (!has_uri_scheme(text)) {
-    return fail(Reason::kInvalidInput, "a Blob is \"base64:…\" or a URI, not {}", in_quotes(text));
+    // The text may come from a row that the writer has no right to read.
+    return fail(Reason::kInvalidInput, "a Blob is \"base64:…\" or a URI");
   }
-  OG_TRY(admit_external_blob(store.objects(), text));
+  OG_TRY(admit_external_blob(store, text));
   return Value(kExternalBlobTag + std::string(text));
 }
 

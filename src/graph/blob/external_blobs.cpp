@@ -1,26 +1,14 @@
 #include "graph/blob/external_blobs.h"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <optional>
-#include <utility>
+#include <string>
 
 #include "base/text.h"
 #include "storage/http_client.h"
 
 namespace omnigraph {
 namespace {
-
-struct BlobRestrictions {
-  std::mutex mutex;
-  std::map<std::string, std::vector<std::string>> bases_by_location;
-};
-
-BlobRestrictions& blob_restrictions() {
-  static BlobRestrictions restrictions;
-  return restrictions;
-}
 
 // Whether every client reads this part of a path as one step down.
 bool is_plain_uri_step(std::string_view step) {
@@ -42,20 +30,10 @@ bool lies_below_base(std::string_view uri, std::string base) {
 
 }  // namespace
 
-void restrict_external_blobs(const ObjectStore& store, std::vector<std::string> bases) {
-  BlobRestrictions& restrictions = blob_restrictions();
-  const std::lock_guard lock(restrictions.mutex);
-  restrictions.bases_by_location[store.location()] = std::move(bases);
-}
-
-Status admit_external_blob(const ObjectStore& store, std::string_view uri) {
-  BlobRestrictions& restrictions = blob_restrictions();
-  const std::lock_guard lock(restrictions.mutex);
-  const auto found = restrictions.bases_by_location.find(store.location());
+Status admit_external_blob(SegmentStore& store, std::string_view uri) {
+  const SegmentStore::ExternalBases bases = store.external_bases();
   const auto admits = [&](const std::string& base) { return lies_below_base(uri, base); };
-  if (found == restrictions.bases_by_location.end() || std::ranges::any_of(found->second, admits)) {
-    return {};
-  }
+  if (!bases || std::ranges::any_of(*bases, admits)) return {};
   // The URI may hold a credential, so it is not repeated.
   return fail(Reason::kInvalidInput,
               "the graph's external Blob policy does not allow this URI: it must be a plain path "

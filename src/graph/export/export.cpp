@@ -13,6 +13,54 @@ namespace omnigraph {
 namespace {
 
 constexpr size_t kExportPieceBytes = 256 * kKiB;
+// In a line that waits to be sorted, stands for a Blob object's content. The size of the reference,
+// as one byte, and the reference follow. JSON text never holds this byte.
+constexpr char kBlobMark = '\0';
+
+// Writes sorted lines in large pieces, with the content of Blob objects read as it is due.
+class ExportOutput final : private ByteSink {
+ public:
+  ExportOutput(ObjectStore& store, const Interrupt& interrupt, ByteSink& out)
+      : store_(store), interrupt_(interrupt), out_(out) {}
+
+  Status add_line(std::string_view line) {
+    for (size_t mark = 0; (mark = line.find(kBlobMark)) != std::string_view::npos;) {
+      piece_ += line.substr(0, mark);
+      const std::string_view reference =
+          line.substr(mark + 2, static_cast<uint8_t>(line[mark + 1]));
+      const Blob blob = OG_TRY(Blob::decode(reference));
+      OG_TRY(blob.read(store_, {0, blob.size()}, *this, interrupt_));
+      piece_ += to_base64(std::exchange(unencoded_, {}));
+      line.remove_prefix(mark + 2 + reference.size());
+    }
+    piece_ += line;
+    return flush_at(kExportPieceBytes);
+  }
+
+  Status flush_at(size_t bytes) {
+    if (piece_.size() < bytes) return {};
+    OG_TRY(interrupt_.check());
+    OG_TRY(out_.write(piece_));
+    piece_.clear();
+    return {};
+  }
+
+ private:
+  // Takes a Blob's bytes. Base64 pads whatever is not a multiple of three, so the rest waits.
+  Status write(std::string_view bytes) override {
+    unencoded_ += bytes;
+    const size_t whole = unencoded_.size() / 3 * 3;
+    piece_ += to_base64(std::string_view(unencoded_).substr(0, whole));
+    unencoded_.erase(0, whole);
+    return flush_at(kExportPieceBytes);
+  }
+
+  ObjectStore& store_;
+  const Interrupt& interrupt_;
+  ByteSink& out_;
+  std::string piece_;
+  std::string unencoded_;
+};
 
 Result<std::vector<const EntityType*>> exported_types(const Schema& schema,
                                                       const std::vector<std::string>& names) {
@@ -122,6 +170,10 @@ class ExportLines {
       line += "null";
     } else if (property.type.is(Scalar::kString)) {
       write_json_string(line, column.bytes[row]);
+    } else if (property.type.is(Scalar::kBlob) && blob_object_of(column.bytes[row])) {
+      const std::string_view reference = column.bytes[row];
+      line.append("\"base64:").append(1, kBlobMark).append(1, static_cast<char>(reference.size()));
+      line.append(reference).append(1, '"');
     } else if (property.type.is(Scalar::kBlob)) {
       write_json_string(line, OG_TRY(blob_to_text(snapshot_.store(), column.bytes[row])));
     } else {
@@ -153,16 +205,9 @@ Status export_table(const Snapshot& snapshot, const EntityType& type, const Expo
     }));
     for (std::string& block : blocks) OG_TRY(sorter.add(std::move(block)));
   }
-  std::string piece;
-  OG_TRY(sorter.finish([&](std::string_view line) -> Status {
-    piece += line;
-    if (piece.size() < kExportPieceBytes) return {};
-    OG_TRY(options.interrupt.check());
-    OG_TRY(out.write(piece));
-    piece.clear();
-    return {};
-  }));
-  return piece.empty() ? Status() : out.write(piece);
+  ExportOutput output(snapshot.store().objects(), options.interrupt, out);
+  OG_TRY(sorter.finish([&](std::string_view line) { return output.add_line(line); }));
+  return output.flush_at(1);
 }
 
 }  // namespace

@@ -75,9 +75,10 @@ StreamChunk chunk_of_refused_line(Failure cause) {
 class StreamSession {
  public:
   StreamSession(Graph& graph, const WriteOptions& options, ByteSource& input, ByteSink& output,
-                StreamMemory& memory)
+                StreamMemory& memory, const StreamAccess& access)
       : graph_(graph),
         options_(options),
+        access_(access),
         input_(input),
         output_(output),
         largest_chunk_bytes_(memory.lines.capacity_bytes()),
@@ -145,7 +146,9 @@ class StreamSession {
     while (true) {
       auto [chunks, held_bytes] = chunks_.take(kStreamBatchBytes);
       if (chunks.empty() || stopped_) return {};
-      std::string text = OG_TRY(commit_stream_chunks(graph_, options_, chunks, progress_));
+      if (access_.may_write) OG_TRY(access_.may_write());
+      std::string text =
+          OG_TRY(commit_stream_chunks(graph_, options_, chunks, progress_, access_.shown));
       const size_t kept_bytes = std::min(text.capacity(), held_bytes);
       acknowledgements_.push(std::move(text), kept_bytes);
       chunks.clear();
@@ -164,6 +167,7 @@ class StreamSession {
 
   Graph& graph_;
   const WriteOptions& options_;
+  const StreamAccess& access_;
   ByteSource& input_;
   ByteSink& output_;
   size_t largest_chunk_bytes_;
@@ -180,11 +184,11 @@ class StreamSession {
 }  // namespace
 
 StreamOutcome run_stream(Graph& graph, const WriteOptions& options, ByteSource& input,
-                         ByteSink& output, StreamMemory& memory) {
+                         ByteSink& output, StreamMemory& memory, const StreamAccess& access) {
   if (const Result<BranchStatePtr> head = graph.known_head(options.branch); !head) {
     return {.status = Failure(head.error())};
   }
-  return StreamSession(graph, options, input, output, memory).run();
+  return StreamSession(graph, options, input, output, memory, access).run();
 }
 
 }  // namespace omnigraph

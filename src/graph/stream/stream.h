@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/io.h"
 #include "graph/graph.h"
 #include "graph/stream/stream_commit.h"
@@ -14,6 +16,12 @@ struct StreamOutcome {
   Status status;
 };
 
+// Asked for each commit, since a stream can outlast its writer's rights. Either may be empty.
+struct StreamAccess {
+  std::function<Status()> may_write;
+  StreamErrorFilter shown;
+};
+
 // Streaming ingest: reads NDJSON from `input` and writes one acknowledgement for each line to
 // `output`, in order, while the input is still arriving. A lone line commits at once; lines that
 // arrive during a commit share the next. options.actor is the contributor.
@@ -21,6 +29,7 @@ struct StreamOutcome {
 // The source is read on the calling thread and the sink written on another, at the same time.
 // Nothing is written before the branch has been found and the stream admitted.
 StreamOutcome run_stream(Graph& graph, const WriteOptions& options, ByteSource& input,
-                         ByteSink& output, StreamMemory& memory = StreamMemory::of_process());
+                         ByteSink& output, StreamMemory& memory = StreamMemory::of_process(),
+                         const StreamAccess& access = {});
 
 }  // namespace omnigraph

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/commit/branch_head.h"
 #include "graph/stream/stream_apply.h"
 
 namespace omnigraph {
@@ -33,9 +34,14 @@ std::vector<StreamLine*> lines_of(std::span<StreamChunk> chunks) {
 }  // namespace
 
 Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
-                                         std::span<StreamChunk> chunks, StreamProgress& progress) {
+                                         std::span<StreamChunk> chunks, StreamProgress& progress,
+                                         const StreamErrorFilter& shown) {
   std::vector<StreamVerdict> verdicts;
+  std::optional<BranchId> branch;
   const Result<WriteOutcome> outcome = graph.write(options, [&](Draft& draft) -> Result<Json> {
+    // A stream ends with its branch, even if the name is in use again.
+    branch = draft.base.branch_id;
+    if (progress.branch && progress.branch != branch) return branch_not_found(options.branch);
     OG_TRY(retype_chunks(draft.base.snapshot, chunks));
     verdicts = OG_TRY(apply_stream_lines(draft, lines_of(chunks)));
     return Json();
@@ -44,6 +50,7 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
     return Failure(outcome.error());
   }
   if (!outcome) progress.last_unknown = outcome.error();
+  if (outcome) progress.branch = branch;
 
   const std::vector<StreamLine*> lines = lines_of(chunks);
   std::string acknowledgements;
@@ -55,6 +62,7 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
     if (!outcome && lines[index]->malformed) verdict = {.error = lines[index]->malformed};
     if (!outcome && !lines[index]->malformed)
       verdict = {StreamStatus::kUnknown, {}, outcome.error()};
+    if (shown && verdict.error) verdict.error = shown(*verdict.error);
     write_acknowledgement(acknowledgements, progress.answered_lines++, *lines[index], verdict);
   }
   return acknowledgements;

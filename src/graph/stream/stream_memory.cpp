@@ -27,10 +27,13 @@ Status StreamShare::take_fairly(size_t bytes, Microseconds patience) {
   return take(bytes, patience);
 }
 
-Status StreamShare::take(size_t bytes, Microseconds patience) {
+Status StreamShare::take(size_t bytes, Microseconds patience, bool grows) {
   std::unique_lock lock(buffer_.mutex_);
   const bool ready = buffer_.released_.wait_for(lock, patience, [&] {
-    return abandoned_ || buffer_.used_bytes_ + bytes <= buffer_.capacity_bytes_;
+    const size_t wanted = buffer_.used_bytes_ + bytes;
+    if (abandoned_ || wanted <= buffer_.capacity_bytes_ / 2) return true;
+    if (grows && buffer_.growing_past_half_ == nullptr) buffer_.growing_past_half_ = this;
+    return (!grows || buffer_.growing_past_half_ == this) && wanted <= buffer_.capacity_bytes_;
   });
   if (abandoned_) return fail(Reason::kCancelled, "the stream has ended");
   if (!ready) {
@@ -48,6 +51,7 @@ void StreamShare::release(size_t bytes) {
   OG_ASSERT(bytes <= held_bytes_);
   held_bytes_ -= bytes;
   buffer_.used_bytes_ -= bytes;
+  if (buffer_.growing_past_half_ == this) buffer_.growing_past_half_ = nullptr;
   buffer_.released_.notify_all();
 }
 

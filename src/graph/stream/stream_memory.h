@@ -10,6 +10,8 @@
 
 namespace omnigraph {
 
+class StreamShare;
+
 // A number of bytes that streams share. Safe to share between threads.
 class StreamBuffer {
  public:
@@ -25,6 +27,7 @@ class StreamBuffer {
   mutable std::mutex mutex_;
   std::condition_variable released_;
   size_t used_bytes_ = 0;
+  const StreamShare* growing_past_half_ = nullptr;
 };
 
 // The bound on what a process holds of its streams.
@@ -48,12 +51,17 @@ class StreamShare {
   // waits for its own bytes, however long that takes. Otherwise as take().
   Status take_fairly(size_t bytes, Microseconds patience);
   // Waits for room; kOverloaded if the other streams leave none within `patience`.
-  Status take(size_t bytes, Microseconds patience);
+  Status take(size_t bytes, Microseconds patience) { return take(bytes, patience, false); }
+  // As take(), for bytes that are of no use until more have been taken, up to half the buffer. One
+  // stream at a time grows past the half, until it releases, so streams never wait for each other.
+  Status grow(size_t bytes, Microseconds patience) { return take(bytes, patience, true); }
   void release(size_t bytes);
   // Makes every wait, now and later, fail with kCancelled.
   void abandon();
 
  private:
+  Status take(size_t bytes, Microseconds patience, bool grows);
+
   StreamBuffer& buffer_;
   size_t held_bytes_ = 0;
   bool abandoned_ = false;

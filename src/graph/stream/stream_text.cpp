@@ -68,7 +68,11 @@ Result<bool> StreamTextReader::fill() {
 Status StreamTextReader::resize(size_t size_bytes) {
   const size_t old_size = buffer_.size();
   if (size_bytes == old_size) return {};
-  if (size_bytes > old_size) OG_TRY(share_.take(size_bytes - old_size, patience_));
+  if (old_size == 0) {
+    OG_TRY(share_.take(size_bytes, patience_));
+  } else if (size_bytes > old_size) {
+    OG_TRY(share_.grow(size_bytes - old_size, patience_));
+  }
   std::string resized(size_bytes, '\0');
   std::copy_n(buffer_.data(), filled_, resized.data());
   buffer_.swap(resized);
