@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import urlencode
 
 ACCESS_KEY = "testkey"
 SECRET_KEY = "testsecret"
@@ -102,6 +103,18 @@ class Minio:
         status, body = self.request("GET", f"/{BUCKET}?list-type=2&prefix={prefix}")
         assert status == 200, body
         return re.findall(r"<Key>(.*?)</Key>", body.decode())
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """The bytes of every object under `prefix`, by key."""
+        sizes: dict[str, int] = {}
+        while True:
+            query = {"list-type": 2, "prefix": prefix, "start-after": max(sizes, default=prefix)}
+            status, body = self.request("GET", f"/{BUCKET}?{urlencode(query)}")
+            assert status == 200, body
+            listed = re.findall(r"<Key>(.*?)</Key>.*?<Size>(\d+)</Size>", body.decode())
+            sizes.update((key, int(size)) for key, size in listed)
+            if b"<IsTruncated>true" not in body:
+                return sizes
 
     def _create_bucket(self) -> None:
         deadline = time.monotonic() + 60

@@ -1,0 +1,145 @@
+"""Everything at once on one bucket, while servers are killed: 15 seconds, or at full scale 20
+minutes. The seed fixes what each client asks for, but not how the clients interleave."""
+
+import random
+import threading
+import time
+import uuid
+from statistics import median
+
+import pytest
+
+from support import Graph, in_parallel, scale
+from support.fleet import LOST, Fleet
+from support.minio import BUCKET
+from support.workloads import Claims, Migrations, Reviews, Stream, properties, schema
+
+SEED = 1
+SECONDS = scale(11, 20 * 60)
+IS_LONG = scale(False, True)
+SECONDS_BETWEEN_KILLS = scale(2, 6)
+# A cleanup takes five seconds, so a short run has no time for one that dies with its server.
+SHARE_OF_CLEANUPS_ON_SERVERS = scale(0, 0.5)
+COMMITS_KEPT = 20
+# Storage that grew steadily would be about 5/3 as large in the last third as in the middle one.
+GROWTH_ALLOWED = 1.25
+# A short run has too few cleanups to show a trend, so every run also has a ceiling.
+MOST_KEPT = {"objects": 400, "bytes": 6 << 20}
+
+
+class Operator:
+    """Kills servers, backs the graph up, and cleans it up. `kept` has what outlived each cleanup."""
+
+    def __init__(self, fleet, minio, graph, backup, claims):
+        self.fleet = fleet
+        self.minio = minio
+        self.graph = graph
+        self.backup = backup
+        self.claims = claims
+        self.victims, self.cleaners = random.Random(SEED), random.Random(SEED)
+        self.kept = []
+
+    def kill(self):
+        self.fleet.kill(self.victims.randrange(len(self.fleet.servers)))
+
+    def back_up(self):
+        acknowledged = dict(self.claims.model)
+        self.graph.json("backup", self.backup.store)
+        copied = properties(self.backup, "Task", "turn")
+        assert all(copied[slug][0] >= turn for slug, (turn, *_) in acknowledged.items())
+        assert self.backup.json("verify")["ok"]
+        self.fleet.count("backups")
+
+    def clean_up(self):
+        before = self.listing()
+        if self.cleaners.random() < SHARE_OF_CLEANUPS_ON_SERVERS:
+            server = self.cleaners.choice(self.fleet.servers)
+            try:
+                report = server.post("cleanup", {"keep": COMMITS_KEPT, "confirm": True})
+            except LOST:
+                assert server.killed
+                self.fleet.count("cleanups killed")
+                return
+        else:
+            report = self.graph.json("cleanup", "--keep", COMMITS_KEPT, "--confirm", "--yes")
+        self.fleet.count("cleanups")
+        self.fleet.count("objects removed", report["objects_removed"])
+        # What was written meanwhile is the next cleanup's work, and follows the machine's speed.
+        sizes = [size for key, size in self.listing().items() if key in before]
+        self.kept.append({"objects": len(sizes), "bytes": sum(sizes)})
+
+    def listing(self):
+        """The size of each object, but for the small record that each cleanup leaves for good."""
+        prefix = self.graph.store.removeprefix(f"s3://{BUCKET}/") + "/"
+        sizes = self.minio.sizes(prefix)
+        return {key: size for key, size in sizes.items() if "/retention/log/" not in key}
+
+
+def repeat_together(jobs):
+    """Repeats each (job, mean pause) on its own thread until the time is up or one fails."""
+    stop = threading.Event()
+    deadline = time.monotonic() + SECONDS
+
+    def repeat(number):
+        job, pause = jobs[number]
+        chance = random.Random(f"{SEED} pauses {number}")
+        try:
+            while not stop.wait(pause * chance.uniform(0.5, 1.5)) and time.monotonic() < deadline:
+                job()
+        except BaseException:
+            stop.set()
+            raise
+
+    in_parallel(len(jobs), repeat)
+
+
+def last_two_thirds(values):
+    """The median of the middle third, and that of the last."""
+    third = max(len(values) // 3, 1)
+    return median(values[-2 * third : -third] or values), median(values[-third:])
+
+
+@pytest.mark.stress
+@pytest.mark.timeout(SECONDS + 300)
+def test_soak(minio, new_graph, serve, tmp_path, capsys):
+    kinds = (Claims, Stream, Reviews, Migrations)
+    seed_rows = [row for kind in kinds for row in kind.SEED]
+    store = f"s3://{BUCKET}/{uuid.uuid4().hex}"
+    graph = new_graph(schema(0), seed_rows, store=store, env=minio.env)
+    backup = Graph(f"{store}-backup", tmp_path, minio.env)
+    fleet = Fleet(lambda: serve(graph, "--log-level", "error"), 2)
+    workloads = [kind(fleet, random.Random(f"{SEED} {kind.__name__}")) for kind in kinds]
+    claims, stream, reviews, migrations = workloads
+    operator = Operator(fleet, minio, graph, backup, claims)
+
+    # The pauses hold the clients, the servers and MinIO to about one core together.
+    repeat_together(
+        [
+            (claims.step, 0.08),
+            (stream.step, 0.2),
+            (reviews.step, 0.3),
+            (migrations.step, scale(1.5, 6)),
+            (operator.kill, SECONDS_BETWEEN_KILLS),
+            (operator.back_up, scale(4, 20)),
+            (operator.clean_up, 1),
+        ]
+    )
+
+    operator.back_up()
+    sizes = {unit: last_two_thirds([kept[unit] for kept in operator.kept]) for unit in MOST_KEPT}
+    with capsys.disabled():
+        print(f"\nsoak of {SECONDS} s with seed {SEED}")
+        for event, count in sorted(fleet.counts.items()):
+            print(f"{count:>12,}  {event}")
+        for unit, (middle, last) in sizes.items():
+            print(f"{last:>12,.0f}  {unit} kept in the last third; {middle:,.0f} in the middle one")
+
+    assert graph.json("verify")["ok"]
+    for copy in (graph, backup, *(server.through(graph) for server in fleet.servers)):
+        for workload in workloads:
+            workload.check(copy)
+    for event in ("claims", "streamed lines", "merges", "migrations", "kills", "objects removed"):
+        assert fleet.counts[event] > 0, event
+    for unit, (middle, last) in sizes.items():
+        assert last <= MOST_KEPT[unit], unit
+        assert last <= GROWTH_ALLOWED * middle or not IS_LONG, unit
