@@ -28,7 +28,7 @@ MOST_KEPT = {"objects": 400, "bytes": 6 << 20}
 
 
 class Operator:
-    """Kills servers, backs the graph up, and cleans it up. `kept` has what outlived each cleanup."""
+    """Kills servers, backs up and cleans up. `kept` measures what outlived each cleanup."""
 
     def __init__(self, fleet, minio, graph, backup, claims):
         self.fleet = fleet
