@@ -1,54 +1,131 @@
 """What the README and the manual show really works, from the build and from the package."""
 
+import contextlib
 import functools
 import os
 import re
+import shutil
+import signal
+import socket
 import subprocess
+import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
 
 from support import ROOT, program, run
+from support.manual import blocks, script_of, sections
+from support.minio import ACCESS_KEY, BUCKET, SECRET_KEY
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
 PROGRAMS = Path(program()).parent
 
 
-def shell_blocks(page):
-    return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
+# Something that each page's commands must print, as a pattern.
+PRINTS = {
+    "README.md": r"ken lost the claim: exit 4.*build +\| ada",
+    "docs/access-control.md": r"created branch draft.*only a reviewer merges.*deny",
+    "docs/blobs.md": r"588895",
+    "docs/branches.md": r"insert Task audit.*fast_forward.*deleted branch.*version 4",
+    "docs/changes.md": r'"status": ?"claimed".*ada',
+    "docs/cleanup.md": r"would remove 0 commits.*removed 1 commit",
+    "docs/cli.md": r"via claim: 1 nodes",
+    "docs/clusters.md": r"design-schema +\| Design",
+    "docs/loading.md": r"loaded copy\.omni .*: 4 rows",
+    "docs/migrating.md": r"loaded new\.omni .*: 26 rows.*0 errors",
+    "docs/operations.md": r"no damage.*backed up to s3:.*backed up to \S*restored.*no damage",
+    "docs/plans.md": r"Lookup +\| \$a: Task by key \$slug",
+    "docs/queries.md": r"Ann Lee +\| +1.*Ann Lee +\| Tides.*Tides +\| 0\.",
+    "docs/s3.md": r"design-schema +\| Design",
+    "docs/schema.md": r"birthday.*country",
+    "docs/search.md": r"n1 +\| Leases expire",
+    "docs/server.md": r'"t.slug":"set-up-ci".*design-schema',
+    "docs/streaming.md": r'"durable".*"already_durable".*"durable".*000000000002',
+    "docs/writes.md": r'"status": ?"claimed".*exit 4.*design-schema',
+    "examples/task-tracker/README.md": r"(\| done .*){12}",
+}
 
 
-def run_script(script, directory, programs=PROGRAMS):
-    env = {**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"}
+def run_script(script, directory, programs=PROGRAMS, env=None):
+    """Returns what the script printed. Nothing that it started outlives it."""
+    env = {**os.environ, **(env or {}), "PATH": f"{programs}:{os.environ['PATH']}"}
     command = ["bash", "-euo", "pipefail", "-c", script]
-    done = subprocess.run(command, cwd=directory, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    with (
+        tempfile.TemporaryFile("w+") as out,
+        subprocess.Popen(
+            command,
+            cwd=directory,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=out,
+            start_new_session=True,
+        ) as shell,
+    ):
+        try:
+            shell.wait(60)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+        out.seek(0)
+        printed = out.read()
+    assert shell.returncode == 0, printed
+    return printed
 
 
-def check_quick_start(directory, programs):
-    printed = run_script("\n".join(shell_blocks(ROOT / "README.md")), directory, programs)
-    assert "ken lost the claim: exit 4" in printed
-    assert re.search(r"build +\| ada", printed)
+def follow(name, directory, programs=PROGRAMS, minio=None):
+    """Does what a page shows, with the test's own directory, port and bucket."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    script = script_of(ROOT / name)
+    stand_ins = {
+        "/tmp/": f"{directory}/",
+        "$PWD/build/bin": str(programs),
+        "127.0.0.1:8080": address,
+        "localhost:8080": address,
+        "omnigraph-server ": f"omnigraph-server --bind {address} ",
+    }
+    if minio:
+        stand_ins |= {
+            "127.0.0.1:9000": minio.host,
+            "ID=minioadmin": f"ID={ACCESS_KEY}",
+            "KEY=minioadmin": f"KEY={SECRET_KEY}",
+            "my-bucket": f"{BUCKET}/{uuid.uuid4().hex}",
+        }
+    if "old/omnigraph" in script:
+        script = script_of(ROOT / "docs/cli.md", "the-example-graph") + script
+        stand_ins |= {
+            "old/omnigraph export old.omni": "omnigraph export --encoding classic tasks.omni",
+            "old/omnigraph schema show old.omni": "omnigraph schema show tasks.omni",
+        }
+    for shown, used in stand_ins.items():
+        script = script.replace(shown, used)
+    shutil.copytree(ROOT / "examples", directory / "examples")
+    printed = run_script(script, directory, programs, minio and minio.env)
+    assert re.search(PRINTS[name], printed, re.S), printed
 
 
-def test_the_readmes_quick_start(tmp_path):
-    check_quick_start(tmp_path, PROGRAMS)
+def pages_with_commands():
+    for page in filter(script_of, PAGES):
+        name = str(page.relative_to(ROOT))
+        yield pytest.param(name, marks=[pytest.mark.stress] if name.startswith("examples") else [])
 
 
-def test_the_command_line_guide(tmp_path):
-    example = ROOT / "examples/task-tracker"
-    for name in ("schema.pg", "seed.jsonl", "queries/tasks.gq"):
-        (tmp_path / Path(name).name).write_text((example / name).read_text())
-    printed = run_script("\n".join(shell_blocks(ROOT / "docs/cli.md")), tmp_path)
-    assert "via claim: 1 nodes" in printed
+@pytest.mark.parametrize("name", list(pages_with_commands()))
+def test_a_pages_commands_run_in_order(name, tmp_path, request):
+    uses_s3 = "s3://" in script_of(ROOT / name)
+    follow(name, tmp_path, minio=request.getfixturevalue("minio") if uses_s3 else None)
 
 
-@pytest.mark.stress
-def test_the_examples_guide(tmp_path):
-    script = shell_blocks(ROOT / "examples/task-tracker/README.md")[0]
-    script = script.replace("/tmp/", f"{tmp_path}/").replace("$PWD/build/bin", str(PROGRAMS))
-    assert run_script(script, ROOT).count("| done ") == 12
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [*PAGES, *ROOT.glob("docs/formats/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in sections(target), (page.name, path, anchor)
 
 
 @functools.cache
@@ -59,15 +136,15 @@ def help_of(words):
 
 
 def shown_commands(page):
-    """Each command in a block of code, with its quoted text taken out."""
-    for block in re.findall(r"^```(?:sh|console)?\n(.*?)^```", page.read_text(), re.M | re.S):
+    """Each command in a block that cannot be run here, with its quoted text taken out."""
+    for block in (text for kind, text in blocks(page.read_text()) if kind in ("", "console")):
         bare = re.sub(r"""'[^']*'|"[^"]*"|#.*""", "X", block.replace("\\\n", " "))
         yield from re.findall(r"(?:^|[|$(] ?)(omnigraph(?:-server)? [^|&;)\n]*)", bare, re.M)
 
 
-def test_every_command_and_flag_that_a_page_shows_exists():
+def test_the_commands_that_need_root_or_a_cluster_have_real_flags():
     shown = [(page, line) for page in PAGES for line in shown_commands(page)]
-    assert len(shown) > 30
+    assert shown
     for page, line in shown:
         words = re.match(r"omnigraph-server|omnigraph( [a-z][a-z-]*\b){0,2}", line)[0]
         for flag in re.findall(r" (--[a-z-]+)", line):
@@ -92,4 +169,4 @@ def test_the_debian_package_runs_the_quick_start(tmp_path):
         "share/fish/vendor_completions.d/omnigraph.fish",
     ):
         assert (installed / path).stat().st_size > 0
-    check_quick_start(tmp_path, installed / "bin")
+    follow("README.md", tmp_path, installed / "bin")
