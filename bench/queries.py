@@ -3,6 +3,7 @@
 At scale 1 there are 1M people and 10M edges. Start nodes include the largest hubs.
 """
 
+import resource
 from contextlib import closing
 from pathlib import Path
 
@@ -140,10 +141,15 @@ def queries(people: int) -> list[Query]:
 
 
 def main() -> None:
-    options = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--cap-gib", type=int, help="limit the memory of each engine's process")
+    options = parser.parse_args()
     people = int(1_000_000 * options.scale)
     data = cached(f"people-{people}", lambda directory: generate(directory, people))
-    with closing(Comparison(options, data, queries(people))) as comparison:
+    workload = queries(people)
+    if options.cap_gib:
+        resource.setrlimit(resource.RLIMIT_DATA, (options.cap_gib << 30, options.cap_gib << 30))
+    with closing(Comparison(options, data, workload)) as comparison:
         comparison.load([PERSON, KNOWS])
         comparison.run_queries()
 

@@ -78,6 +78,7 @@ int main(int argc, char** argv) {
     std::cerr << "Usage: omnigraph-query-driver STORE\n";
     return 64;
   }
+  std::ios::sync_with_stdio(false);
   const omnigraph::Status status = omnigraph::serve(argv[1]);
   if (!status) std::cerr << status.error().message() << '\n';
   return status ? 0 : 1;

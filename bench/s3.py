@@ -130,7 +130,8 @@ class Bench:
             def commit(slug: str, branch: str = "main") -> None:
                 call("POST", "/mutate", query=INSERT, params={"slug": slug}, branch=branch)
 
-            commit("warm")
+            for repeat in range(repeats):
+                commit(f"warming{repeat}")
             for repeat in range(repeats * 5):
                 with self.measure("warm small commit"):
                     commit(f"warm{repeat}")

@@ -15,3 +15,12 @@ endfunction()
 foreach(name crypto lz4 pugixml re2 stemmer utf8proc xxhash yaml-cpp z zstd)
   find_archive(${name})
 endforeach()
+
+# Rows are made on one thread and freed on another, in large batches, which glibc's allocator pays
+# for in locks and page faults. Sanitizers bring their own.
+find_archive(jemalloc_pic)
+function(use_server_allocator target)
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    target_link_libraries(${target} PRIVATE archive::jemalloc_pic ${CMAKE_DL_LIBS})
+  endif()
+endfunction()

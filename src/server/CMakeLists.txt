@@ -31,10 +31,4 @@ target_sources(omnigraph_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/static_files
 add_executable(omnigraph-server main.cpp)
 target_link_libraries(omnigraph-server PRIVATE omnigraph_server)
 target_link_options(omnigraph-server PRIVATE -static-libstdc++ -static-libgcc)
-
-# Rows are made on one thread and freed on another, in large batches, which glibc's allocator pays
-# for in locks and page faults. Sanitizers bring their own.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  find_archive(jemalloc_pic)
-  target_link_libraries(omnigraph-server PRIVATE archive::jemalloc_pic ${CMAKE_DL_LIBS})
-endif()
+use_server_allocator(omnigraph-server)

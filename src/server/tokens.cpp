@@ -29,6 +29,12 @@ Result<BearerTokens> BearerTokens::from_environment() {
   if (const auto text = token_setting(kJsonVariable); !text.empty()) {
     return from_json(text, kJsonVariable);
   }
+  // Ignoring it could leave a server open that was meant to be closed.
+  if (constexpr const char* kSecret = "OMNIGRAPH_SERVER_BEARER_TOKENS_AWS_SECRET";
+      !token_setting(kSecret).empty()) {
+    return fail(Reason::kInvalidInput, "{} is not supported; put the secret's JSON in {}", kSecret,
+                kJsonVariable);
+  }
   BearerTokens tokens;
   if (const auto token = token_setting("OMNIGRAPH_SERVER_BEARER_TOKEN"); !token.empty()) {
     tokens.entries_.push_back({sha256(token), "default"});

@@ -28,8 +28,9 @@ struct AdjacencyReader::Layers {
   const Table& table;
   size_t direction;
   bool with_edges;
-  bool is_open = false;
-  bool is_plain = false;  // one layer, and nothing deleted
+  size_t open_count = 0;  // of segments, from the oldest
+  // Null unless the oldest segment alone can answer for the nodes that this does not mark.
+  const std::vector<uint64_t>* overlaid = nullptr;
   std::vector<Stored> stored;
   std::vector<PostingsCursor> deletions;
 
@@ -45,23 +46,39 @@ struct AdjacencyReader::Layers {
 
   const SharedMap<TailLink>& tail() const { return table.tail().links(direction); }
 
-  Status open() {
+  Status open(size_t count) {
     OG_TRY(table.segments().open_all());
-    stored.clear();
-    deletions.clear();
-    for (const SegmentPtr& segment : table.segments().all()) {
-      if (const Section* added = OG_TRY(segment->postings(SectionKind::kNeighbors, direction))) {
-        const Section* ordinals = OG_TRY(segment->postings(SectionKind::kEdges, direction));
-        stored.push_back({PostingsCursor(added), PostingsCursor(ordinals),
-                          segment == table.segments().all().front()});
+    for (; open_count < count; ++open_count) {
+      const Segment& segment = table.segments()[open_count];
+      const Section* added = OG_TRY(segment.postings(SectionKind::kNeighbors, direction));
+      const Section* ordinals = OG_TRY(segment.postings(SectionKind::kEdges, direction));
+      const Section* gone = OG_TRY(segment.postings(SectionKind::kRemovedEdges, direction));
+      if (added != nullptr) {
+        stored.push_back({PostingsCursor(added), PostingsCursor(ordinals), open_count == 0});
       }
-      if (const Section* gone = OG_TRY(segment->postings(SectionKind::kRemovedEdges, direction))) {
-        deletions.emplace_back(gone);
-      }
+      if (gone != nullptr) deletions.emplace_back(gone);
     }
-    is_plain = stored.size() == 1 && deletions.empty() && tail().empty();
-    is_open = true;
     return {};
+  }
+  Status open_all() {
+    return open_count < table.segments().size() ? open(table.segments().size()) : Status();
+  }
+
+  Result<bool> is_only_in_oldest(Ordinal node) {
+    if (overlaid == nullptr) {
+      const SegmentStack& segments = table.segments();
+      if (segments.size() != 1 && !segments.is_worth_summarizing(1)) return false;
+      OG_TRY(open(1));
+      overlaid = OG_TRY(segments.overlaid_nodes(direction));
+    }
+    bool is_overlaid =
+        node / 64 < overlaid->size() && ((*overlaid)[node / 64] >> (node % 64) & 1) != 0;
+    const uint64_t first = uint64_t{node} << 32;
+    tail().visit(first, first | kNoOrdinal, [&](uint64_t, const TailLink&) {
+      is_overlaid = true;
+      return false;
+    });
+    return !is_overlaid && !stored.empty() && stored[0].is_oldest;
   }
 
   Status announce(size_t node_count, FlatAdjacency& flat) {
@@ -69,7 +86,7 @@ struct AdjacencyReader::Layers {
     const size_t reads = expected_nodes - announced_nodes;
     if (flat.node_count > 0 || reads < kNodesWorthAnnouncing) return {};
     announced_nodes = expected_nodes;
-    if (!is_open) OG_TRY(open());
+    OG_TRY(open_all());
     for (Stored& layer : stored) {
       const PostingsPage* lists = OG_TRY(layer.neighbors.expect(reads));
       const PostingsPage* ordinals = with_edges ? OG_TRY(layer.edges.expect(reads)) : nullptr;
@@ -89,7 +106,7 @@ struct AdjacencyReader::Layers {
     if (ordinals != nullptr && ordinals->values.size() != lists.values.size()) {
       return corrupt(table.type().table_key(), "a segment's adjacency lists disagree");
     }
-    const std::vector<uint64_t>* overlaid = OG_TRY(segments.overlaid_nodes(direction));
+    overlaid = OG_TRY(segments.overlaid_nodes(direction));
     if (!tail().empty()) tail_filter.resize(FlatAdjacency::kTailFilterWords);
     tail().visit(0, UINT64_MAX, [&](uint64_t key, const TailLink&) {
       tail_filter[(key >> 32) / 64 % tail_filter.size()] |= uint64_t{1} << ((key >> 32) % 64);
@@ -204,19 +221,19 @@ AdjacencyReader::~AdjacencyReader() = default;
 
 Result<Neighbors> AdjacencyReader::read_layers(Ordinal node) {
   Layers& layers = *layers_;
-  if (!layers.is_open) {
-    OG_TRY(layers.open());
-    OG_TRY(prefetch({&node, 1}));
+  if (layers.open_count == 0 && layers.table.segments().is_remote()) OG_TRY(prefetch({&node, 1}));
+  if (OG_TRY(layers.is_only_in_oldest(node))) {
+    return layers.read(layers.stored[0], node, layers.with_edges);
   }
-  return layers.is_plain ? layers.read(layers.stored[0], node, layers.with_edges)
-                         : layers.combine(node);
+  OG_TRY(layers.open_all());
+  return layers.combine(node);
 }
 
 Status AdjacencyReader::prefetch(std::span<const Ordinal> nodes) {
   Layers& layers = *layers_;
   OG_TRY(layers.announce(nodes.size(), flat_));
   if (!layers.table.segments().is_remote() || flat_.node_count > 0) return {};
-  if (!layers.is_open) OG_TRY(layers.open());
+  OG_TRY(layers.open_all());
   std::vector<Ordinal> sorted(nodes.begin(), nodes.end());
   std::ranges::sort(sorted);
   PageFetch fetch;

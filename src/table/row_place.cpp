@@ -186,9 +186,8 @@ class PlaceReader {
   Column held_;  // only keeps pages of words alive
 };
 
-}  // namespace
-
-Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals) {
+Result<std::vector<RowPlace>> locate_layer_by_layer(const Table& table,
+                                                    std::span<const Ordinal> ordinals) {
   const SegmentStack& segments = table.segments();
   std::vector<RowPlace> places(ordinals.size());
   size_t unsettled = ordinals.size();
@@ -208,6 +207,41 @@ Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Or
   for (RowPlace& place : places) {
     if (place.layer == kKnownDead) place = {};
   }
+  return places;
+}
+
+}  // namespace
+
+// Most rows lie unchanged in the oldest segment, and are placed without a look at the others.
+Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals) {
+  const SegmentStack& segments = table.segments();
+  if (!segments.is_worth_summarizing(ordinals.size()) || !segments[0].is_dense()) {
+    return locate_layer_by_layer(table, ordinals);
+  }
+  const Ordinal first = segments[0].ref().first_ordinal;
+  const uint32_t row_count = segments[0].ref().row_count;
+  const PositionSet& dead = *OG_TRY(segments.dead_positions(0));
+  const bool hides_none = dead.empty() && !table.tail().shadows();
+  const auto is_hidden = [&](uint32_t position) {
+    return (!dead.empty() && (dead[position / 64] >> (position % 64) & 1) != 0) ||
+           table.tail().find(first + position) != nullptr;
+  };
+
+  std::vector<RowPlace> places(ordinals.size());
+  std::vector<Ordinal> others;
+  std::vector<size_t> other_rows;
+  for (size_t row = 0; row < ordinals.size(); ++row) {
+    const uint32_t position = ordinals[row] - first;
+    if (position < row_count && (hides_none || !is_hidden(position))) [[likely]] {
+      places[row] = {0, position};
+    } else if (ordinals[row] != kNoOrdinal) {
+      others.push_back(ordinals[row]);
+      other_rows.push_back(row);
+    }
+  }
+  if (others.empty()) return places;
+  const std::vector<RowPlace> found = OG_TRY(locate_layer_by_layer(table, others));
+  for (size_t i = 0; i < found.size(); ++i) places[other_rows[i]] = found[i];
   return places;
 }
 

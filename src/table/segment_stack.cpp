@@ -55,7 +55,17 @@ SegmentStack::SegmentStack(std::vector<SegmentPtr> segments, std::vector<IdRange
   for (const SegmentPtr& segment : segments_) {
     const size_t rows = segment->ref().row_count;
     first_blocks_.push_back(first_blocks_.back() + (rows + kBlockRows - 1) / kBlockRows);
+    // A read through one more layer costs about as much as summarising this many of its rows.
+    constexpr size_t kRowsPerRead = 16;
+    if (segment != segments_[0]) reads_until_summary_ += static_cast<int64_t>(rows / kRowsPerRead);
   }
+}
+
+bool SegmentStack::is_worth_summarizing(size_t reads) const {
+  // On a remote store the price would be round trips.
+  if (segments_.empty() || is_remote()) return false;
+  return reads_until_summary_.load(std::memory_order_relaxed) <= 0 ||
+         (reads_until_summary_ -= static_cast<int64_t>(reads)) <= 0;
 }
 
 Result<const PositionSet*> SegmentStack::dead_positions(size_t layer) const {

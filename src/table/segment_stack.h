@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -44,6 +45,9 @@ class SegmentStack {
   // add to or remove from. The first call costs those edges.
   Result<const std::vector<uint64_t>*> overlaid_nodes(size_t direction) const;
 
+  // Announces reads of the table. True once they have been many enough to pay for the two above.
+  bool is_worth_summarizing(size_t reads) const;
+
   const std::vector<IdRange>& id_ranges() const { return id_ranges_; }
   std::optional<Ulid> generated_id(Ordinal ordinal) const;
   // The ordinal that was given this id by a range, whatever has become of the row.
@@ -55,6 +59,7 @@ class SegmentStack {
   std::vector<size_t> first_blocks_;
   std::vector<Lazy<PositionSet>> dead_;
   std::array<Lazy<std::vector<uint64_t>>, 2> overlaid_;
+  mutable std::atomic<int64_t> reads_until_summary_ = 0;
 };
 
 }  // namespace omnigraph

@@ -401,6 +401,7 @@ def test_a_server_that_cannot_start_says_why(graph, serve):
         (1, "needs bearer tokens", [*opened, "--policy", graph.file("version: 1")], {}),
         (1, "JSON object", opened, {tokens: '{"ada": secret'}),
         (1, "earlier one", opened, {tokens: '{"ada": "secret", "bob": "secret"}'}),
+        (1, "not supported", opened, {"OMNIGRAPH_SERVER_BEARER_TOKENS_AWS_SECRET": "tokens"}),
         (1, "Gone", [*opened, "--queries", broken], {}),
         (1, "PEM", [*opened, "--tls-cert", broken, "--tls-key", broken], {}),
         (1, "in use", [*opened, "--bind", f"127.0.0.1:{serve(graph).port}"], {}),

@@ -11,12 +11,11 @@ namespace {
 
 Result<Json> clean_graph(Context& context, const Request& request) {
   OG_TRY(context.allow({Action::kAdmin}));
-  const CleanupPolicy policy{request.count("keep"), request.duration("older_than")};
+  CleanupPolicy policy{request.count("keep"), request.duration("older_than")};
   if (!policy.keep && !policy.older_than) {
     return fail(Reason::kInvalidInput, "cleanup requires at least one of --keep or --older-than");
   }
-  if (policy.keep == 0U)
-    return fail(Reason::kInvalidInput, "--keep must be at least 1: a branch keeps its head");
+  if (policy.keep == 0U) policy.keep = 1;  // a branch keeps its head
   const bool confirmed = request.flag("confirm");
   const CleanupReport report = OG_TRY(confirmed ? clean_up(context.graph(), policy)
                                                 : preview_cleanup(context.graph(), policy));

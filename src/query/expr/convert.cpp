@@ -57,6 +57,7 @@ std::optional<Value> nearest_number(const Value& number, Scalar to) {
 Result<Value> fit_elements(const Value& value, const Type& to) {
   Value::List elements;
   if (value.kind() == Value::Kind::kVector) {
+    if (to.is_vector() && value.as_vector().size() == to.dimensions) return value;
     for (const float element : value.as_vector()) elements.emplace_back(double{element});
   } else {
     elements = value.as_list();

@@ -209,7 +209,7 @@ class Explainer {
 
   void summary(const Pipeline& steps) {
     row(0, "Estimate",
-        fmt::format("about {:.3g} rows matched in {:.3g} ms", steps.rows, steps.work / 1e6));
+        fmt::format("about {:.3g} rows matched in {:.3f} ms", steps.rows, steps.work / 1e6));
   }
 
   const ir::Query& query_;

@@ -8,6 +8,7 @@
 #include <lz4.h>
 
 #include "base/hash_map.h"
+#include "base/limits.h"
 #include "table/segment/word_codec.h"
 
 namespace omnigraph {
@@ -30,10 +31,15 @@ void encode_strings(std::span<const std::string_view> strings, ByteWriter& out) 
   for (const std::string_view text : strings) plain += text;
   // Compression must save an eighth to be worth undoing, so the room offered is no larger.
   std::string packed(plain.size() - plain.size() / 8, '\0');
-  const int size = plain.size() < 64 ? 0
-                                     : LZ4_compress_default(plain.data(), packed.data(),
-                                                            static_cast<int>(plain.size()),
-                                                            static_cast<int>(packed.size()));
+  const auto pack = [&](size_t bytes) {
+    return LZ4_compress_default(plain.data(), packed.data(), static_cast<int>(bytes),
+                                static_cast<int>(bytes - bytes / 8));
+  };
+  // Failing costs more than succeeding, so a large page is tried on its first part.
+  constexpr size_t kTrialBytes = 16 * kKiB;
+  const bool may_pack =
+      plain.size() >= 64 && (plain.size() < 4 * kTrialBytes || pack(kTrialBytes) > 0);
+  const int size = may_pack ? pack(plain.size()) : 0;
   out.sized(size > 0 ? std::string_view(packed.data(), size) : plain);
 }
 

@@ -95,6 +95,7 @@ Result<std::unique_ptr<Segment::Footer>> Segment::parse_footer(std::string_view 
   footer->end_bytes = end_bytes;
   for (SectionHeader& header : *headers) {
     const Section& section = footer->sections.emplace_back(*this, std::move(header));
+    footer->ids.push_back(section.id());
     if (section.page_type() != PageType::kPostings && section.item_count() != ref_.row_count) {
       return damage("a column has the wrong number of rows");
     }
@@ -103,12 +104,12 @@ Result<std::unique_ptr<Segment::Footer>> Segment::parse_footer(std::string_view 
 }
 
 Result<const Section*> Segment::section(SectionId id, PageType page_type) const {
-  for (const Section& section : OG_TRY(footer())->sections) {
-    if (section.id() != id) continue;
-    if (section.page_type() != page_type) return damage("a section has the wrong type of page");
-    return &section;
-  }
-  return nullptr;
+  const Footer& listed = *OG_TRY(footer());
+  const auto found = std::ranges::find(listed.ids, id);
+  if (found == listed.ids.end()) return nullptr;
+  const Section& section = listed.sections[found - listed.ids.begin()];
+  if (section.page_type() != page_type) return damage("a section has the wrong type of page");
+  return &section;
 }
 
 Result<const Section*> Segment::column(ColumnId id, Layout layout) const {

@@ -73,6 +73,7 @@ class Segment {
   struct Footer {
     std::string end_bytes;  // the end of the object: the footer, and whatever came with it
     std::deque<Section> sections;
+    std::vector<SectionId> ids;  // of the sections, side by side for searching
   };
   struct OrdinalSearch {
     Ordinal ordinal = kNoOrdinal;

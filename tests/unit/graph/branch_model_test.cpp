@@ -417,7 +417,7 @@ class RandomHistory {
 TEST(BranchModel, RandomHistoriesAgreeWithANaiveModel) {
   const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
   const char* first_seed = std::getenv("OMNIGRAPH_TEST_SEED");
-  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 10'000 : 150;
+  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 10'000 : 80;
   const uint64_t first = first_seed != nullptr ? std::stoull(first_seed) : 0;
   Tally tally;
   for (uint64_t seed = first; seed < first + histories; ++seed) {

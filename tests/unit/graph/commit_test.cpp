@@ -273,9 +273,11 @@ TEST_P(CommitTest, CleanupDropsOldCommitsButNotAnIdleBranchOrAPinnedLoad) {
   EXPECT_EQ(must_fail(graph_->commits_after(fork.id, add_item(*graph_).id, 9)).reason(),
             Reason::kHistoryDropped);
   EXPECT_EQ(add_item(*graph_, {.branch = "idle"}).parent, fork.id);
-  const auto naming = graph_->write({}, [&](Draft& draft) {
-    draft.named_objects = {abandoned};
-    return adding_item("late")(draft);
+  const auto naming = graph_->write({}, [&](Draft& draft) -> Result<Json> {
+    const Ulid id = *Ulid::parse(abandoned.substr(abandoned.find('/') + 1));
+    const TypeId items = draft.base.snapshot.schema().types.front()->id;
+    OG_TRY(draft.editor.add_segment(items, {.id = id, .size_bytes = 1, .row_count = 1}, {}));
+    return Json();
   });
   EXPECT_EQ(must_fail(naming).reason(), Reason::kOverloaded);
 }

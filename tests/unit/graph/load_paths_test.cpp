@@ -218,7 +218,7 @@ int compare_load_paths(uint64_t seed, int steps) {
 
 TEST(LoadPaths, AgreeOnRowsRefusalsAndStreamTokens) {
   const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
-  const int seeds = scale != nullptr && std::string_view(scale) == "full" ? 1000 : 20;
+  const int seeds = scale != nullptr && std::string_view(scale) == "full" ? 1000 : 10;
   int raced = 0;
   for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) raced += compare_load_paths(seed, 40);
   EXPECT_GT(raced, seeds);

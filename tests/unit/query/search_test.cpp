@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -14,6 +15,7 @@
 #include "query/search/search_indexes.h"
 #include "query/search/text/analyzer.h"
 #include "query/search/vector/kernels.h"
+#include "query/search/vector/rotation.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
 #include "table/fold.h"
@@ -286,9 +288,32 @@ TEST(Analyzer, SplitsStemsDropsAndFolds) {
   EXPECT_EQ(distinct_terms("The Cafés", Analyzer::kStandardFolded), (Terms{"cafes", "the"}));
 }
 
+TEST(Rotation, KeepsDistancesAndSpreadsOneDimensionOverAll) {
+  for (const size_t dimensions : {1, 7, 100, 384}) {
+    Rotation rotation(dimensions);
+    std::vector<float> axis(dimensions);
+    axis.back() = 3;
+    const std::span<const float> rotated = rotation.of(axis.data());
+    const std::vector<float> zero(rotated.size());
+    EXPECT_NEAR(squared_distance(rotated, reinterpret_cast<const char*>(zero.data())), 9, 1e-4);
+    for (const float element : rotated) EXPECT_LT(element * element, 9 * 16.0 / rotated.size());
+  }
+}
+
+// Stored indexes depend on it. The values were worked out from docs/formats/search-index.md.
+TEST(Rotation, IsTheOneThatTheFormatDescribes) {
+  std::vector<float> vector(100);
+  std::iota(vector.begin(), vector.end(), 0.0F);
+  Rotation rotation(vector.size());
+  const std::span<const float> rotated = rotation.of(vector.data());
+  EXPECT_EQ(rotated[0], -46.5625F);
+  EXPECT_EQ(rotated[1], -81.0625F);
+  EXPECT_EQ(rotated[127], -57.3125F);
+}
+
 TEST(VectorKernels, GiveTheSameResultOnEveryInstructionSet) {
   std::mt19937 random(4);
-  for (const size_t dimensions : {1, 7, 16, 100, 384}) {
+  for (const size_t dimensions : {64, 128, 384}) {
     std::vector<float> floats(7 * dimensions);
     for (float& element : floats) element = static_cast<float>(random() % 4001) / 37 - 54;
     const std::vector<float> origin(dimensions, 0.5F);
@@ -307,6 +332,10 @@ TEST(VectorKernels, GiveTheSameResultOnEveryInstructionSet) {
       std::vector<int32_t> products(rows.size());
       kernels.dot_products(std::span(codes).first(stride), codes.data(), rows, products.data());
       result.insert(result.end(), products.begin(), products.end());
+      const std::vector<uint64_t> planes = {0xFF, 0, ~uint64_t{0}};
+      kernels.sign_products(planes, std::vector<uint64_t>{0, 0xFF}, products.data());
+      EXPECT_EQ(products[0], 48 + 2 * 64 - 4 * 64);
+      EXPECT_EQ(products[1], 64 + 2 * 48 - 4 * 48);
       results.insert(result);
     }
     EXPECT_EQ(results.size(), 1U) << dimensions;

@@ -1,6 +1,7 @@
 #include "query/search/vector/centroids.h"
 
 #include <algorithm>
+#include <compare>
 
 #include "base/parallel.h"
 
@@ -16,7 +17,6 @@ std::vector<float> cluster_means(size_t dimensions, std::span<const float> sampl
   for (const uint32_t cluster : clusters) ++sizes[cluster];
   std::vector<float> means(count * dimensions);
   for (size_t i = 0; i < clusters.size(); ++i) {
-    // Dividing first keeps the sum of huge elements finite.
     const float share = 1 / sizes[clusters[i]];
     float* mean = &means[clusters[i] * dimensions];
     for (size_t at = 0; at < dimensions; ++at) mean[at] += sample[i * dimensions + at] * share;
@@ -37,18 +37,44 @@ std::vector<float> cluster_means(size_t dimensions, std::span<const float> sampl
   return means;
 }
 
+// A median of a few, which unlike a mean is not dragged away by one huge vector.
+std::vector<float> middle_of(size_t dimensions, std::span<const float> centres) {
+  std::vector<float> middle(dimensions);
+  std::vector<float> some(std::min<size_t>(centres.size() / dimensions, 31));
+  for (size_t at = 0; at < dimensions; ++at) {
+    for (size_t i = 0; i < some.size(); ++i) some[i] = centres[i * dimensions + at];
+    const auto median = some.begin() + std::ssize(some) / 2;
+    std::ranges::nth_element(
+        some, median, [](float left, float right) { return std::strong_order(left, right) < 0; });
+    middle[at] = *median;
+  }
+  return middle;
+}
+
 }  // namespace
 
 Centroids::Centroids(size_t dimensions, std::vector<float> elements)
-    : dimensions_(dimensions), elements_(std::move(elements)), codes_(dimensions) {
-  const size_t count = elements_.size() / dimensions;
-  mean_ = cluster_means(dimensions, elements_, std::vector<uint32_t>(count), 1);
-  for (size_t i = 0; i < count; ++i) codes_.add({(*this)[i], dimensions}, mean_.data());
+    : dimensions_(dimensions),
+      elements_(std::move(elements)),
+      origin_(middle_of(dimensions, elements_)),
+      codes_(dimensions) {
+  for (size_t i = 0; i < elements_.size() / dimensions; ++i) {
+    codes_.add({(*this)[i], dimensions}, origin_.data());
+  }
+  codes_.derive_signs();
 }
 
 uint32_t Centroids::nearest(std::span<const float> vector, DistanceEstimator& estimator) const {
-  const std::span<const float> all = distances(vector, estimator);
-  return std::ranges::min_element(all) - all.begin();
+  aim(vector, estimator);
+  const std::span<const float> bounds = estimator.lower_bounds();
+  std::vector rivals{static_cast<uint32_t>(std::ranges::min_element(bounds) - bounds.begin())};
+  const float to_beat = estimator.distances(rivals)[0];
+  for (uint32_t centre = 0; centre < bounds.size(); ++centre) {
+    if (bounds[centre] < to_beat && centre != rivals[0]) rivals.push_back(centre);
+  }
+  if (rivals.size() == 1) return rivals[0];
+  const std::span<const float> distances = estimator.distances(rivals);
+  return rivals[std::ranges::min_element(distances) - distances.begin()];
 }
 
 Result<Centroids> Centroids::train(size_t dimensions, std::span<const float> sample, size_t count,

@@ -10,7 +10,7 @@
 
 namespace omnigraph {
 
-// The centres of a vector index's lists.
+// The centres of a vector index's lists, among rotated vectors.
 class Centroids {
  public:
   // `elements` holds the centres one after another.
@@ -24,17 +24,16 @@ class Centroids {
   std::span<const float> elements() const { return elements_; }
   const float* operator[](size_t index) const { return &elements_[index * dimensions_]; }
 
-  // Estimates, valid until the estimator is used again.
-  std::span<const float> distances(std::span<const float> vector,
-                                   DistanceEstimator& estimator) const {
-    return estimator.to_all(vector, mean_.data(), codes_);
+  // Points the estimator's rows at the centres.
+  void aim(std::span<const float> vector, DistanceEstimator& estimator) const {
+    estimator.aim(vector, origin_.data(), codes_);
   }
   uint32_t nearest(std::span<const float> vector, DistanceEstimator& estimator) const;
 
  private:
   size_t dimensions_;
   std::vector<float> elements_;
-  std::vector<float> mean_;
+  std::vector<float> origin_;
   CodeSet codes_;
 };
 

@@ -1,6 +1,7 @@
 #include "query/search/vector/kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -52,38 +53,50 @@ constexpr size_t kLanes = 8;
 
 [[gnu::always_inline]] inline Quantized quantize_loop(std::span<const float> vector,
                                                       const float* origin, int8_t* code) {
-  const size_t whole = vector.size() / kLanes * kLanes;
   FloatLanes difference;
   FloatLanes widest{};
-  for (size_t at = 0; at < whole; at += kLanes) {
+  for (size_t at = 0; at < vector.size(); at += kLanes) {
     load_difference(vector.data(), origin, at, difference);
     difference = difference < 0 ? -difference : difference;
     widest = widest < difference ? difference : widest;
   }
   float largest = 0;
   for (size_t lane = 0; lane < kLanes; ++lane) largest = std::max(largest, widest[lane]);
-  for (size_t at = whole; at < vector.size(); ++at) {
-    largest = std::max(largest, std::abs(vector[at] - origin[at]));
-  }
-  std::fill(code + whole, code + code_size(vector.size()), 0);
   const float squared_norm = distance_loop(vector, reinterpret_cast<const char*>(origin));
   const float factor = 127 / largest;
   if (!std::isfinite(factor) || !std::isfinite(squared_norm)) {
-    std::fill_n(code, whole, 0);
+    std::fill_n(code, vector.size(), 0);
     return {0, squared_norm};
   }
 
   // The shift makes every value positive, so that truncating rounds it.
-  for (size_t at = 0; at < whole; at += kLanes) {
+  for (size_t at = 0; at < vector.size(); at += kLanes) {
     load_difference(vector.data(), origin, at, difference);
     const IntLanes rounded = __builtin_convertvector(difference * factor + 128.5F, IntLanes) - 128;
     const CodeLanes narrow = __builtin_convertvector(rounded, CodeLanes);
     std::memcpy(code + at, &narrow, sizeof narrow);
   }
-  for (size_t at = whole; at < vector.size(); ++at) {
-    code[at] = static_cast<int8_t>(std::lround((vector[at] - origin[at]) * factor));
-  }
   return {largest / 127, squared_norm};
+}
+
+[[gnu::always_inline]] inline void sign_products_loop(std::span<const uint64_t> planes,
+                                                      std::span<const uint64_t> signs,
+                                                      int32_t* products) {
+  const size_t words = planes.size() / 3;
+  for (const uint64_t* row = signs.data(); row != signs.data() + signs.size(); row += words) {
+    int32_t opposed = 0;
+    for (size_t word = 0; word < words; ++word) {
+      const uint64_t* three = &planes[3 * word];
+      opposed += std::popcount(row[word] ^ three[0]) + 2 * std::popcount(row[word] ^ three[1]) +
+                 4 * std::popcount(row[word] ^ three[2]);
+    }
+    *products++ = static_cast<int32_t>(7 * kCodeAlignment * words) - 2 * opposed;
+  }
+}
+
+void sign_products_portable(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+                            int32_t* products) {
+  sign_products_loop(planes, signs, products);
 }
 
 float distance_portable(std::span<const float> query, const char* vector) {
@@ -113,6 +126,12 @@ void dot_products_portable(std::span<const int8_t> query, const int8_t* codes,
 [[gnu::target("avx2")]] Quantized quantize_avx2(std::span<const float> vector, const float* origin,
                                                 int8_t* code) {
   return quantize_loop(vector, origin, code);
+}
+
+[[gnu::target("avx2,popcnt")]] void sign_products_avx2(std::span<const uint64_t> planes,
+                                                       std::span<const uint64_t> signs,
+                                                       int32_t* products) {
+  sign_products_loop(planes, signs, products);
 }
 
 [[gnu::target("avx2")]] inline void store_four_sums(const __m256i* sums, size_t count, int32_t bias,
@@ -196,13 +215,14 @@ const VectorKernels& best_kernels() {
 }  // namespace
 
 std::vector<VectorKernels> available_vector_kernels() {
-  std::vector<VectorKernels> all = {{distance_portable, quantize_portable, dot_products_portable}};
+  std::vector<VectorKernels> all = {
+      {distance_portable, quantize_portable, dot_products_portable, sign_products_portable}};
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx2")) {
-    all.push_back({distance_avx2, quantize_avx2, dot_products_avx2});
+    all.push_back({distance_avx2, quantize_avx2, dot_products_avx2, sign_products_avx2});
   }
   if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) {
-    all.push_back({distance_avx2, quantize_avx2, dot_products_vnni});
+    all.push_back({distance_avx2, quantize_avx2, dot_products_vnni, sign_products_avx2});
   }
 #endif
   return all;
@@ -219,6 +239,11 @@ Quantized quantize(std::span<const float> vector, const float* origin, int8_t* c
 void code_dot_products(std::span<const int8_t> query, const int8_t* codes,
                        std::span<const uint32_t> rows, int32_t* products) {
   best_kernels().dot_products(query, codes, rows, products);
+}
+
+void sign_dot_products(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+                       int32_t* products) {
+  best_kernels().sign_products(planes, signs, products);
 }
 
 }  // namespace omnigraph

@@ -12,7 +12,7 @@ namespace omnigraph {
 // `vector` holds query.size() floats and need not be aligned.
 float squared_distance(std::span<const float> query, const char* vector);
 
-// Quantised vectors are padded with zeros to a multiple of this many dimensions.
+// Quantised vectors have a multiple of this many dimensions.
 inline constexpr size_t kCodeAlignment = 64;
 inline size_t code_size(size_t dimensions) {
   return (dimensions + kCodeAlignment - 1) / kCodeAlignment * kCodeAlignment;
@@ -25,15 +25,21 @@ struct Quantized {
 };
 Quantized quantize(std::span<const float> vector, const float* origin, int8_t* code);
 
-// The dot product of `query` with each of the `rows` of `codes`, which all have its padded size.
+// The dot product of `query` with each of the `rows` of `codes`, which all have its size.
 void code_dot_products(std::span<const int8_t> query, const int8_t* codes,
                        std::span<const uint32_t> rows, int32_t* products);
 
-// The three above for one instruction set.
+// Bits stand for signs, -1 if set. `planes` holds, for each 64 dimensions, three words of weights
+// 1, 2 and 4. Gives the dot product of their weighted sum with each row of `signs`.
+void sign_dot_products(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+                       int32_t* products);
+
+// The four above for one instruction set.
 struct VectorKernels {
   decltype(&squared_distance) distance;
   decltype(&quantize) quantization;
   decltype(&code_dot_products) dot_products;
+  decltype(&sign_dot_products) sign_products;
 };
 // Those that this processor runs, the best last.
 std::vector<VectorKernels> available_vector_kernels();

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <queue>
+
+#include "query/search/vector/rotation.h"
 
 namespace omnigraph {
 namespace {
 
-// A search stops once it has read twice as many lists as it took to find its results, and this many
-// more. That is few lists for clustered data, and nearly all for data with no structure.
-constexpr size_t kSpareProbes = 4;
+// A search stops once it has read twice as many lists as it took to find its results, and then as
+// many more rows as this many lists hold. That is few lists for clustered data, and nearly all for
+// data with no structure or behind a narrow filter.
+constexpr size_t kSpareLists = 3;
 constexpr size_t kFirstRemoteLists = 16;
 
 template <typename T>
@@ -19,59 +23,134 @@ void read_array(ByteReader& in, size_t count, std::vector<T>& items) {
   if (!items.empty()) std::memcpy(items.data(), bytes.data(), bytes.size());
 }
 
-// The candidates so far. Estimates err a little, so more are kept than are asked for.
+// The rows that may be among the nearest `count`, given the errors of their estimates.
 class CandidatePool {
  public:
-  explicit CandidatePool(size_t count) : count_(count), capacity_(count + count / 2 + 8) {}
+  explicit CandidatePool(size_t count) : count_(count) {}
 
-  bool has_enough() const { return best_.size() == count_; }
+  size_t missing() const { return count_ - best_.size(); }
+  // No row beyond this is wanted.
+  float reach() const {
+    return missing() > 0 ? std::numeric_limits<float>::infinity() : best_.top();
+  }
 
-  // Whether it is among the best `count`.
-  bool offer(VectorIndex::Candidate candidate) {
-    if (pool_.size() == capacity_) {
-      if (candidate.distance >= pool_.front().distance) return false;
-      std::ranges::pop_heap(pool_);
-      pool_.pop_back();
-    }
-    pool_.push_back(candidate);
-    std::ranges::push_heap(pool_);
-    if (has_enough() && candidate.distance >= best_.top()) return false;
-    if (has_enough()) best_.pop();
-    best_.push(candidate.distance);
+  // Whether it is among the best so far.
+  bool offer(uint32_t position, float distance, float error) {
+    const float least = distance > error ? distance - error : 0;
+    if (least > reach()) return false;
+    pool_.push_back({least, position});
+    if (missing() == 0 && distance + error >= reach()) return false;
+    if (missing() == 0) best_.pop();
+    best_.push(distance + error);
     return true;
   }
 
-  std::vector<VectorIndex::Candidate> take() { return std::move(pool_); }
+  // Of many copies of one vector, not all.
+  std::vector<VectorIndex::Candidate> take() {
+    std::erase_if(pool_, [&](const auto& candidate) { return candidate.distance > reach(); });
+    const size_t kept = std::min(pool_.size(), 2 * count_ + 16);
+    std::ranges::nth_element(pool_, pool_.begin() + static_cast<ptrdiff_t>(kept));
+    pool_.resize(kept);
+    return std::move(pool_);
+  }
 
  private:
   size_t count_;
-  size_t capacity_;
   std::vector<VectorIndex::Candidate> pool_;
   std::priority_queue<float> best_;
 };
 
-// Lists by the distance of their centroids, sorted only as far as they are asked for.
+// Lists by the distance of their centroids, estimated only as far as they are asked for.
 class ListOrder {
  public:
-  explicit ListOrder(std::span<const float> distances) {
-    lists_.reserve(distances.size());
-    for (uint32_t list = 0; list < distances.size(); ++list)
-      lists_.emplace_back(distances[list], list);
+  ListOrder(const Centroids& centroids, std::span<const float> query) {
+    centroids.aim(query, estimator_);
+    const std::span<const float> bounds = estimator_.lower_bounds();
+    lists_.resize(bounds.size());
+    for (uint32_t list = 0; list < bounds.size(); ++list) lists_[list] = {bounds[list], list};
   }
 
   size_t size() const { return lists_.size(); }
   uint32_t at(size_t rank) {
-    while (rank >= sorted_) {
-      const size_t past = std::min(size(), std::max(kFirstRemoteLists, 4 * sorted_));
-      std::partial_sort(lists_.begin() + sorted_, lists_.begin() + past, lists_.end());
-      sorted_ = past;
-    }
-    return lists_[rank].second;
+    // Sorting well past `rank` takes in the lists whose bounds put them a little too late.
+    if (sorted_ < std::min(size(), 2 * rank + 1)) sort_first(std::max<size_t>(24, 8 * rank), rank);
+    return lists_[rank].position;
   }
 
  private:
-  std::vector<std::pair<float, uint32_t>> lists_;
+  // Those before `settled` stay where they are.
+  void sort_first(size_t count, size_t settled) {
+    count = std::min(count, size());
+    const auto first = lists_.begin() + static_cast<ptrdiff_t>(sorted_);
+    const auto past = lists_.begin() + static_cast<ptrdiff_t>(count);
+    const auto distance = &VectorIndex::Candidate::distance;
+    std::ranges::partial_sort(first, past, lists_.end(), {}, distance);
+    std::vector<uint32_t> rows;
+    for (auto list = first; list != past; ++list) rows.push_back(list->position);
+    for (const float estimate : estimator_.distances(rows)) lists_[sorted_++].distance = estimate;
+    std::ranges::sort(lists_.begin() + static_cast<ptrdiff_t>(settled), past, {}, distance);
+  }
+
+  DistanceEstimator estimator_;
+  std::vector<VectorIndex::Candidate> lists_;
   size_t sorted_ = 0;
+};
+
+// Offers the rows of one list after another to a pool.
+class ListScanner {
+ public:
+  ListScanner(std::span<const float> query, const PositionFilter& filter, CandidatePool& pool)
+      : query_(query), filter_(filter), pool_(pool) {}
+
+  // Of all lists so far.
+  size_t passed_rows() const { return passed_rows_; }
+
+  // Whether the list had any of the best rows so far.
+  bool scan(const VectorList& list, const float* centroid) {
+    rows_.resize(list.positions.size());
+    size_t passing = 0;
+    for (uint32_t row = 0; row < list.positions.size(); ++row) {
+      rows_[passing] = row;
+      passing += filter_.marked.empty() || filter_.passes(list.positions[row]) ? 1 : 0;
+    }
+    if (passing == 0) return false;
+    passed_rows_ += passing;
+    std::span<uint32_t> rows = std::span(rows_).first(passing);
+    estimator_.aim(query_, centroid, list.codes);
+    if (passing * 16 < rows_.size()) return offer(list, rows);
+
+    const std::span<const float> bounds = estimator_.lower_bounds();
+    bool was_useful = false;
+    if (const size_t first = std::min(2 * pool_.missing(), passing); first > 0) {
+      std::ranges::nth_element(rows, rows.begin() + static_cast<ptrdiff_t>(first), {},
+                               [&](uint32_t row) { return bounds[row]; });
+      was_useful = offer(list, rows.first(first));
+      rows = rows.subspan(first);
+    }
+    size_t kept = 0;
+    for (const float reach = pool_.reach(); const uint32_t row : rows) {
+      rows[kept] = row;
+      kept += bounds[row] <= reach ? 1 : 0;
+    }
+    return offer(list, rows.first(kept)) || was_useful;
+  }
+
+ private:
+  bool offer(const VectorList& list, std::span<const uint32_t> rows) {
+    const std::span<const float> distances = estimator_.distances(rows);
+    bool was_useful = false;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      was_useful |= pool_.offer(list.positions[rows[i]], distances[i], estimator_.error(rows[i]));
+    }
+    return was_useful;
+  }
+
+  std::span<const float> query_;
+  const PositionFilter& filter_;
+  CandidatePool& pool_;
+  DistanceEstimator estimator_;
+  std::vector<uint32_t> rows_;
+  size_t passed_rows_ = 0;
 };
 
 }  // namespace
@@ -93,9 +172,10 @@ IndexFile::Decoded VectorIndex::decode(size_t chunk, std::string_view payload) c
   ByteReader in(payload);
   if (chunk == 0) {
     std::vector<float> elements;
-    read_array(in, (file_->chunk_count() - 1) * dimensions_, elements);
+    read_array(in, (file_->chunk_count() - 1) * code_size(dimensions_), elements);
     if (!in.ok()) return {};
-    return {std::make_shared<Centroids>(dimensions_, std::move(elements)), payload.size() * 5 / 4};
+    return {std::make_shared<Centroids>(code_size(dimensions_), std::move(elements)),
+            payload.size() * 5 / 4};
   }
   auto list = std::make_shared<VectorList>(VectorList{{}, CodeSet(dimensions_)});
   const size_t rows = in.count();
@@ -105,7 +185,8 @@ IndexFile::Decoded VectorIndex::decode(size_t chunk, std::string_view payload) c
   if (!in.ok() || std::ranges::any_of(list->positions, [&](auto at) { return at >= row_count_; })) {
     return {};
   }
-  return {list, payload.size()};
+  list->codes.derive_signs();
+  return {list, payload.size() * 5 / 4};
 }
 
 Result<std::vector<VectorIndex::Candidate>> VectorIndex::search(std::span<const float> query,
@@ -119,36 +200,31 @@ Result<std::vector<VectorIndex::Candidate>> VectorIndex::search(std::span<const 
     return decode(chunk, payload);
   };
   const auto centroids = OG_TRY(file_->read_one<Centroids>(0, decoder));
-  DistanceEstimator estimator;
-  ListOrder order(centroids->distances(query, estimator));
+  Rotation rotation(dimensions_);
+  const std::span<const float> rotated = rotation.of(query.data());
+  ListOrder order(*centroids, rotated);
+  ListScanner scanner(rotated, filter, pool);
 
-  std::vector<uint32_t> rows;
+  const size_t spare_rows = kSpareLists * row_count_ / order.size();
   size_t useful_lists = 0;
+  size_t rows_by_then = 0;  // passed in twice as many lists
   for (size_t rank = 0, fetched = 0; rank < order.size(); ++rank) {
-    if (pool.has_enough() && rank >= probes.value_or(2 * useful_lists + kSpareProbes)) break;
+    if (rank <= 2 * useful_lists) rows_by_then = scanner.passed_rows();
+    const bool is_enough =
+        probes ? rank >= *probes : scanner.passed_rows() > rows_by_then + spare_rows;
+    if (is_enough && pool.missing() == 0) break;
     if (rank == fetched) {
       OG_TRY(interrupt.check());
+      fetched = std::min(order.size(), rank + std::clamp<size_t>(rank, kFirstRemoteLists, 128));
       std::vector<size_t> chunks;
-      const size_t past =
-          std::min(order.size(), rank + std::clamp<size_t>(rank, kFirstRemoteLists, 128));
-      for (; fetched < past; ++fetched) {
-        if (file_->is_remote()) chunks.push_back(1 + order.at(fetched));
+      for (size_t next = rank; next < fetched && file_->is_remote(); ++next) {
+        chunks.push_back(1 + order.at(next));
       }
       OG_TRY(file_->read(chunks, decoder));
     }
-    const auto list = OG_TRY(file_->read_one<VectorList>(1 + order.at(rank), decoder));
-    rows.resize(list->positions.size());
-    size_t passing = 0;
-    for (uint32_t row = 0; row < list->positions.size(); ++row) {
-      rows[passing] = row;
-      passing += filter.passes(list->positions[row]) ? 1 : 0;
-    }
-    if (passing == 0) continue;
-    const std::span<const float> distances = estimator.to_rows(
-        query, (*centroids)[order.at(rank)], list->codes, std::span(rows).first(passing));
-    for (size_t i = 0; i < passing; ++i) {
-      if (pool.offer({distances[i], list->positions[rows[i]]})) useful_lists = rank + 1;
-    }
+    const uint32_t number = order.at(rank);
+    const auto list = OG_TRY(file_->read_one<VectorList>(1 + number, decoder));
+    if (scanner.scan(*list, (*centroids)[number])) useful_lists = rank + 1;
   }
   return pool.take();
 }

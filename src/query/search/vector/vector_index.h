@@ -15,7 +15,7 @@
 
 namespace omnigraph {
 
-// The rows nearest to one centroid, quantised relative to it.
+// The rows nearest to one centroid, rotated and quantised relative to it.
 struct VectorList {
   std::vector<uint32_t> positions;
   CodeSet codes;
@@ -27,8 +27,8 @@ struct VectorList {
 class VectorIndex {
  public:
   struct Candidate {
-    float distance;  // an estimate
-    uint32_t position;
+    float distance = 0;  // an estimate
+    uint32_t position = 0;
     auto operator<=>(const Candidate&) const = default;
   };
 

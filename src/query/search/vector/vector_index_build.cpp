@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "base/limits.h"
 #include "base/parallel.h"
+#include "query/search/vector/rotation.h"
 #include "query/search/vector/vector_index.h"
 #include "table/segment/cursors.h"
 #include "table/table.h"
@@ -20,19 +20,17 @@ constexpr uint32_t kNoList = ~uint32_t{0};
 
 class VectorCursor {
  public:
-  VectorCursor(const Section* section, size_t dimensions) : cells_(section), vector_(dimensions) {}
+  VectorCursor(const Section* section, size_t dimensions)
+      : cells_(section), rotation_(dimensions) {}
 
-  // Empty for a null; valid until the next call.
+  // Rotated; for a position that holds a vector. Valid until the next call.
   Result<std::span<const float>> at(uint32_t position) {
-    const std::string_view bytes = OG_TRY(cells_.at(position)).bytes;
-    if (bytes.size() != vector_.size() * sizeof(float)) return {};
-    std::memcpy(vector_.data(), bytes.data(), bytes.size());
-    return vector_;
+    return rotation_.of(OG_TRY(cells_.at(position)).bytes.data());
   }
 
  private:
   CellCursor cells_;
-  std::vector<float> vector_;
+  Rotation rotation_;
 };
 
 class VectorIndexBuilder {
@@ -41,6 +39,7 @@ class VectorIndexBuilder {
                      const Interrupt& interrupt)
       : section_(section),
         dimensions_(dimensions),
+        stride_(code_size(dimensions)),
         interrupt_(interrupt),
         list_of_(rows, kNoList) {}
 
@@ -54,7 +53,7 @@ class VectorIndexBuilder {
     std::vector<size_t> sizes(centroids.size());
     for (const uint32_t position : present) ++sizes[list_of_[position]];
     for (size_t first = 0, past = 0; first < sizes.size(); first = past) {
-      for (size_t rows = 0; past < sizes.size() && rows * dimensions_ < kLargestListGroupBytes;) {
+      for (size_t rows = 0; past < sizes.size() && rows * stride_ < kLargestListGroupBytes;) {
         rows += sizes[past++];
       }
       OG_TRY(write_lists(centroids, first, std::span(sizes).subspan(first, past - first), out));
@@ -96,20 +95,20 @@ class VectorIndexBuilder {
   Result<Centroids> train(std::vector<uint32_t> positions) const {
     const auto wanted_lists = static_cast<size_t>(2 * std::sqrt(positions.size()));
     const size_t samples = std::min({positions.size(), wanted_lists * kSamplesPerList,
-                                     kLargestSampleBytes / (dimensions_ * sizeof(float))});
+                                     kLargestSampleBytes / (stride_ * sizeof(float))});
     std::ranges::shuffle(positions, std::mt19937_64(positions.size()));
 
     // Read in the column's order, and laid out in the shuffled one.
     std::vector<std::pair<uint32_t, uint32_t>> picks;
     for (uint32_t i = 0; i < samples; ++i) picks.emplace_back(positions[i], i);
     std::ranges::sort(picks);
-    std::vector<float> sample(samples * dimensions_);
+    std::vector<float> sample(samples * stride_);
     VectorCursor cursor(section_, dimensions_);
     for (const auto& [position, place] : picks) {
-      std::ranges::copy(OG_TRY(cursor.at(position)), &sample[place * dimensions_]);
+      std::ranges::copy(OG_TRY(cursor.at(position)), &sample[place * stride_]);
     }
     const size_t lists = std::clamp<size_t>(samples / kSamplesPerList, 1, wanted_lists);
-    return Centroids::train(dimensions_, sample, lists, interrupt_);
+    return Centroids::train(stride_, sample, lists, interrupt_);
   }
 
   Status assign(const Centroids& centroids) {
@@ -153,6 +152,7 @@ class VectorIndexBuilder {
 
   const Section* section_;
   size_t dimensions_;
+  size_t stride_;  // the dimensions of a rotated vector
   const Interrupt& interrupt_;
   std::vector<uint32_t> list_of_;
 };
