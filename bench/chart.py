@@ -49,7 +49,9 @@ def main() -> None:
         shapes.append(text(LABEL_WIDTH, top + 12, label, "end"))
         shapes.append(text(right + 5, top + 12, f"{ratio:g}×"))
     size = f'width="{WIDTH}" height="{bottom + 46}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    )
     PAGE.with_suffix(".svg").write_text("\n".join([head, *shapes, "</svg>\n"]))
 
 

@@ -21,8 +21,7 @@ namespace {
 
 // What a request pays once its text is prepared: a fresh head, its parameters, its rows as JSON.
 Result<std::string> run_call(Graph& graph, const std::shared_ptr<const PreparedQuery>& query,
-                             const Json& parameters, bool explains) {
-  Invocation invocation;
+                             const Json& parameters, bool explains, Invocation invocation) {
   invocation.parameters = OG_TRY(bind_parameters(query->query().parameters, parameters));
   if (!query->query().read) {
     const auto bind = [&](const SchemaPtr&) { return BoundMutation{query, invocation}; };
@@ -46,12 +45,15 @@ Result<Json> answer(Graph& graph, const std::string& line) {
   const SchemaPtr schema = OG_TRY(graph.head("main"))->snapshot.shared_schema();
   const auto query = std::make_shared<const PreparedQuery>(OG_TRY(compile_query(*source, schema)));
   const bool explains = request["explain"].as_bool().value_or(false);
+  Settings settings;
+  settings.apply(OG_TRY(QueryFile::parse(*source, "source")).settings());
+  const Invocation invocation{.ann_nprobes = settings.number("ann_nprobes")};
 
   Json seconds = Json::array();
   Json rows = Json::array();
   for (const Json& parameters : *calls) {
     const auto start = std::chrono::steady_clock::now();
-    std::string text = OG_TRY(run_call(graph, query, parameters, explains));
+    std::string text = OG_TRY(run_call(graph, query, parameters, explains, invocation));
     seconds.push(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     rows.push(Json::Raw{std::move(text)});
   }

@@ -1,7 +1,7 @@
 """Vector search beside hnswlib, FAISS and LanceDB, and BM25 beside Tantivy, on seeded data.
 
-Indexes are built on all cores and queries come one at a time. A peer's vector index is searched at
-the cheapest setting that reaches the recall; Omnigraph runs with its defaults.
+Indexes are built on all cores and queries come one at a time. Each vector index is searched at the
+cheapest setting that reaches the recall, and Omnigraph's also with its defaults.
 """
 
 import argparse
@@ -18,15 +18,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.engines import Omnigraph, best_of, fresh_directory
+from harness.engines import Omnigraph, Timing, best_of, fresh_directory
 from harness.workload import CACHE, cached
 
 Floats = NDArray[np.float32]
 Search = Callable[[Floats], Sequence[int]]
+# A name, and a function that runs every query once and gives the ids that each found.
+Contender = tuple[str, Callable[[], Timing]]
 
 DIMENSIONS = 384
 WANTED_RECALL = 0.95
 ROUNDS = 3
+PROBES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
 VECTOR_SCHEMA = f"node Point {{ id: I64 @key  bucket: I32  v: Vector({DIMENSIONS}) @index }}"
 NEAREST = """query q($v: Vector(384)) {{ match {{ $p: Point {} }}
   return {{ $p.id }} order {{ nearest($p.v, $v) }} limit 10 }}"""
@@ -86,31 +89,52 @@ class VectorWorkload:
         distances = (vectors**2).sum(axis=1) - 2 * self.queries @ vectors.T
         return [set(eligible[np.argpartition(row, 9)[:10]].tolist()) for row in distances]
 
-    def report(self, name: str, found: Sequence[Sequence[int]], seconds: float, below: int) -> None:
-        if any(len(rows) != 10 for rows in found):
-            name += " (short)"
-        hits = recall(found, self.truth(below))
-        print(f"  {name:<24}recall {hits:.3f}{1 / seconds:>10.0f} queries/s")
-
-    def measure_ours(self, ours: Omnigraph, below: int) -> None:
+    def ours(self, ours: Omnigraph, below: int, probes: int | None = None) -> Contender:
         source = NEAREST.format(f"$p.bucket < {below}" if below < 1000 else "")
+        if probes:
+            source = f"set ann_nprobes = {probes}; {source}"
         calls = [{"v": query.tolist()} for query in self.queries]
-        timing = best_of([ours.run(source, calls) for _ in range(ROUNDS)])
-        self.report(
-            "omnigraph", [[row[0] for row in rows] for rows in timing.rows], timing.mean, below
-        )
 
-    def measure_peer(self, settings: Iterator[tuple[str, Search]], below: int) -> None:
-        truth = self.truth(below)
+        def run() -> Timing:
+            timing = ours.run(source, calls)
+            return Timing(timing.seconds, [[row[0] for row in rows] for rows in timing.rows])
+
+        return f"omnigraph nprobes={probes}" if probes else "omnigraph", run
+
+    def peers(self, settings: Iterator[tuple[str, Search]]) -> Iterator[Contender]:
         for name, search in settings:
-            found = [search(query) for query in self.queries]
-            if recall(found, truth) >= WANTED_RECALL:
-                self.report(name, found, least_mean_seconds(search, list(self.queries)), below)
-                return
-        print(f"  {name} does not reach the recall")
+
+            def run(search: Search = search) -> Timing:
+                timing = Timing([], [])
+                for query in self.queries:
+                    start = time.perf_counter()
+                    found: Any = search(query)
+                    timing.seconds.append(time.perf_counter() - start)
+                    timing.rows.append(found)
+                return timing
+
+            yield name, run
+
+    def cheapest(self, contenders: Iterator[Contender], below: int) -> Contender:
+        """The first to reach the recall. It stays at its setting, since no later one is made."""
+        truth = self.truth(below)
+        for name, run in contenders:
+            if recall(run().rows, truth) >= WANTED_RECALL:
+                return name, run
+        raise SystemExit(f"{name} does not reach the recall")
+
+    def compare(self, contenders: Sequence[Contender], below: int, rounds: int) -> None:
+        """They take turns, so that a slow spell of the machine falls on all alike."""
+        turns = [[run() for _, run in contenders] for _ in range(rounds)]
+        for (name, _), timings in zip(contenders, zip(*turns, strict=True), strict=True):
+            timing = best_of(timings)
+            if any(len(rows) != 10 for rows in timing.rows):
+                name += " (short)"
+            hits = recall(timing.rows, self.truth(below))
+            print(f"  {name:<24}recall {hits:.3f}{1 / timing.mean:>10.0f} queries/s")
 
 
-def recall(found: Sequence[Sequence[int]], truth: Sequence[set[int]]) -> float:
+def recall(found: Sequence[Sequence[Any]], truth: Sequence[set[int]]) -> float:
     return statistics.mean(
         len(best.intersection(rows)) / 10 for rows, best in zip(found, truth, strict=True)
     )
@@ -137,8 +161,11 @@ def faiss_settings(vectors: Floats, codes: str) -> Iterator[tuple[str, Search]]:
     index = importlib.import_module("faiss").index_factory(DIMENSIONS, f"IVF{lists},{codes}")
     seconds = timed(lambda: index.train(vectors[: 40 * lists])) + timed(lambda: index.add(vectors))
     print(f"  FAISS IVF{lists},{codes} builds in {seconds:.1f} s")
-    for index.nprobe in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128):
-        yield f"FAISS nprobe={index.nprobe}", lambda query: index.search(query[None], 10)[1][0]
+    for index.nprobe in PROBES:
+        yield (
+            f"FAISS {codes} nprobe={index.nprobe}",
+            lambda query: index.search(query[None], 10)[1][0],
+        )
 
 
 def lancedb_table(workload: VectorWorkload) -> Any:
@@ -174,15 +201,19 @@ def bench_vectors(scale: float) -> None:
     ours, seconds = prepare("vectors", VECTOR_SCHEMA, workload.lines)
     print(f"nearest 10 of {len(workload.vectors)} vectors\n  omnigraph builds in {seconds:.1f} s")
     with closing(ours):
-        workload.measure_ours(ours, 1000)
-        workload.measure_peer(hnswlib_settings(workload.vectors), 1000)
-        for codes in ("Flat", "SQ8"):
-            workload.measure_peer(faiss_settings(workload.vectors, codes), 1000)
+        families = [
+            (workload.ours(ours, 1000, probes) for probes in PROBES),
+            workload.peers(hnswlib_settings(workload.vectors)),
+            workload.peers(faiss_settings(workload.vectors, "Flat")),
+            workload.peers(faiss_settings(workload.vectors, "SQ8")),
+        ]
+        tuned = [workload.cheapest(family, 1000) for family in families]
+        workload.compare([workload.ours(ours, 1000), *tuned], 1000, 10)
         table = lancedb_table(workload)
         for below in (100, 10, 1):
             print(f"behind a filter that keeps {below / 10}%")
-            workload.measure_ours(ours, below)
-            workload.measure_peer(lancedb_settings(table, below), below)
+            peer = workload.cheapest(workload.peers(lancedb_settings(table, below)), below)
+            workload.compare([workload.ours(ours, below), peer], below, ROUNDS)
 
 
 def zipf_words(random: np.random.Generator, count: int) -> list[str]:

@@ -32,7 +32,7 @@ Result<BearerTokens> BearerTokens::from_environment() {
   // Ignoring it could leave a server open that was meant to be closed.
   if (constexpr const char* kSecret = "OMNIGRAPH_SERVER_BEARER_TOKENS_AWS_SECRET";
       !token_setting(kSecret).empty()) {
-    return fail(Reason::kInvalidInput, "{} is not supported; put the secret's JSON in {}", kSecret,
+    return fail(Reason::kInvalidInput, "{} is not supported; put its JSON in {}", kSecret,
                 kJsonVariable);
   }
   BearerTokens tokens;

@@ -167,7 +167,9 @@ def test_cleanup_beside_writers_keeps_their_commits_and_every_merge_base(new_gra
     assert items(graph) == set(writers.answers)
     assert graph.json("snapshot", "--snapshot", oldest, status=1)["reason"] == "history_dropped"
     assert graph.json("branch", "merge", "side")["outcome"] == "merged"
-    assert graph.json("cleanup", "--keep", "0", "--confirm", status=1)["reason"] == "invalid_input"
+    rows = items(graph)
+    graph.json("cleanup", "--keep", "0", "--confirm")
+    assert items(graph) == rows
 
 
 @pytest.mark.parametrize("kind", ["newer", "foreign"])

@@ -79,7 +79,9 @@ def test_schema_and_query_files_are_decoded_too(graph):
     assert graph.json("query", "--query", path)["rows"] == [{"p.age": 31}]
 
 
-@pytest.mark.parametrize("packed", [gzip.compress(JSONL.encode()), zstd(JSONL.encode())])
+@pytest.mark.parametrize(
+    "packed", [gzip.compress(JSONL.encode()), zstd(JSONL.encode())], ids=["gzip", "zstd"]
+)
 def test_a_truncated_file_loads_nothing(graph, packed):
     for size in (5, len(packed) // 2, len(packed) - 1):
         assert "truncated" in load(graph, packed[:size], status=1)["error"]

@@ -313,7 +313,7 @@ TEST(Rotation, IsTheOneThatTheFormatDescribes) {
 
 TEST(VectorKernels, GiveTheSameResultOnEveryInstructionSet) {
   std::mt19937 random(4);
-  for (const size_t dimensions : {64, 128, 384}) {
+  for (const size_t dimensions : {64, 384, 1088}) {
     std::vector<float> floats(7 * dimensions);
     for (float& element : floats) element = static_cast<float>(random() % 4001) / 37 - 54;
     const std::vector<float> origin(dimensions, 0.5F);
@@ -332,10 +332,11 @@ TEST(VectorKernels, GiveTheSameResultOnEveryInstructionSet) {
       std::vector<int32_t> products(rows.size());
       kernels.dot_products(std::span(codes).first(stride), codes.data(), rows, products.data());
       result.insert(result.end(), products.begin(), products.end());
-      const std::vector<uint64_t> planes = {0xFF, 0, ~uint64_t{0}};
-      kernels.sign_products(planes, std::vector<uint64_t>{0, 0xFF}, products.data());
-      EXPECT_EQ(products[0], 48 + 2 * 64 - 4 * 64);
-      EXPECT_EQ(products[1], 64 + 2 * 48 - 4 * 48);
+      std::vector<uint8_t> signs(2 * kRowsPerSignGroup * stride / 8);
+      std::ranges::generate(signs, std::mt19937(5));
+      products.resize(2 * kRowsPerSignGroup);
+      kernels.sign_products(std::span(codes).first(stride), signs, products.data());
+      result.insert(result.end(), products.begin(), products.end());
       results.insert(result);
     }
     EXPECT_EQ(results.size(), 1U) << dimensions;

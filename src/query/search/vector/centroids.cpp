@@ -67,11 +67,10 @@ Centroids::Centroids(size_t dimensions, std::vector<float> elements)
 uint32_t Centroids::nearest(std::span<const float> vector, DistanceEstimator& estimator) const {
   aim(vector, estimator);
   const std::span<const float> bounds = estimator.lower_bounds();
-  std::vector rivals{static_cast<uint32_t>(std::ranges::min_element(bounds) - bounds.begin())};
-  const float to_beat = estimator.distances(rivals)[0];
-  for (uint32_t centre = 0; centre < bounds.size(); ++centre) {
-    if (bounds[centre] < to_beat && centre != rivals[0]) rivals.push_back(centre);
-  }
+  std::vector<uint32_t> rivals;
+  const float least = std::ranges::min(bounds);
+  const auto first = static_cast<uint32_t>(std::ranges::find(bounds, least) - bounds.begin());
+  rows_between(bounds, -1, std::max(least, estimator.distances({&first, 1})[0]), rivals);
   if (rivals.size() == 1) return rivals[0];
   const std::span<const float> distances = estimator.distances(rivals);
   return rivals[std::ranges::min_element(distances) - distances.begin()];

@@ -11,13 +11,6 @@ namespace omnigraph {
 // Rotated vectors quantised to a byte per dimension, relative to one origin, which the caller
 // keeps.
 struct CodeSet {
-  // What a row's signs say of its dot product with a vector of length 1.
-  struct SignFactors {
-    float squared_norm = 0;
-    float scale = 0;  // times the dot product with the signs, the estimate
-    float error = 0;  // its standard deviation
-  };
-
   explicit CodeSet(size_t dimensions) : stride(code_size(dimensions)) {}
 
   size_t size() const { return factors.size(); }
@@ -31,8 +24,12 @@ struct CodeSet {
   size_t stride;
   std::vector<Quantized> factors;
   std::vector<int8_t> codes;
-  std::vector<uint64_t> signs;  // a bit for each element of the codes, set if it is negative
-  std::vector<SignFactors> sign_factors;
+
+  std::vector<uint8_t> signs;  // see kRowsPerSignGroup
+  // A row's dot product with a vector of length 1 is about its scale times that of its signs, and
+  // its error is the standard deviation of that.
+  std::vector<float> sign_scales;
+  std::vector<float> sign_errors;
 };
 
 // Estimates the squared distances from one vector to rows of a code set, in two steps: the signs,
@@ -52,10 +49,16 @@ class DistanceEstimator {
   const CodeSet* set_ = nullptr;
   Quantized query_;
   std::vector<int8_t> code_;
-  std::vector<uint64_t> planes_;
   std::vector<int32_t> products_;
   std::vector<float> bounds_;
   std::vector<float> distances_;
 };
+
+// A bound that at least `count` of `bounds` do not exceed, and seldom many more.
+float bound_of_least(std::span<const float> bounds, size_t count);
+
+// Replaces `rows` with those whose bound is above `above` and at most `most`.
+void rows_between(std::span<const float> bounds, float above, float most,
+                  std::vector<uint32_t>& rows);
 
 }  // namespace omnigraph

@@ -1,7 +1,6 @@
 #include "query/search/vector/kernels.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -15,8 +14,6 @@ namespace {
 // The float loops are written once over eight lanes, which fixes the order of their sums, and are
 // compiled once for each instruction set.
 using FloatLanes = float __attribute__((vector_size(32)));
-using IntLanes = int32_t __attribute__((vector_size(32)));
-using CodeLanes = int8_t __attribute__((vector_size(8)));
 constexpr size_t kLanes = 8;
 
 // Lanes pass by reference, since by value their calling convention depends on the instruction set.
@@ -70,33 +67,33 @@ constexpr size_t kLanes = 8;
   }
 
   // The shift makes every value positive, so that truncating rounds it.
-  for (size_t at = 0; at < vector.size(); at += kLanes) {
-    load_difference(vector.data(), origin, at, difference);
-    const IntLanes rounded = __builtin_convertvector(difference * factor + 128.5F, IntLanes) - 128;
-    const CodeLanes narrow = __builtin_convertvector(rounded, CodeLanes);
-    std::memcpy(code + at, &narrow, sizeof narrow);
+  for (size_t at = 0; at < vector.size(); ++at) {
+    const auto shifted = static_cast<int32_t>((vector[at] - origin[at]) * factor + 128.5F);
+    code[at] = static_cast<int8_t>(shifted - 128);
   }
   return {largest / 127, squared_norm};
 }
 
-[[gnu::always_inline]] inline void sign_products_loop(std::span<const uint64_t> planes,
-                                                      std::span<const uint64_t> signs,
-                                                      int32_t* products) {
-  const size_t words = planes.size() / 3;
-  for (const uint64_t* row = signs.data(); row != signs.data() + signs.size(); row += words) {
-    int32_t opposed = 0;
-    for (size_t word = 0; word < words; ++word) {
-      const uint64_t* three = &planes[3 * word];
-      opposed += std::popcount(row[word] ^ three[0]) + 2 * std::popcount(row[word] ^ three[1]) +
-                 4 * std::popcount(row[word] ^ three[2]);
-    }
-    *products++ = static_cast<int32_t>(7 * kCodeAlignment * words) - 2 * opposed;
-  }
+// An element's level, from 0 to 15, stands for 16 * level - 120. Negating it flips the level's
+// bits.
+[[gnu::always_inline]] inline uint8_t level_of(int8_t element) {
+  return static_cast<uint8_t>(element + 128) >> 4;
 }
 
-void sign_products_portable(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+void sign_products_portable(std::span<const int8_t> query, std::span<const uint8_t> signs,
                             int32_t* products) {
-  sign_products_loop(planes, signs, products);
+  const size_t group_bytes = query.size() / 8 * kRowsPerSignGroup;
+  for (size_t group = 0; group < signs.size(); group += group_bytes) {
+    int32_t sums[kRowsPerSignGroup] = {};
+    for (size_t at = 0; at < query.size(); ++at) {
+      const int32_t element = 16 * level_of(query[at]) - 120;
+      const uint8_t* bytes = &signs[group + at / 8 * kRowsPerSignGroup];
+      for (size_t row = 0; row < kRowsPerSignGroup; ++row) {
+        sums[row] += (bytes[row] >> at % 8 & 1) != 0 ? -element : element;
+      }
+    }
+    products = std::ranges::copy(sums, products).out;
+  }
 }
 
 float distance_portable(std::span<const float> query, const char* vector) {
@@ -128,10 +125,63 @@ void dot_products_portable(std::span<const int8_t> query, const int8_t* codes,
   return quantize_loop(vector, origin, code);
 }
 
-[[gnu::target("avx2,popcnt")]] void sign_products_avx2(std::span<const uint64_t> planes,
-                                                       std::span<const uint64_t> signs,
-                                                       int32_t* products) {
-  sign_products_loop(planes, signs, products);
+// For each four dimensions, a table gives the sum of their levels under each of the 16 signings.
+// One shuffle looks it up for a whole group of rows.
+[[gnu::target("avx2")]] void sign_products_avx2(std::span<const int8_t> query,
+                                                std::span<const uint8_t> signs, int32_t* products) {
+  using Table = uint8_t __attribute__((vector_size(16)));
+  constexpr Table kSignings = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  // Few enough dimensions that their sums fit 16 bits.
+  constexpr size_t kRunDimensions = 1024;
+  const size_t group_bytes = query.size() / 8 * kRowsPerSignGroup;
+  const size_t groups = signs.size() / group_bytes;
+  std::fill_n(products, groups * kRowsPerSignGroup, -120 * static_cast<int32_t>(query.size()));
+
+  for (size_t first = 0; first < query.size(); first += kRunDimensions) {
+    const size_t table_count = std::min(kRunDimensions, query.size() - first) / 4;
+    uint8_t levels[kRunDimensions];
+    for (size_t at = 0; at < 4 * table_count; ++at) levels[at] = level_of(query[first + at]);
+    Table tables[kRunDimensions / 4];
+    for (size_t table = 0; table < table_count; ++table) {
+      Table sum{};
+#pragma GCC unroll 4
+      for (uint8_t bit = 0; bit < 4; ++bit) {
+        sum += ((kSignings >> bit & 1) * 15) ^ levels[4 * table + bit];
+      }
+      tables[table] = sum;
+    }
+
+    for (size_t group = 0; group < groups; ++group) {
+      const uint8_t* bytes = &signs[group * group_bytes + first / 8 * kRowsPerSignGroup];
+      __m256i both = _mm256_setzero_si256();  // of an even row, plus 256 times the next
+      __m256i odd = _mm256_setzero_si256();
+      for (size_t table = 0; table < table_count; table += 4) {
+        __m256i sums = _mm256_setzero_si256();
+#pragma GCC unroll 2
+        for (size_t pair = table; pair < table + 4; pair += 2, bytes += kRowsPerSignGroup) {
+          const __m256i eight = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
+#pragma GCC unroll 2
+          for (int half = 0; half < 2; ++half) {
+            const __m256i four = _mm256_srli_epi16(eight, 4 * half) & _mm256_set1_epi8(15);
+            const auto entries = reinterpret_cast<__m128i>(tables[pair + half]);
+            sums = _mm256_add_epi8(sums,
+                                   _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), four));
+          }
+        }
+        both = _mm256_add_epi16(both, sums);
+        odd = _mm256_add_epi16(odd, _mm256_srli_epi16(sums, 8));
+      }
+      uint16_t halves[2][kRowsPerSignGroup / 2];
+      const __m256i even = _mm256_sub_epi16(both, _mm256_slli_epi16(odd, 8));
+      std::memcpy(halves[0], &even, sizeof even);
+      std::memcpy(halves[1], &odd, sizeof odd);
+      int32_t* out = products + group * kRowsPerSignGroup;
+      for (size_t pair = 0; pair < kRowsPerSignGroup / 2; ++pair) {
+        out[2 * pair] += 16 * halves[0][pair];
+        out[2 * pair + 1] += 16 * halves[1][pair];
+      }
+    }
+  }
 }
 
 [[gnu::target("avx2")]] inline void store_four_sums(const __m256i* sums, size_t count, int32_t bias,
@@ -241,9 +291,9 @@ void code_dot_products(std::span<const int8_t> query, const int8_t* codes,
   best_kernels().dot_products(query, codes, rows, products);
 }
 
-void sign_dot_products(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+void sign_dot_products(std::span<const int8_t> query, std::span<const uint8_t> signs,
                        int32_t* products) {
-  best_kernels().sign_products(planes, signs, products);
+  best_kernels().sign_products(query, signs, products);
 }
 
 }  // namespace omnigraph

@@ -29,9 +29,11 @@ Quantized quantize(std::span<const float> vector, const float* origin, int8_t* c
 void code_dot_products(std::span<const int8_t> query, const int8_t* codes,
                        std::span<const uint32_t> rows, int32_t* products);
 
-// Bits stand for signs, -1 if set. `planes` holds, for each 64 dimensions, three words of weights
-// 1, 2 and 4. Gives the dot product of their weighted sum with each row of `signs`.
-void sign_dot_products(std::span<const uint64_t> planes, std::span<const uint64_t> signs,
+// The signs of codes lie in groups of this many rows: for each eight dimensions, a byte for each
+// row, whose bits are set for the negative elements.
+inline constexpr size_t kRowsPerSignGroup = 32;
+// The dot product of `query`, rounded to 16 levels, with each row of signs.
+void sign_dot_products(std::span<const int8_t> query, std::span<const uint8_t> signs,
                        int32_t* products);
 
 // The four above for one instruction set.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 #include <queue>
+#include <utility>
 
 #include "query/search/vector/rotation.h"
 
@@ -13,7 +14,7 @@ namespace {
 // A search stops once it has read twice as many lists as it took to find its results, and then as
 // many more rows as this many lists hold. That is few lists for clustered data, and nearly all for
 // data with no structure or behind a narrow filter.
-constexpr size_t kSpareLists = 3;
+constexpr size_t kSpareLists = 2;
 constexpr size_t kFirstRemoteLists = 16;
 
 template <typename T>
@@ -65,35 +66,31 @@ class ListOrder {
  public:
   ListOrder(const Centroids& centroids, std::span<const float> query) {
     centroids.aim(query, estimator_);
-    const std::span<const float> bounds = estimator_.lower_bounds();
-    lists_.resize(bounds.size());
-    for (uint32_t list = 0; list < bounds.size(); ++list) lists_[list] = {bounds[list], list};
+    bounds_ = estimator_.lower_bounds();
   }
 
-  size_t size() const { return lists_.size(); }
+  size_t size() const { return bounds_.size(); }
   uint32_t at(size_t rank) {
     // Sorting well past `rank` takes in the lists whose bounds put them a little too late.
-    if (sorted_ < std::min(size(), 2 * rank + 1)) sort_first(std::max<size_t>(24, 8 * rank), rank);
-    return lists_[rank].position;
+    if (sorted_.size() < std::min(size(), 2 * rank + 1)) sort_more(rank);
+    return sorted_[rank].position;
   }
 
  private:
-  // Those before `settled` stay where they are.
-  void sort_first(size_t count, size_t settled) {
-    count = std::min(count, size());
-    const auto first = lists_.begin() + static_cast<ptrdiff_t>(sorted_);
-    const auto past = lists_.begin() + static_cast<ptrdiff_t>(count);
-    const auto distance = &VectorIndex::Candidate::distance;
-    std::ranges::partial_sort(first, past, lists_.end(), {}, distance);
-    std::vector<uint32_t> rows;
-    for (auto list = first; list != past; ++list) rows.push_back(list->position);
-    for (const float estimate : estimator_.distances(rows)) lists_[sorted_++].distance = estimate;
-    std::ranges::sort(lists_.begin() + static_cast<ptrdiff_t>(settled), past, {}, distance);
+  // Those before `rank` stay where they are.
+  void sort_more(size_t rank) {
+    const float most = bound_of_least(bounds_, std::max<size_t>(16, 8 * rank));
+    std::vector<uint32_t> lists;
+    rows_between(bounds_, std::exchange(sorted_up_to_, std::max(most, sorted_up_to_)), most, lists);
+    const std::span<const float> distances = estimator_.distances(lists);
+    for (size_t i = 0; i < lists.size(); ++i) sorted_.push_back({distances[i], lists[i]});
+    std::ranges::sort(std::span(sorted_).subspan(rank), {}, &VectorIndex::Candidate::distance);
   }
 
   DistanceEstimator estimator_;
-  std::vector<VectorIndex::Candidate> lists_;
-  size_t sorted_ = 0;
+  std::span<const float> bounds_;
+  float sorted_up_to_ = -1;  // among the bounds
+  std::vector<VectorIndex::Candidate> sorted_;
 };
 
 // Offers the rows of one list after another to a pool.
@@ -107,40 +104,40 @@ class ListScanner {
 
   // Whether the list had any of the best rows so far.
   bool scan(const VectorList& list, const float* centroid) {
-    rows_.resize(list.positions.size());
-    size_t passing = 0;
-    for (uint32_t row = 0; row < list.positions.size(); ++row) {
-      rows_[passing] = row;
-      passing += filter_.marked.empty() || filter_.passes(list.positions[row]) ? 1 : 0;
+    const size_t size = list.positions.size();
+    const bool is_filtered = !filter_.marked.empty();
+    rows_.clear();
+    for (uint32_t row = 0; row < size && is_filtered; ++row) {
+      if (filter_.passes(list.positions[row])) rows_.push_back(row);
     }
+    const size_t passing = is_filtered ? rows_.size() : size;
     if (passing == 0) return false;
     passed_rows_ += passing;
-    std::span<uint32_t> rows = std::span(rows_).first(passing);
     estimator_.aim(query_, centroid, list.codes);
-    if (passing * 16 < rows_.size()) return offer(list, rows);
+    if (passing * 32 < size) return offer_rows(list);
 
     const std::span<const float> bounds = estimator_.lower_bounds();
+    // Until the pool is full it rules nothing out, so the likeliest rows go first.
+    float first = -1;
     bool was_useful = false;
-    if (const size_t first = std::min(2 * pool_.missing(), passing); first > 0) {
-      std::ranges::nth_element(rows, rows.begin() + static_cast<ptrdiff_t>(first), {},
-                               [&](uint32_t row) { return bounds[row]; });
-      was_useful = offer(list, rows.first(first));
-      rows = rows.subspan(first);
+    if (pool_.missing() > 0) {
+      first = bound_of_least(bounds, 3 * pool_.missing() * size / (2 * passing));
+      rows_between(bounds, -1, first, rows_);
+      was_useful = offer_rows(list);
     }
-    size_t kept = 0;
-    for (const float reach = pool_.reach(); const uint32_t row : rows) {
-      rows[kept] = row;
-      kept += bounds[row] <= reach ? 1 : 0;
-    }
-    return offer(list, rows.first(kept)) || was_useful;
+    rows_between(bounds, first, pool_.reach(), rows_);
+    return offer_rows(list) || was_useful;
   }
 
  private:
-  bool offer(const VectorList& list, std::span<const uint32_t> rows) {
-    const std::span<const float> distances = estimator_.distances(rows);
+  bool offer_rows(const VectorList& list) {
+    if (!filter_.marked.empty()) {
+      std::erase_if(rows_, [&](uint32_t row) { return !filter_.passes(list.positions[row]); });
+    }
+    const std::span<const float> distances = estimator_.distances(rows_);
     bool was_useful = false;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      was_useful |= pool_.offer(list.positions[rows[i]], distances[i], estimator_.error(rows[i]));
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      was_useful |= pool_.offer(list.positions[rows_[i]], distances[i], estimator_.error(rows_[i]));
     }
     return was_useful;
   }
