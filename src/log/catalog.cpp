@@ -176,10 +176,11 @@ Status Catalog::update(const Change& change, Microseconds deadline) {
       base = known();
       continue;
     }
-    // A run of this root may have been cleaned away since, so damage needs a second look too.
-    const bool is_damage = !changed && changed.error().reason() == Reason::kCorrupt;
+    // A run or a log that this root names may have been cleaned away since.
+    const bool may_be_outrun = !changed && (changed.error().reason() == Reason::kCorrupt ||
+                                            changed.error().reason() == Reason::kNotFound);
     const Slot slot = base->slot;
-    if (!is_latest || is_damage) base = OG_TRY(latest());
+    if (!is_latest || may_be_outrun) base = OG_TRY(latest());
     if (base->slot == slot) return changed ? Status() : Failure(changed.error());
   }
 }

@@ -50,6 +50,14 @@ Error CommitHistory::blame(Ulid commit_id, Error error) {
   return error;
 }
 
+// A writer that was frozen across a cleanup may have filled the removed slot.
+Error CommitHistory::explain_other_commit(Ulid commit_id) {
+  const Result<RetentionPtr> retention = context_->logs->retention().renew();
+  if (!retention) return retention.error();
+  const bool is_kept = (*retention)->keeps(position_of(commit_id));
+  return (is_kept ? commit_not_found(commit_id) : commit_dropped(commit_id)).error();
+}
+
 Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
   const CommitPosition position = position_of(commit_id);
   if (!could_be_commit(position)) return commit_not_found(commit_id);
@@ -61,7 +69,7 @@ Result<ViewPtr> CommitHistory::view_of(Ulid commit_id) {
   }
   auto view = context_->replayer.view_at(position, need_);
   if (!view) return Failure(blame(commit_id, std::move(view).error()));
-  if ((*view)->state->commit.id != commit_id) return commit_not_found(commit_id);
+  if ((*view)->state->commit.id != commit_id) return Failure(explain_other_commit(commit_id));
   if (need_ == Need::kIfKept) {
     Retention& retention = context_->logs->retention();
     OG_TRY(check_still_whole(retention, OG_TRY(retention.current())->epoch, *(*view)->state));
@@ -89,7 +97,7 @@ Result<LoggedCommit> CommitHistory::commit(Ulid commit_id) {
   if (!entries) return Failure(blame(commit_id, std::move(entries).error()));
   const Entry& entry = *entries->front();
   if (position.index >= entry.commits.size() || entry.commit_id(position.index) != commit_id) {
-    return commit_not_found(commit_id);
+    return Failure(explain_other_commit(commit_id));
   }
   return logged_commit(entry, position.index);
 }

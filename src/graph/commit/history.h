@@ -31,6 +31,8 @@ class CommitHistory {
  private:
   // Rewords a failure to read the entry that an id points at: the id may be nobody's.
   Error blame(Ulid commit_id, Error error);
+  // Another commit has its place.
+  Error explain_other_commit(Ulid commit_id);
   // The last commit of each branch on the line, newest first, down to the branch of `after`.
   Result<std::vector<Ulid>> line_of(Ulid newest, std::optional<Ulid> after);
   Status read_forward(std::optional<Ulid> after, Ulid last, size_t limit,

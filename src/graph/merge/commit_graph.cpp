@@ -64,17 +64,31 @@ Result<std::vector<const CommitGraph::Node*>> CommitGraph::merge_bases(
   std::vector<Ulid> frontier = OG_TRY(node.ancestry.beyond(ancestries)).frontier;
   std::ranges::sort(frontier, std::greater());
   std::vector<const Node*> bases;
+  const auto is_behind_a_base = [&](Ulid commit) -> Result<bool> {
+    for (const Node* base : bases) {
+      if (OG_TRY(base->ancestry.contains(commit))) return true;
+    }
+    return false;
+  };
+  std::vector<std::pair<Ulid, Error>> dropped;
   for (const Ulid commit : frontier) {
-    bool is_behind = false;
-    for (const Node* base : bases) is_behind = is_behind || OG_TRY(base->ancestry.contains(commit));
-    if (is_behind) continue;
-    const Node* found = OG_TRY(load(commit));
+    if (OG_TRY(is_behind_a_base(commit))) continue;
+    const Result<const Node*> loaded = load(commit);
+    if (!loaded && loaded.error().reason() == Reason::kHistoryDropped) {
+      dropped.emplace_back(commit, loaded.error());
+      continue;
+    }
+    const Node* found = OG_TRY(loaded);
     std::vector<const Node*> kept;
     for (const Node* base : bases) {
       if (!OG_TRY(found->ancestry.contains(base->ancestry.head()))) kept.push_back(base);
     }
     bases = std::move(kept);
     bases.push_back(found);
+  }
+  // Cleanup keeps only the bases, and clocks may tie or disagree about which commit is the later.
+  for (const auto& [commit, error] : dropped) {
+    if (!OG_TRY(is_behind_a_base(commit))) return Failure(error);
   }
   return bases;
 }

@@ -9,6 +9,7 @@
 #include "graph/cleanup/cleanup.h"
 #include "graph/cleanup/pin.h"
 #include "graph/commit/context.h"
+#include "graph/merge/merge.h"
 #include "log/layout.h"
 #include "support/test_graph.h"
 
@@ -280,6 +281,25 @@ TEST_P(CommitTest, CleanupDropsOldCommitsButNotAnIdleBranchOrAPinnedLoad) {
     return Json();
   });
   EXPECT_EQ(must_fail(naming).reason(), Reason::kOverloaded);
+}
+
+TEST_P(CommitTest, AMergeDoesNotNeedADroppedCommitBehindItsBase) {
+  const auto merge = [&](const char* source, const char* target) {
+    must(merge_branch(*graph_, source, std::nullopt, {}, {.branch = target}));
+  };
+  // The clock stands still, so the side's first commit sorts after the merge that contains it.
+  must(graph_->create_branch("side", *must(graph_->head("main")), std::nullopt));
+  add_item(*graph_, {.branch = "side"});
+  merge("side", "main");
+  add_item(*graph_, {.branch = "side"});
+  merge("main", "side");
+  add_item(*graph_, {.branch = "side"});
+  add_item(*graph_);
+  must(clean_up(*graph_, {.keep = 1}));
+  graph_.reopen();
+  merge("side", "main");
+  EXPECT_EQ(must(graph_->head("main"))->commit.merged_parent,
+            must(graph_->head("side"))->commit.id);
 }
 
 TEST_P(CommitTest, AnEntryThatContradictsItsPlaceIsCorrupt) {
