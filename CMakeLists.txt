@@ -20,7 +20,7 @@ foreach(module base lang storage log table query graph api server cli)
 endforeach()
 
 include(cmake/Packaging.cmake)
-add_subdirectory(bench)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(OMNIGRAPH_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -27,7 +27,7 @@ std::optional<std::string_view> placeholder(std::string_view segment) {
 
 bool fits_pattern(std::string_view pattern, std::string_view path, RouteMatch& match) {
   match.path_values.clear();
-  if (pattern.find('{') == std::string_view::npos) return pattern == path;
+  if (!pattern.contains('{')) return pattern == path;
   while (!pattern.empty() && !path.empty()) {
     const std::string_view wanted = take_segment(pattern);
     const std::string_view found = take_segment(path);
@@ -218,7 +218,7 @@ std::string full_path(const Operation& operation, const Route& route) {
 
 FieldPlace place_of(const Route& route, const Field& field) {
   const auto in_path = [&](std::string_view name) {
-    return route.path.find(fmt::format("{{{}}}", name)) != std::string_view::npos;
+    return route.path.contains(fmt::format("{{{}}}", name));
   };
   if (in_path(field.name) || std::ranges::any_of(field.aliases, in_path)) return FieldPlace::kPath;
   if (route.body == Body::kJson) return FieldPlace::kBody;

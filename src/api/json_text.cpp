@@ -59,7 +59,7 @@ std::string_view json_member(const JsonMembers& members, std::string_view key) {
 std::string json_plain(std::string_view value) {
   if (value == "null") return {};
   if (value.size() < 2 || !value.starts_with('"')) return std::string(value);
-  if (value.find('\\') == std::string_view::npos) {
+  if (!value.contains('\\')) {
     return std::string(value.substr(1, value.size() - 2));
   }
   const Result<Json> parsed = parse_json(value);

@@ -92,7 +92,7 @@ Result<ConfiguredScope> chosen_scope(const CommandLine& line, const OperatorConf
 }  // namespace
 
 bool Destination::is_local() const {
-  return !server && (store.find("://") == std::string::npos || store.starts_with("file://"));
+  return !server && (!store.contains("://") || store.starts_with("file://"));
 }
 
 std::string Destination::text() const {

@@ -51,8 +51,10 @@ Result<McpAccess> direct_mcp_access(Context context, const Request& request) {
   context.owns_process = false;
   context.interrupt = {.clock = context.environment.get(), .timeout = kToolTimeout};
   const auto connection = std::make_shared<DirectConnection>(std::move(context));
-  return McpAccess{.connect = [connection](std::string_view) { return connection; },
-                   .read_only = request.flag("read_only")};
+  const auto connect = [connection](std::string_view) {
+    return std::shared_ptr<Connection>(connection);
+  };
+  return McpAccess{.connect = connect, .read_only = request.flag("read_only")};
 }
 
 Result<McpAccess> remote_mcp_access(const ServerAddress& address,

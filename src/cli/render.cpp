@@ -248,7 +248,7 @@ std::string render_result(const Operation& operation, std::string_view result,
   }
   if (format == "kv" && operation.listing.described) return render_kv(*listed, true);
 
-  const std::string description = description_of(operation, result, presentation.on_terminal);
+  std::string description = description_of(operation, result, presentation.on_terminal);
   if (!listed || operation.listing.described) return description;
   return description +
          (format == "kv" ? render_kv(*listed, true) : render_table(*listed, presentation));

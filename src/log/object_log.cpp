@@ -197,7 +197,8 @@ class ObjectLog final : public Log {
       for (const Slot slot : probes) looks.push_back({object_name(slot), ByteRange{0, 1}});
       Objects found = store_->read_many(looks);
       Slot free = kSlotLimit;
-      for (size_t i = probes.size(); i-- > 0 && taken < probes[i];) {
+      for (size_t left = probes.size(); left > 0 && taken < probes[left - 1]; --left) {
+        const size_t i = left - 1;
         if (is_absent(found[i])) {
           free = probes[i];
         } else {

@@ -33,7 +33,7 @@ PreparedQuery::PreparedQuery(ir::QueryPtr query) : query_(std::move(query)) {
 Result<std::shared_ptr<const QueryPlan>> PreparedQuery::plan(const Snapshot& snapshot,
                                                              const Invocation& invocation) const {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const QueryPlan> known = plan_;
+  std::shared_ptr<const QueryPlan> known = plan_;
   lock.unlock();
   bool is_current = known != nullptr;
   for (size_t i = 0; i < tables_.size() && is_current; ++i) {
@@ -41,7 +41,7 @@ Result<std::shared_ptr<const QueryPlan>> PreparedQuery::plan(const Snapshot& sna
   }
   if (is_current) return known;
 
-  const std::shared_ptr<QueryPlan> made = OG_TRY(plan_query(*query_, snapshot, invocation));
+  std::shared_ptr<QueryPlan> made = OG_TRY(plan_query(*query_, snapshot, invocation));
   for (const EntityType* type : tables_) {
     made->table_rows.push_back(snapshot.table(type->id).row_count());
   }

@@ -10,8 +10,8 @@ namespace {
 // Addresses, names of one label and the reserved suffixes are in nobody's public DNS zone.
 bool is_private_host(std::string_view name) {
   return name.starts_with('[') || name.find_first_not_of("0123456789.") == std::string_view::npos ||
-         name.find('.') == std::string_view::npos || name.ends_with(".localhost") ||
-         name.ends_with(".local") || name.ends_with(".internal");
+         !name.contains('.') || name.ends_with(".localhost") || name.ends_with(".local") ||
+         name.ends_with(".internal");
 }
 
 }  // namespace

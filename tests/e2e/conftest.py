@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import uuid
 from contextlib import ExitStack, closing
@@ -12,6 +13,20 @@ from support.server import Server
 
 # The only settings of the product that pass from the person who runs the tests to the programs.
 KEPT = {"OMNIGRAPH_BIN_DIR", "OMNIGRAPH_TEST_SCALE", "OMNIGRAPH_FOLD", "OMNIGRAPH_SHARED"}
+
+# The sanitizers' build is many times slower. These cover what the C++ tests do not: the fronts, the
+# readers of users' files, and queries from their text to their rows.
+SANITIZED = re.compile(
+    r"test_(access_control|cli|load_input|mcp|mutations|search|server|stream_server)\.py"
+    r"|test_logic\.py.*-random"
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SANITIZED.search(item.nodeid) and not item.get_closest_marker("stress"):
+            item.add_marker("sanitized")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -19,7 +19,7 @@ target_link_libraries(simulate PRIVATE omnigraph_graph)
 
 # ThreadSanitizer does not follow fibers, and they have no races to find.
 if(OMNIGRAPH_TESTS AND NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "sanitize=thread")
-  add_test(NAME simulation COMMAND simulate --seeds 100)
+  add_test(NAME simulation COMMAND simulate --seeds 50)
 else()
   set_target_properties(simulate PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -61,8 +61,7 @@ Status check_external_blobs(const Json& setting) {
     const std::string base = OG_TRY(word_at(entry, "base"));
     const bool has_scheme =
         base.starts_with("s3://") || (!is_served && base.starts_with("file://"));
-    if (!has_scheme || base.find_first_of("@?#%") != std::string::npos ||
-        base.find("/..") != std::string::npos) {
+    if (!has_scheme || base.find_first_of("@?#%") != std::string::npos || base.contains("/..")) {
       return fail(Reason::kInvalidInput,
                   "a base is a plain s3:// URI, or a file:// URI if it is embedded_only");
     }
@@ -202,13 +201,13 @@ Result<ClusterDefinition> read_cluster_config(const std::string& directory,
 }
 
 Result<std::string> cluster_root(const std::string& directory_or_uri) {
-  const ConfigPath directory = config_directory(directory_or_uri);
+  ConfigPath directory = config_directory(directory_or_uri);
   std::error_code absent;
   if (!std::filesystem::exists(directory / kClusterFile, absent)) return directory_or_uri;
   const Json document = OG_TRY(read_cluster_yaml(directory));
   const std::string storage = OG_TRY(located(kClusterFile, optional_word_at(document, "storage")));
   if (storage.empty()) return directory;
-  return storage.find("://") != std::string::npos ? storage : (directory / storage).string();
+  return storage.contains("://") ? storage : (directory / storage).string();
 }
 
 }  // namespace omnigraph

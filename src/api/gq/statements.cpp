@@ -115,7 +115,7 @@ Result<std::string> csv_path(const Context& context, const std::string& uri) {
     const std::string path = uri.substr(scheme.size() - 1);
     return percent_decode(path).value_or(path);
   }
-  if (uri.find("://") == std::string::npos) return uri;
+  if (!uri.contains("://")) return uri;
   return fail(Reason::kInvalidInput, "'load csv' reads a path or a file:/// URI, not {}",
               in_quotes(uri));
 }

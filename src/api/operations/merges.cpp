@@ -146,10 +146,10 @@ Result<BranchPair> read_branch_pair(const Context& context, const Request& reque
   Graph& graph = context.graph();
   const auto read = [&](const std::string& name, Ulid pinned) -> Result<BranchStatePtr> {
     OG_TRY(context.allow({Action::kRead, name}));
-    const BranchStatePtr head = OG_TRY(graph.head(name));
+    BranchStatePtr head = OG_TRY(graph.head(name));
     if (!cursor || head->commit.id == pinned) return head;
     // Anyone can make a token, so it must not open another branch.
-    const BranchStatePtr state = OG_TRY(graph.state_at(pinned));
+    BranchStatePtr state = OG_TRY(graph.state_at(pinned));
     const Ulid effective = OG_TRY(Ancestry::of(graph, *state)).head();
     if (!OG_TRY(OG_TRY(Ancestry::of(graph, *head)).contains(effective))) {
       return reject_cursor("it belongs to other branches");

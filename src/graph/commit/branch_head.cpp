@@ -19,7 +19,7 @@ BranchHead::BranchHead(GraphContextPtr context, BranchRecord record)
 }
 
 bool BranchHead::is_deleted() const {
-  const ViewPtr view = known();
+  ViewPtr view = known();
   return is_gone_ || (view && view->sealed_at);
 }
 

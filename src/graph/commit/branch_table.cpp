@@ -109,7 +109,7 @@ Status BranchTable::update_catalog(const Catalog::Change& change) {
 }
 
 Result<OpenBranchPtr> BranchTable::resolve(std::string_view name) {
-  const OpenBranchPtr open = kept(name);
+  OpenBranchPtr open = kept(name);
   if (open && !open->head().is_deleted()) return open;
   std::optional<BranchRecord> record;
   OG_TRY(read_catalog([&](const CatalogRoot& root) -> Status {

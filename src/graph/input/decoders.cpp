@@ -63,7 +63,7 @@ class DecodingSource : public ByteSource {
   SourcePtr coded_;
   std::string input_ = std::string(kDecoderBufferBytes, '\0');
   std::string output_ = std::string(kDecoderBufferBytes, '\0');
-  std::string_view waiting_{input_.data(), 0};
+  std::string_view waiting_ = std::string_view(input_).substr(0, 0);
   std::string_view ready_;
 };
 

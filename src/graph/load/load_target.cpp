@@ -31,7 +31,7 @@ Result<WriteOutcome> LoadTarget::write(const Prepare& prepare) {
 void LoadTarget::abandon(const Error& error) {
   if (!created_at_ || error.reason() == Reason::kRecoveryRequired) return;
   // The load's own failure is the one to report; at worst an empty branch stays.
-  std::ignore = graph_.delete_branch(options_.branch, *created_at_);
+  std::ignore = graph_.delete_branch(options_.branch, created_at_);
 }
 
 }  // namespace omnigraph

@@ -113,7 +113,7 @@ Status MutationAttempt::write_update(const EntityType& type, const std::vector<O
   return for_each_row(snapshot(), type, distinct, [&](Ordinal ordinal, Row& row) -> Status {
     if (next % kBlockRows == kBlockRows - 1) OG_TRY(interrupt_.check());
     const uint32_t first = order[next];
-    while (++next < order.size() && targets[order[next]] == ordinal) {
+    for (++next; next < order.size() && targets[order[next]] == ordinal; ++next) {
       OG_TRY(assigned.check_agree(type, row.id, first, order[next]));
     }
     assigned.copy_into(row.values, first);

@@ -80,7 +80,7 @@ std::weak_ordering compare_cells(const Column& left, size_t left_cell, const Col
 
 uint64_t cell_bytes(const Column& column) {
   uint64_t total = column.words.size() * sizeof(int64_t) + column.nulls.size();
-  for (const std::string_view cell : column.bytes) total += sizeof(cell) + cell.size();
+  for (const std::string_view cell : column.bytes) total += sizeof(std::string_view) + cell.size();
   return total;
 }
 

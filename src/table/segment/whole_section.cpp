@@ -82,10 +82,9 @@ Result<Section::PagePtr> Section::whole(size_t reads) const {
   if (size_t{item_count()} * sizeof(int64_t) > room) return nullptr;
   size_t size_bytes = 0;
   const bool is_at_hand = !segment_.is_remote() || are_all_pages_cached();
-  const PagePtr joined = !is_at_hand ? nullptr
-                         : page_type() == PageType::kPostings
-                             ? OG_TRY(join_postings(size_bytes))
-                             : OG_TRY(join_cells(room, size_bytes));
+  PagePtr joined = !is_at_hand                          ? nullptr
+                   : page_type() == PageType::kPostings ? OG_TRY(join_postings(size_bytes))
+                                                        : OG_TRY(join_cells(room, size_bytes));
   if (size_bytes > room) return nullptr;
   if (joined) segment_.cache().insert(whole_, joined, size_bytes);
   scattered_reads_ = 0;
@@ -109,7 +108,8 @@ Result<Section::PagePtr> Section::join_cells(size_t room, size_t& size_bytes) co
     const ColumnPtr cells = OG_TRY(column_page(index));
     whole->append_range(*cells, 0, cells->size());
     size_bytes += cells->words.size() * sizeof(int64_t) + cells->nulls.size();
-    for (const std::string_view cell : cells->bytes) size_bytes += sizeof(cell) + cell.size();
+    for (const std::string_view cell : cells->bytes)
+      size_bytes += sizeof(std::string_view) + cell.size();
   }
   return whole;
 }

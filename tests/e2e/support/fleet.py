@@ -58,6 +58,11 @@ class Fleet:
                 continue
             if reply.status == 200 or reply.json["reason"] == refusal:
                 return reply, is_in_doubt
+            if reply.json["reason"] == "recovery_required":
+                # A write can be so slow that a cleanup passes its slot.
+                self.count("unknown outcomes")
+                is_in_doubt = True
+                continue
             assert reply.json["disposition"] == {"effects": "none", "action": "retry"}, (
                 f"{route}: {reply.text}"
             )

@@ -185,7 +185,7 @@ class History {
   RowValue value_of(Commits base, const RowKey& key, const Features& features) const {
     const size_t last = base.back();
     base.pop_back();
-    const RowValue own = value_in(commits[last].state, key, features);
+    RowValue own = value_in(commits[last].state, key, features);
     if (base.empty()) return own;
     return merge_value(value_of(bases(last, base), key, features), own,
                        value_of(base, key, features), {});
