@@ -304,6 +304,7 @@ void Client::audit() {
     oracle_->expect(std::ranges::equal(*listed, live, {}, &BranchInfo::name),
                     "the list of branches is wrong");
   }
+  if (live.empty()) return oracle_->expect(false, "main cannot be read");
   const std::string target = live[process_->random() % live.size()];
   for (const std::string& source : live) merge(source, target);
   read(target);

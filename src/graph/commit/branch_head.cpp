@@ -26,7 +26,7 @@ bool BranchHead::is_deleted() const {
 Result<ViewPtr> BranchHead::latest() {
   keep_lease_fresh();
   // On a local disk, looking is cheaper than waiting for another thread to.
-  if (const ViewPtr view = known(); view && context_->is_local()) {
+  if (ViewPtr view = known(); view && context_->is_local()) {
     auto news = log_.read_after(view->slot);
     if (news && news->empty()) return view;
     if (ViewPtr now = known(); news && now->slot >= news->back().slot()) return now;

@@ -32,7 +32,7 @@ Result<BoundRequest> bind_http(std::string_view method, std::string_view target,
 }
 
 Json awkward_value(const Field& field) {
-  const Json word = field.choices.empty() ? "a/b c+é&=%?#" : field.choices.front();
+  Json word = field.choices.empty() ? "a/b c+é&=%?#" : field.choices.front();
   switch (field.type) {
     case FieldType::kBool: return true;
     case FieldType::kCount: return 7;
