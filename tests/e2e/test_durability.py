@@ -167,9 +167,9 @@ def test_cleanup_beside_writers_keeps_their_commits_and_every_merge_base(new_gra
     assert items(graph) == set(writers.answers)
     assert graph.json("snapshot", "--snapshot", oldest, status=1)["reason"] == "history_dropped"
     assert graph.json("branch", "merge", "side")["outcome"] == "merged"
-    rows = items(graph)
+    rows = graph.export()
     graph.json("cleanup", "--keep", "0", "--confirm")
-    assert items(graph) == rows
+    assert graph.export() == rows
 
 
 @pytest.mark.parametrize("kind", ["newer", "foreign"])
