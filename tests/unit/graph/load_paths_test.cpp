@@ -196,7 +196,9 @@ int compare_load_paths(uint64_t seed, int steps) {
     const bool was_refused_before = rival_wrote && !actual &&
                                     !load_text(*model.graph, text, {.mode = mode, .from = "main"},
                                                {.branch = fmt::format("trial{}", step)});
-    if (rival_wrote) EXPECT_TRUE(write_as_rival(*model.graph, rival_seed));
+    if (rival_wrote) {
+      EXPECT_TRUE(write_as_rival(*model.graph, rival_seed));
+    }
     if (!was_refused_before) {
       const Result<LoadOutcome> expected = load_text(*model.graph, text, {.mode = mode});
       EXPECT_EQ(actual.has_value(), expected.has_value())
