@@ -9,6 +9,7 @@
 #include "log/object_log.h"
 #include "log/planted_bug.h"
 #include "query/search/search_indexes.h"
+#include "table/segment_stack.h"
 
 namespace omnigraph {
 namespace {
@@ -199,6 +200,13 @@ Result<bool> Folder::write_checkpoint(const Compacted* compacted) {
     return false;
   }
   snapshot = OG_TRY(fold_tails(snapshot));
+  // Otherwise the next write would wait for these round trips.
+  if (context.options.background_maintenance) {
+    for (const Table* table : snapshot.tables()) {
+      const SegmentStack& before = view->state->snapshot.table(table->type().id).segments();
+      if (&table->segments() != &before) OG_TRY(table->segments().open_all());
+    }
+  }
   const std::string checkpoint = encode_checkpoint(*view, snapshot);
   const auto expired = OG_TRY(find_expired_keys(snapshot, context.environment.wall_time()));
 
