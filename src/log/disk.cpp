@@ -27,8 +27,10 @@ class LocalDiskFile final : public DiskFile {
   }
   Result<uint64_t> size() override { return file_.size(); }
   bool is_removed() override {
-    struct stat status{};
-    return ::fstat(file_.descriptor(), &status) == 0 && status.st_nlink == 0;
+    // Asking for the file's times too would make the next write to it journal new ones.
+    struct statx status{};
+    return ::statx(file_.descriptor(), "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 &&
+           status.stx_nlink == 0;
   }
   Status write(uint64_t offset, std::string_view bytes) override {
     return file_.write_at(offset, bytes);

@@ -12,6 +12,8 @@ namespace omnigraph {
 namespace {
 
 constexpr size_t kMostJobsPerGroup = 4096;
+constexpr size_t kJobsWorthLingering = 8;
+constexpr Microseconds kLongestLinger = std::chrono::milliseconds(5);
 // However little time a job has left, an append that has begun gets this long to settle.
 constexpr Microseconds kShortestAppendTimeout = std::chrono::seconds(1);
 
@@ -79,6 +81,8 @@ void Committer::start_draining() {
 }
 
 bool Committer::commit_next() {
+  Environment& environment = head_->context().environment;
+  const Microseconds started = environment.steady_time();
   Group group;
   const Status outcome = commit(group);
   turns_.after_batch();
@@ -86,7 +90,12 @@ bool Committer::commit_next() {
     pending.job.finish(outcome ? std::move(pending.verdict)
                                : Failure(group_failure(outcome.error(), pending.operation)));
   }
+  // Clients that write again at once would otherwise just miss the next group, and wait two trips.
+  const bool lingers = group.size() >= kJobsWorthLingering && !head_->context().is_local();
   group.clear();
+  if (lingers) {
+    environment.sleep(std::min((environment.steady_time() - started) / 8, kLongestLinger));
+  }
   const std::lock_guard lock(mutex_);
   is_running_ = has_ready_job();
   return is_running_;
