@@ -3,8 +3,6 @@ find_archive(ssl)
 add_module(server omnigraph_api archive::ssl archive::crypto CLI11::CLI11)
 set_source_files_properties(http/network.cpp http/request_parser.cpp options.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# It runs once, and optimising CLI11 takes long.
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Defines static_files() from the contents of static/ and the console's drawing library.
 function(embed_file path source)
