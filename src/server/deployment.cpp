@@ -95,8 +95,7 @@ void Deployer::reload() {
   if (Result<BearerTokens> tokens = BearerTokens::from_environment()) {
     auto next = std::make_shared<Deployment>(*current());
     next->tokens = std::move(*tokens);
-    const std::lock_guard lock(mutex_);
-    current_ = std::move(next);
+    publish(std::move(next));
   }
   const Status deployed = deploy();
   if (deployed) return;
@@ -109,6 +108,11 @@ void Deployer::reload() {
 std::shared_ptr<const Deployment> Deployer::current() const {
   const std::lock_guard lock(mutex_);
   return current_;
+}
+
+void Deployer::publish(std::shared_ptr<const Deployment> next) {
+  const std::lock_guard lock(mutex_);
+  current_ = std::move(next);
 }
 
 Status Deployer::deploy() {
@@ -128,12 +132,11 @@ Status Deployer::deploy() {
   }
   Json::Array ids;
   for (const auto& [id, graph] : next->graphs) ids.emplace_back(id);
+  publish(next);
   log_.write(LogLevel::kInfo, "deployed",
              Json::object({{"revision", next->revision},
                            {"graphs", std::move(ids)},
                            {"authenticated", !next->tokens.empty()}}));
-  const std::lock_guard lock(mutex_);
-  current_ = std::move(next);
   return {};
 }
 

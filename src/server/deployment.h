@@ -63,6 +63,7 @@ class Deployer {
   std::shared_ptr<const Deployment> current() const;
 
  private:
+  void publish(std::shared_ptr<const Deployment> next);
   Status deploy();
   Status add_store(Deployment& next);
   Status add_cluster(Deployment& next);

@@ -211,8 +211,11 @@ def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
     policy.write_text(POLICY.replace("admins: [admin]", "admins: [stranger]"))
     tokens.write_text(json.dumps({**TOKENS, "agent": "rotated"}))
     server.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: server.request("GET", "snapshot", actor="agent", status=None).status == 401)
-    server.get("snapshot", actor="stranger")
+    # Tokens are taken up before the policy is.
+    wait_until(
+        lambda: server.request("GET", "snapshot", None, "stranger", status=None).status == 200
+    )
+    server.request("GET", "snapshot", actor="agent", status=401)
     graph.mutate(INCREMENT, params={"slug": "t1"})
     assert json.loads(pages.readline())["reason"] == "forbidden"
     feed.close()
