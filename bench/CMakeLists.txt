@@ -4,3 +4,4 @@ use_server_allocator(omnigraph-query-driver)
 
 add_executable(omnigraph-claim-driver claim_driver.cpp)
 target_link_libraries(omnigraph-claim-driver PRIVATE omnigraph_api)
+use_server_allocator(omnigraph-claim-driver)

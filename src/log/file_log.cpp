@@ -22,7 +22,7 @@ constexpr Microseconds kReaderPatience = 30s;
 // Files grow by zeros, ahead of their records: a sync of blocks that are already written has no
 // metadata to journal, and is several times quicker. A small log stays small.
 uint64_t padded_size(Slot slot, uint64_t needed_bytes) {
-  const uint64_t step = slot < 32 ? 4 * kKiB : 32 * kKiB;
+  const uint64_t step = slot < 32 ? 4 * kKiB : slot <= kSlotsPerFile ? 16 * kKiB : 48 * kKiB;
   return (needed_bytes + step - 1) / step * step;
 }
 

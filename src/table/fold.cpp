@@ -15,6 +15,8 @@ constexpr uint64_t kFreeFoldRows = 4096;
 constexpr uint64_t kFreeFoldBytes = 256 * kKiB;
 // From here on a rewrite costs more than one more segment costs readers, so tiers are wider.
 constexpr uint64_t kLargeSegmentRows = 32768;
+// A larger compaction would fill the readers' cache with pages that are about to be retired.
+constexpr uint64_t kLargestCachedCompactionBytes = 8 * kMiB;
 
 size_t first_layer_to_fold(const Table& table) {
   const SegmentStack& segments = table.segments();
@@ -120,7 +122,11 @@ Result<std::optional<SegmentRef>> run_compaction(const Snapshot& snapshot,
   const Table& table = snapshot.table(compaction.type);
   const std::optional<LayerRange> range = find_inputs(table, compaction);
   OG_ASSERT(range);
-  return write_merged_layers(snapshot.store(), table, *range, interrupt);
+  if (compaction.input_bytes() <= kLargestCachedCompactionBytes) {
+    return write_merged_layers(snapshot.store(), table, *range, interrupt);
+  }
+  SegmentStore apart = snapshot.store().for_one_pass();
+  return write_merged_layers(apart, TableEditor::reopened(table, apart), *range, interrupt);
 }
 
 bool install_compaction(Snapshot& snapshot, const Compaction& compaction,

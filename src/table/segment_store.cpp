@@ -1,5 +1,8 @@
 #include "table/segment_store.h"
 
+#include <algorithm>
+
+#include "base/limits.h"
 #include "table/segment/page_cache.h"
 #include "table/segment/segment.h"
 
@@ -11,6 +14,13 @@ SegmentStore::SegmentStore(std::shared_ptr<ObjectStore> objects,
     : objects_(std::move(objects)),
       environment_(std::move(environment)),
       cache_(cache ? std::move(cache) : PageCache::shared()) {}
+
+SegmentStore SegmentStore::for_one_pass() const {
+  // What is fetched ahead from a remote store must stay until it is read.
+  const size_t wanted_bytes = objects_->directory() ? 16 * kMiB : 256 * kMiB;
+  return {objects_, environment_,
+          std::make_shared<PageCache>(std::min(wanted_bytes, cache_->capacity_bytes()))};
+}
 
 SegmentStore::ExternalBases SegmentStore::external_bases() {
   const std::lock_guard guard(mutex_);

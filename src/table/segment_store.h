@@ -28,6 +28,8 @@ class SegmentStore {
 
   // Reads nothing yet.
   std::shared_ptr<const Segment> open(const SegmentRef& ref);
+  // The same segments under a small cache of their own, for one pass that should leave no trace.
+  SegmentStore for_one_pass() const;
 
   // The bases below which a write may store an external Blob's URI. Null, as at first, admits any.
   using ExternalBases = std::shared_ptr<const std::vector<std::string>>;

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "table/segment/column_pager.h"
 #include "table/segment/index_builder.h"
+#include "table/segment/section.h"
 #include "table/segment/segment_file.h"
 #include "table/table_layout.h"
 
@@ -78,7 +79,10 @@ struct SegmentWriter::State {
       if (layout.stored_column(property.column) != kIdColumn) stored.push_back(property.column);
     }
     for (const ColumnId column : stored) {
-      columns.push_back({SectionId::column(column), ColumnPager(layout_of(type, column))});
+      const bool is_read_by_cell = column == kStreamColumn && store.objects().directory();
+      const size_t page_bytes = is_read_by_cell ? kPassingPageBytes : ColumnPager::kUsualPageBytes;
+      columns.push_back(
+          {SectionId::column(column), ColumnPager(layout_of(type, column), page_bytes)});
     }
   }
 

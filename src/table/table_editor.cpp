@@ -31,6 +31,16 @@ const Table* TableEditor::find(const Snapshot& snapshot, TypeId type) {
   return table != nullptr ? table->get() : nullptr;
 }
 
+Table TableEditor::reopened(const Table& table, SegmentStore& store) {
+  std::vector<SegmentPtr> segments;
+  for (const SegmentPtr& segment : table.segments().all())
+    segments.push_back(store.open(segment->ref()));
+  Table copy = table;
+  copy.segments_ =
+      std::make_shared<const SegmentStack>(std::move(segments), table.segments().id_ranges());
+  return copy;
+}
+
 void TableEditor::add_internal_tables(Snapshot& snapshot) {
   for (const auto& [id, name] :
        {std::pair(kIdempotencyTable, "$idempotency"), std::pair(kAncestryTable, "$ancestry"),

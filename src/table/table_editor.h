@@ -17,6 +17,8 @@ class TableEditor {
  public:
   // Null if the snapshot has no such table.
   static const Table* find(const Snapshot& snapshot, TypeId type);
+  // The same table, reading its segments through `store`.
+  static Table reopened(const Table& table, SegmentStore& store);
   static void add_internal_tables(Snapshot& snapshot);
   static void set_schema(Snapshot& snapshot, SchemaPtr schema, CommitStamp stamp);
 

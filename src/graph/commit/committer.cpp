@@ -90,8 +90,7 @@ bool Committer::commit_next() {
     pending.job.finish(outcome ? std::move(pending.verdict)
                                : Failure(group_failure(outcome.error(), pending.operation)));
   }
-  // Clients that write again at once would otherwise just miss the next group, and wait two trips.
-  const bool lingers = group.size() >= kJobsWorthLingering && !head_->context().is_local();
+  const bool lingers = is_worth_lingering(group);
   group.clear();
   if (lingers) {
     environment.sleep(std::min((environment.steady_time() - started) / 8, kLongestLinger));
@@ -99,6 +98,15 @@ bool Committer::commit_next() {
   const std::lock_guard lock(mutex_);
   is_running_ = has_ready_job();
   return is_running_;
+}
+
+// Clients that write again at once would otherwise just miss the next entry, and wait two trips.
+bool Committer::is_worth_lingering(const Group& answered) {
+  if (head_->context().is_local() || answered.empty()) return false;
+  const std::lock_guard lock(mutex_);
+  const bool upkeep_would_go_alone = !upkeep_.empty() && writes_.empty();
+  return answered.size() >= kJobsWorthLingering ||
+         (upkeep_would_go_alone && answered.back().job.is_write);
 }
 
 bool Committer::take_waiting(Group& group) {
@@ -138,9 +146,11 @@ Status Committer::commit(Group& group) {
     deadline = context.deadline_in(kShortestAppendTimeout);
     for (const Pending& pending : group) deadline = std::max(deadline, pending.job.deadline);
 
-    // On an object store the append itself is the look, if there is anything to append.
+    // The append itself is a look, if there is anything to append. Only on a local disk is another
+    // beforehand cheaper than evaluating twice.
     ViewPtr view = head_->known();
-    bool must_look = !view || has_aged || (context.is_local() && !is_current);
+    const bool looks_first = context.is_local() && (losses > 0 || !turns_.is_on_a_run());
+    bool must_look = !view || has_aged || (looks_first && !is_current);
     std::optional<EntryBuilder> builder;
     while (true) {
       if (must_look) {

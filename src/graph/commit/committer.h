@@ -59,6 +59,7 @@ class Committer : public std::enable_shared_from_this<Committer> {
   void start_draining();
   // Commits one group. False, having stepped down, if no job is ready after that.
   bool commit_next();
+  bool is_worth_lingering(const Group& answered);
   // Adds waiting jobs to the group, and says whether there were any.
   bool take_waiting(Group& group);
   void evaluate(Group& group, EntryBuilder& builder);

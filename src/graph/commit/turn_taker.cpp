@@ -13,6 +13,7 @@ constexpr uint32_t kLossesThatShowRivals = 2;
 constexpr uint32_t kLossesPerMarker = 8;
 constexpr Microseconds kRivalPollInterval = 200ms;
 constexpr Microseconds kLongestRoundTrip = 500ms;
+constexpr Microseconds kLongestRunPause = 200us;
 
 }  // namespace
 
@@ -53,7 +54,12 @@ bool TurnTaker::sit_out() {
 
 void TurnTaker::after_win(uint32_t losses, Slot slot, Microseconds append_time) {
   GraphContext& context = head_->context();
-  if (context.is_local()) return;
+  if (context.is_local()) {
+    is_contended_ = slot != last_won_slot_ + 1;
+    last_won_slot_ = slot;
+    last_win_ = context.environment.steady_time();
+    return;
+  }
   append_time = std::min(append_time, kLongestRoundTrip);
   round_trip_ = round_trip_ == 0us ? append_time : (round_trip_ * 3 + append_time) / 4;
   is_contended_ = losses >= kLossesThatShowRivals || (sat_out_ && slot > last_won_slot_ + 1);
@@ -68,6 +74,11 @@ void TurnTaker::after_win(uint32_t losses, Slot slot, Microseconds append_time) 
     last_poll_ = now;
     poll_for_rivals();
   }
+}
+
+bool TurnTaker::is_on_a_run() const {
+  return !is_contended_ &&
+         head_->context().environment.steady_time() - last_win_ < kLongestRunPause;
 }
 
 void TurnTaker::poll_for_rivals() {

@@ -18,6 +18,9 @@ class TurnTaker {
   // Before an attempt that follows `losses` lost ones. True if the view has aged meanwhile.
   Result<bool> before_attempt(uint32_t losses, Microseconds deadline);
   void after_win(uint32_t losses, Slot slot, Microseconds append_time);
+  // Whether this process has only just won without a rival, so that a look at the head before the
+  // next attempt would most likely be wasted.
+  bool is_on_a_run() const;
   void after_batch() { head_->log().end_turn(); }
 
  private:

@@ -8,7 +8,6 @@ WriteRequest::WriteRequest(GraphContext& context, const WriteOptions& options,
                            const Prepare& prepare)
     : options_(&options),
       prepare_(&prepare),
-      is_local_(context.is_local()),
       arrived_(context.environment.wall_time()),
       deadline_(context.deadline_in(options.timeout)) {}
 
@@ -29,8 +28,8 @@ bool WriteRequest::met_stale_handle(const Status& status, const OpenBranch& bran
   if (status || status.error().reason() != Reason::kNotFound || !branch.head().is_deleted()) {
     return false;
   }
-  // Only the first attempt on an object store is made without a look.
-  const bool saw_it_live = attempts_ > (is_local_ ? 0 : 1);
+  // Only the first attempt may be made without a look.
+  const bool saw_it_live = attempts_ > 1;
   const ViewPtr view = branch.head().known();
   return !saw_it_live && !(view && view->sealed_at > arrived_);
 }

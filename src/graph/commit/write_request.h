@@ -25,7 +25,6 @@ class WriteRequest {
 
   const WriteOptions* options_;
   const Prepare* prepare_;
-  bool is_local_;
   Microseconds arrived_;  // wall time, to compare with that of other writers' entries
   Microseconds deadline_;
   uint32_t attempts_ = 0;

@@ -2,15 +2,9 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
 #include "table/table.h"
 
 namespace omnigraph {
-namespace {
-
-constexpr size_t kPageTargetBytes = 192 * kKiB;
-
-}  // namespace
 
 void ColumnPager::add(const Column& cells, size_t count) {
   const bool all_null = cells.size() == 0;
@@ -18,13 +12,13 @@ void ColumnPager::add(const Column& cells, size_t count) {
     size_t taken = std::min<size_t>(count - first, kBlockRows - position_ % kBlockRows);
     if (!all_null && layout() == Layout::kBytes) {
       size_t fitting = 0;
-      while (fitting < taken && open_bytes_ < kPageTargetBytes) {
+      while (fitting < taken && open_bytes_ < page_bytes_) {
         open_bytes_ += cells.bytes[first + fitting++].size();
       }
       taken = fitting;
     }
     position_ += taken;
-    const bool is_full = position_ % kBlockRows == 0 || open_bytes_ >= kPageTargetBytes;
+    const bool is_full = position_ % kBlockRows == 0 || open_bytes_ >= page_bytes_;
     if (is_full && open_page_.size() == 0) {
       pages_.push_back(all_null ? EncodedPage{.count = static_cast<uint32_t>(taken)}
                                 : encode_column_page(cells, first, taken));

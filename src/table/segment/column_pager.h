@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/limits.h"
 #include "table/column.h"
 #include "table/segment/page_codec.h"
 
@@ -13,7 +14,10 @@ namespace omnigraph {
 // are large, so that reading one row never costs much more than that row.
 class ColumnPager {
  public:
-  explicit ColumnPager(Layout layout) : open_page_(layout) {}
+  static constexpr size_t kUsualPageBytes = 192 * kKiB;
+
+  explicit ColumnPager(Layout layout, size_t page_bytes = kUsualPageBytes)
+      : page_bytes_(page_bytes), open_page_(layout) {}
 
   Layout layout() const { return open_page_.layout; }
 
@@ -26,6 +30,7 @@ class ColumnPager {
  private:
   void hold(const Column& cells, size_t first, size_t count);
 
+  size_t page_bytes_;
   Column open_page_;
   size_t open_bytes_ = 0;
   uint64_t position_ = 0;

@@ -79,6 +79,31 @@ Result<std::span<const uint32_t>> PostingsCursor::seek(uint32_t key) {
   }
 }
 
+// Hashes are spread evenly, so two guesses by proportion land within a cache line or two of the
+// key, where bisecting would miss the cache ten times. Other keys are bisected.
+size_t PostingsCursor::search_key(uint32_t key) const {
+  const std::span<const uint32_t> keys = page_->keys;
+  constexpr int64_t kReach = 12;
+  const auto count = std::ssize(keys);
+  const float density =
+      static_cast<float>(count) / (static_cast<float>(page_->last_key - page_->first_key) + 1);
+  const auto step = [&](int64_t from, uint32_t key_there) {
+    const auto distance = static_cast<float>(int64_t{key} - key_there) * density;
+    return std::clamp<int64_t>(from + static_cast<int64_t>(distance), 0, count - 1);
+  };
+  int64_t guess = step(0, page_->first_key);
+  guess = step(guess, keys[guess]);
+
+  size_t below = std::max<int64_t>(guess - kReach, 0);
+  size_t left = std::min(guess + kReach + 1, count) - below;
+  if (keys[below] > key || keys[below + left - 1] < key) {
+    below = 0;
+    left = keys.size();
+  }
+  for (; left > 1; left -= left / 2) below += keys[below + left / 2 - 1] < key ? left / 2 : 0;
+  return below + (keys[below] < key ? 1 : 0);
+}
+
 Result<const PostingsPage*> PostingsCursor::expect(size_t reads) {
   if (lowest_ == 0 && highest_ == kHighestKey) return page_.get();
   PostingsPtr whole = OG_TRY(section_->whole_postings(reads));

@@ -74,14 +74,11 @@ class PostingsCursor {
     const std::vector<uint32_t>& keys = page_->keys;
     if (hint_ < keys.size() && keys[hint_] < key) ++hint_;
     if ((hint_ < keys.size() && keys[hint_] < key) || (hint_ > 0 && keys[hint_ - 1] >= key)) {
-      size_t below = 0;
-      for (size_t left = keys.size(); left > 1; left -= left / 2) {
-        below += keys[below + left / 2 - 1] < key ? left / 2 : 0;
-      }
-      hint_ = below + (keys[below] < key ? 1 : 0);
+      hint_ = search_key(key);
     }
     return hint_;
   }
+  size_t search_key(uint32_t key) const;
 
   const Section* section_;
   PostingsPtr page_;

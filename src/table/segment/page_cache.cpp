@@ -9,6 +9,11 @@
 #include "base/limits.h"
 
 namespace omnigraph {
+namespace {
+
+constexpr size_t kPassingShare = 16;
+
+}  // namespace
 
 PageSlot::~PageSlot() {
   if (cache_ == nullptr) return;
@@ -19,6 +24,14 @@ PageSlot::~PageSlot() {
 void PageSlot::wait_for_lock() {
   while (locked_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
 }
+
+PageCache::PageCache(size_t capacity_bytes)
+    : PageCache(
+          capacity_bytes - capacity_bytes / kPassingShare,
+          std::unique_ptr<PageCache>(new PageCache(capacity_bytes / kPassingShare, nullptr))) {}
+
+PageCache::PageCache(size_t capacity_bytes, std::unique_ptr<PageCache> passing)
+    : capacity_bytes_(capacity_bytes), passing_(std::move(passing)) {}
 
 std::shared_ptr<PageCache> PageCache::shared() {
   static const auto cache = [] {

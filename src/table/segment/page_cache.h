@@ -51,7 +51,7 @@ class PageSlot {
 // for as long as it holds it. Safe to share between threads.
 class PageCache {
  public:
-  explicit PageCache(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+  explicit PageCache(size_t capacity_bytes);
 
   // The process's cache: OMNIGRAPH_CACHE_BYTES, or 1 GiB.
   static std::shared_ptr<PageCache> shared();
@@ -59,13 +59,18 @@ class PageCache {
   void insert(PageSlot& slot, std::shared_ptr<const void> page, size_t size_bytes);
   size_t size_bytes() const;
   size_t capacity_bytes() const { return capacity_bytes_; }
+  // A small part that is set aside for pages that are seldom read twice.
+  PageCache& for_passing_pages() { return *passing_; }
 
  private:
   friend class PageSlot;
 
+  PageCache(size_t capacity_bytes, std::unique_ptr<PageCache> passing);
+
   void unlink(PageSlot& slot);
 
   const size_t capacity_bytes_;
+  const std::unique_ptr<PageCache> passing_;
   mutable std::mutex mutex_;
   size_t size_bytes_ = 0;
   PageSlot* hand_ = nullptr;  // in a ring of the cached slots

@@ -224,7 +224,8 @@ std::optional<PostingsPage> decode_postings_page(std::string_view bytes, uint32_
 
 void index_by_key(PostingsPage& page, uint64_t places_per_key) {
   page.first_key = page.keys.front();
-  const uint64_t spread = uint64_t{page.keys.back()} - page.first_key + 1;
+  page.last_key = page.keys.back();
+  const uint64_t spread = uint64_t{page.last_key} - page.first_key + 1;
   if (spread > places_per_key * page.keys.size()) return;
   std::vector<uint32_t> direct(spread + 1);
   size_t place = 0;

@@ -29,6 +29,7 @@ std::optional<Column> decode_column_page(std::string_view bytes, Layout layout, 
 // Ascending keys, each with a run of values: a slice of an index or of adjacency.
 struct PostingsPage {
   uint32_t first_key = 0;
+  uint32_t last_key = 0;
   std::vector<uint32_t> keys;     // empty when `offsets` has a place for every key from the first
   std::vector<uint32_t> offsets;  // into `values`, with one more for the end
   std::vector<uint32_t> values;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "table/row.h"
 #include "table/segment/page_fetch.h"
 #include "table/segment/segment.h"
 #include "table/table.h"
@@ -131,7 +132,10 @@ Result<Section::PagePtr> Section::install(size_t page, std::string_view payload)
   Directory& listing = *directories_[page / kPagesPerBlock].get();
   size_t size_bytes = kPageOverheadBytes;
   PagePtr decoded = OG_TRY(decode(listing.extents[page % kPagesPerBlock], payload, size_bytes));
-  segment_.cache().insert(listing.slots[page % kPagesPerBlock], decoded, size_bytes);
+  const bool is_passing = id() == SectionId::column(kStreamColumn) && !segment_.is_remote() &&
+                          payload.size() < 2 * kPassingPageBytes;
+  PageCache& cache = is_passing ? segment_.cache().for_passing_pages() : segment_.cache();
+  cache.insert(listing.slots[page % kPagesPerBlock], decoded, size_bytes);
   return decoded;
 }
 

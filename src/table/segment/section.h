@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "table/column.h"
 #include "table/segment/format.h"
 #include "table/segment/lazy.h"
@@ -16,6 +17,11 @@ namespace omnigraph {
 
 class Segment;
 using PostingsPtr = std::shared_ptr<const PostingsPage>;
+
+// Stream states are large, and each is read about once, by the write that replaces it. So on a
+// local disk they lie in pages of this size, which are cheap to read again and get little of the
+// cache.
+inline constexpr size_t kPassingPageBytes = 4 * kKiB;
 
 // The pages of one column, index or adjacency list of a segment. Safe to share between threads.
 class Section {
