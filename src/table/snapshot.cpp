@@ -34,15 +34,6 @@ uint64_t Snapshot::tail_rows() const {
   return rows;
 }
 
-uint64_t Snapshot::tail_bytes() const {
-  uint64_t bytes = 0;
-  tables_.visit(0, ~uint64_t{0}, [&](uint64_t, const std::shared_ptr<Table>& table) {
-    if (table) bytes += table->tail().size_bytes();
-    return true;
-  });
-  return bytes;
-}
-
 std::string encode_snapshot(const Snapshot& snapshot) {
   std::string bytes;
   ByteWriter out(bytes);

@@ -35,7 +35,6 @@ class Snapshot {
 
   // What has not been folded, over all tables.
   uint64_t tail_rows() const;
-  uint64_t tail_bytes() const;
 
  private:
   friend class TableEditor;

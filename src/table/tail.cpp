@@ -19,10 +19,8 @@ void Tail::record(const TableLayout& layout, Ordinal ordinal, RowState change,
   filter_[ordinal / 64 % kFilterWords] |= uint64_t{1} << (ordinal % 64);
   const bool added_here = row.bytes ? row.state == RowState::kAdded : change == RowState::kAdded;
   const bool vanishes = added_here && change == RowState::kDeleted;
-  if (row.bytes) size_bytes_ -= row.bytes->size();
   row.bytes = vanishes ? nullptr : std::make_shared<const std::string>(bytes);
   row.state = added_here ? RowState::kAdded : change;
-  if (row.bytes) size_bytes_ += bytes.size();
   shadows_ = shadows_ || !added_here;
 
   if (change != RowState::kDeleted) index(layout, ordinal, bytes);

@@ -32,7 +32,6 @@ struct TailLink {
 class Tail {
  public:
   bool empty() const { return rows_.empty(); }
-  uint64_t size_bytes() const { return size_bytes_; }
   // Whether it hides any row of a segment.
   bool shadows() const { return shadows_; }
 
@@ -62,7 +61,6 @@ class Tail {
   SharedMap<bool> postings_;  // by hash << 32 | ordinal, for all indexes together
   std::array<SharedMap<TailLink>, 2> links_;
   std::array<uint64_t, kFilterWords> filter_{};  // spares most rows of a large read the search
-  uint64_t size_bytes_ = 0;
   bool shadows_ = false;
 };
 
