@@ -85,12 +85,4 @@ void QueryResult::write_rows(std::string& out, Encoding encoding) const {
   out += ']';
 }
 
-void QueryResult::write_row(std::string& out, size_t row, Encoding encoding) const {
-  write_row_object(out, member_writers(columns, encoding), row);
-}
-
-void QueryResult::write_cell(std::string& out, size_t row, size_t column, Encoding encoding) const {
-  MemberWriter(columns[column], encoding).write_value(out, row);
-}
-
 }  // namespace omnigraph

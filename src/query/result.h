@@ -31,10 +31,8 @@ struct QueryResult {
 
   Value value(size_t row, size_t column) const;
 
-  // Each appends JSON: an array of all rows, one row's object, or one value.
+  // Appends a JSON array with an object for each row.
   void write_rows(std::string& out, Encoding encoding) const;
-  void write_row(std::string& out, size_t row, Encoding encoding) const;
-  void write_cell(std::string& out, size_t row, size_t column, Encoding encoding) const;
 };
 
 }  // namespace omnigraph
