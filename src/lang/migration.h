@@ -37,7 +37,6 @@ struct MigrationPlan {
   SchemaPtr result;
 
   bool is_supported() const { return result != nullptr; }
-  bool loses_data() const;
   // kInvalidSchema, with each unsupported step's code and reason.
   Status require_supported() const;
   // The steps' JSON, as an array.

@@ -181,10 +181,6 @@ std::string source_with_key_orders(const Schema& desired, const Schema& result) 
 }  // namespace
 }  // namespace migration
 
-bool MigrationPlan::loses_data() const {
-  return std::ranges::count(steps, MigrationStep::Effect::kLosesData, &MigrationStep::effect) > 0;
-}
-
 Status MigrationPlan::require_supported() const {
   std::string reasons;
   std::string_view code;
