@@ -30,33 +30,6 @@ void write_json_integer(std::string& out, Integer value) {
   out.append(digits.data(), digits.size());
 }
 
-void start_line(std::string& out, size_t depth) { out.append(1, '\n').append(2 * depth, ' '); }
-
-void write_indented(std::string& out, const Json& json, size_t depth) {
-  if (const Json::Array* items = json.as_array(); items != nullptr && !items->empty()) {
-    for (const Json& item : *items) {
-      out += &item == items->data() ? '[' : ',';
-      start_line(out, depth + 1);
-      write_indented(out, item, depth + 1);
-    }
-    start_line(out, depth);
-    out += ']';
-  } else if (const Json::Object* members = json.as_object();
-             members != nullptr && !members->empty()) {
-    for (const Json::Member& member : *members) {
-      out += &member == members->data() ? '{' : ',';
-      start_line(out, depth + 1);
-      write_json_string(out, member.first);
-      out += ": ";
-      write_indented(out, member.second, depth + 1);
-    }
-    start_line(out, depth);
-    out += '}';
-  } else {
-    json.write(out);
-  }
-}
-
 struct JsonWriter {
   std::string& out;
 
@@ -218,12 +191,6 @@ void Json::write(std::string& out) const { std::visit(JsonWriter{out}, value_); 
 std::string Json::text() const {
   std::string out;
   write(out);
-  return out;
-}
-
-std::string Json::indented_text() const {
-  std::string out;
-  write_indented(out, *this, 0);
   return out;
 }
 

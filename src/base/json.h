@@ -78,7 +78,6 @@ class Json {
 
   void write(std::string& out) const;
   std::string text() const;
-  std::string indented_text() const;
 
   bool operator==(const Json& other) const;
 

@@ -25,8 +25,7 @@ struct HttpHeader {
 struct HttpResponse {
   int status = 0;
   std::vector<HttpHeader> headers;
-  std::string body;     // empty if the request has `on_body`
-  bool resent = false;  // the server may have had this `repeatable` request more than once
+  std::string body;  // empty if the request has `on_body`
 
   // The first header of that name, in any case.
   std::optional<std::string_view> header(std::string_view name) const;

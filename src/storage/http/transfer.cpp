@@ -277,7 +277,6 @@ HttpResult HttpTransfer::finish(CURLcode code) {
     return failure(error_text_[0] != '\0' ? error_text_.data() : curl_->easy_strerror(code),
                    is_transient_curl_failure(code));
   }
-  response_.resent = sends_ > 1;
   return std::move(response_);
 }
 

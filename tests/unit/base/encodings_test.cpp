@@ -42,8 +42,6 @@ TEST(Json, ParsesAndWritesBack) {
     EXPECT_EQ(must(parse_json(text)).text(), expected);
   }
   EXPECT_EQ(Json("a\xff\xc3").text(), "\"a\xef\xbf\xbd\xef\xbf\xbd\"");
-  EXPECT_EQ(must(parse_json(R"({"a":[1],"b":{}})")).indented_text(),
-            "{\n  \"a\": [\n    1\n  ],\n  \"b\": {}\n}");
 }
 
 TEST(Json, RefusesWhatIsNotOneDocument) {

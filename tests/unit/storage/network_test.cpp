@@ -62,7 +62,7 @@ TEST(HttpClient, ResendsOnlyWhatIsRepeatable) {
     server.script({Server::hang_up()});
     const HttpResult result =
         client.send({.method = "POST", .url = server.url(), .body = "x", .repeatable = repeatable});
-    EXPECT_TRUE(repeatable ? result.value().resent : result.error().may_have_been_sent);
+    EXPECT_TRUE(repeatable ? result.has_value() : result.error().may_have_been_sent);
     EXPECT_EQ(server.requests().size(), repeatable ? 2U : 1U);
     EXPECT_EQ(server.requests().back().body, "x");
   }
