@@ -1,9 +1,8 @@
 #include "api/context.h"
 
-#include <cstdlib>
-
 #include "api/gq/query_cache.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "graph/embed/provider.h"
 #include "graph/graph.h"
 #include "graph/history/changes.h"
@@ -12,8 +11,7 @@
 namespace omnigraph {
 
 Result<FoldPolicy> fold_policy_of_process() {
-  const char* setting = std::getenv("OMNIGRAPH_FOLD");
-  const std::string_view name = setting != nullptr ? setting : "";
+  const std::string name = process_variable("OMNIGRAPH_FOLD");
   if (name.empty() || name == "auto") return FoldPolicy::kAuto;
   if (name == "always") return FoldPolicy::kAlways;
   if (name == "random") return FoldPolicy::kRandom;

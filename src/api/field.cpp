@@ -73,9 +73,8 @@ Status check_versions(const Json& value) {
 
 // Text that is no count stays text, for check_value to describe.
 Json count_from_text(std::string_view text) {
-  uint64_t count = 0;
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), count);
-  return problem == std::errc() && end == text.data() + text.size() ? Json(count) : Json(text);
+  const std::optional<uint64_t> count = parse_integer<uint64_t>(text);
+  return count ? Json(*count) : Json(text);
 }
 
 Result<Json> with_version(Json versions, std::string_view text) {

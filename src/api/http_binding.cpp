@@ -6,7 +6,6 @@
 
 #include "base/json_parse.h"
 #include "base/text.h"
-#include "storage/http_client.h"
 
 namespace omnigraph {
 namespace {

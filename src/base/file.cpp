@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "base/variables.h"
 
 namespace omnigraph {
 
@@ -31,8 +32,8 @@ Result<File> File::open(const std::string& path, int flags, int mode) {
 }
 
 Result<File> File::temporary() {
-  const char* variable = std::getenv("TMPDIR");
-  const std::string directory = variable != nullptr && *variable != '\0' ? variable : "/tmp";
+  std::string directory = process_variable("TMPDIR");
+  if (directory.empty()) directory = "/tmp";
   File file;
   // Not O_TMPFILE, which several file systems lack.
   file.path_ = directory + "/omnigraph-XXXXXX";

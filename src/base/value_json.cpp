@@ -1,6 +1,5 @@
 #include "base/value_json.h"
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -89,9 +88,7 @@ Result<Value> integer_from_json(const Json& json, Scalar scalar) {
   const std::string* text = json.as_string();
   if (text == nullptr && !json.as_number()) return wrong_json_kind(json, scalar_name(scalar));
   if (text != nullptr) {
-    Integer number = 0;
-    const auto [end, code] = std::from_chars(text->data(), text->data() + text->size(), number);
-    if (code == std::errc() && end == text->data() + text->size()) return Value(Held{number});
+    if (const auto number = parse_integer<Integer>(*text)) return Value(Held{*number});
   }
   return fail(Reason::kInvalidInput, "expected {}, an integer from {} to {}, got {}",
               scalar_name(scalar), std::numeric_limits<Integer>::min(),

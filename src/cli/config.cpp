@@ -1,7 +1,6 @@
 #include "cli/config.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "api/yaml.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "graph/input/text_input.h"
 
 namespace omnigraph {
@@ -80,20 +80,15 @@ Status check_config_sections(const Json::Object& sections, std::vector<std::stri
 }
 
 std::string with_home_expanded(const std::string& path) {
-  return path == "~" || path.starts_with("~/") ? environment_text("HOME") + path.substr(1) : path;
+  return path == "~" || path.starts_with("~/") ? process_variable("HOME") + path.substr(1) : path;
 }
 
 }  // namespace
 
-std::string environment_text(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 std::string config_directory() {
-  const std::string chosen = environment_text("OMNIGRAPH_HOME");
+  const std::string chosen = process_variable("OMNIGRAPH_HOME");
   if (!chosen.empty()) return with_home_expanded(chosen);
-  const std::string home = environment_text("HOME");
+  const std::string home = process_variable("HOME");
   return home.empty() ? "" : home + "/.omnigraph";
 }
 

@@ -10,9 +10,6 @@
 
 namespace omnigraph {
 
-// The variable's value; empty if it is not set.
-std::string environment_text(const std::string& name);
-
 // $OMNIGRAPH_HOME, or ~/.omnigraph. Empty if neither is known.
 std::string config_directory();
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "cli/config.h"
 #include "storage/directories.h"
 #include "storage/output_file.h"
@@ -82,13 +83,13 @@ Result<std::string> find_token(const std::optional<std::string>& server) {
     for (const unsigned char each : *server) {
       variable += each == '-' ? '_' : static_cast<char>(std::toupper(each));
     }
-    token = trim(environment_text(variable));
+    token = trim(process_variable(variable));
   }
   if (server && token.empty()) {
     const std::string path = OG_TRY(credentials_path());
     token = token_in(OG_TRY(read_credentials(path)), *server);
   }
-  return checked_token(token.empty() ? environment_text("OMNIGRAPH_BEARER_TOKEN") : token);
+  return checked_token(token.empty() ? process_variable("OMNIGRAPH_BEARER_TOKEN") : token);
 }
 
 Status store_token(std::string_view server, const std::optional<std::string>& token) {

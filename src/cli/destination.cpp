@@ -8,6 +8,7 @@
 #include "api/cluster/ledger.h"
 #include "api/common.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "cli/commands.h"
 #include "cli/credentials.h"
 
@@ -52,7 +53,7 @@ Result<ServerAddress> server_address(const ConfiguredScope& scope, const Operato
   const auto name = is_http_url(scope.target) ? config.server_at(*url) : scope.target;
   ServerAddress address{*url, scope.default_graph};
   address.token = OG_TRY(find_token(name));
-  address.ca_file = environment_text("OMNIGRAPH_CA_FILE");
+  address.ca_file = process_variable("OMNIGRAPH_CA_FILE");
   if (name && address.ca_file.empty())
     address.ca_file = plain(config.section("servers")[*name]["ca_file"]);
 
@@ -83,7 +84,7 @@ Result<ConfiguredScope> chosen_scope(const CommandLine& line, const OperatorConf
   std::optional<ConfiguredScope> scope = OG_TRY(scope_on_command_line(line, config));
   if (!scope) {
     scope = OG_TRY(config.scope(line.has("profile") ? line.text("profile")
-                                                    : environment_text("OMNIGRAPH_PROFILE")));
+                                                    : process_variable("OMNIGRAPH_PROFILE")));
   }
   if (line.has("graph")) scope->default_graph = line.text("graph");
   return *scope;

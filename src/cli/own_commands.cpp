@@ -3,6 +3,7 @@
 
 #include "api/common.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/credentials.h"
@@ -64,7 +65,7 @@ Result<Json> list_profiles(Context&, const Request&) {
                       {"valid", found.has_value()},
                       {"error", text_or_null(problem)},
                       {"default_graph", text_or_null(scope.default_graph)},
-                      {"active", name == environment_text("OMNIGRAPH_PROFILE")}}));
+                      {"active", name == process_variable("OMNIGRAPH_PROFILE")}}));
   }
   return profiles;
 }
@@ -83,7 +84,7 @@ std::string describe_profiles(const Json& profiles) {
 Result<Json> show_profile(Context&, const Request& request) {
   const OperatorConfig config = OG_TRY(OperatorConfig::load());
   const std::string name =
-      request.optional_text("name").value_or(environment_text("OMNIGRAPH_PROFILE"));
+      request.optional_text("name").value_or(process_variable("OMNIGRAPH_PROFILE"));
   const ConfiguredScope scope = OG_TRY(config.scope(name));
   return Json::object({{"name", name.empty() ? "(defaults)" : name},
                        {"scope_kind", scope.kind},

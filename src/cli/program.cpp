@@ -12,6 +12,7 @@
 #include "api/paging.h"
 #include "base/json_parse.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "cli/alias.h"
 #include "cli/help.h"
 #include "cli/mcp.h"
@@ -164,7 +165,7 @@ Result<Request> Program::make_request() const {
     fields.set("expect_mutation", operation->writes);
     operation = find_operation("invoke_query");
   }
-  const std::string encoding = environment_text("OMNIGRAPH_ENCODING");
+  const std::string encoding = process_variable("OMNIGRAPH_ENCODING");
   const Field* encoding_field = operation->find_field("encoding");
   if (!encoding.empty() && encoding_field != nullptr && fields["encoding"].is_null()) {
     const Status added = add_from_text(fields, *encoding_field, encoding);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <utility>
 
 #include "base/text.h"
@@ -34,13 +33,6 @@ constexpr std::array kSettingDefinitions = std::to_array<SettingDefinition>({
     {"history_release_bytes", "unlimited", ""},
 });
 
-std::optional<uint64_t> setting_number(std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 Failure refuse_setting(const std::string& problem) {
   return Failure(
       Error(Reason::kInvalidQuery, problem)
@@ -71,7 +63,7 @@ Status Settings::set(std::string_view name, std::string_view value, SettingSourc
     return refuse_setting(fmt::format("`{}` is a process setting; a request cannot set it", name));
   }
   if (setting->choices.empty()) {
-    const std::optional<uint64_t> number = setting_number(value);
+    const std::optional<uint64_t> number = parse_integer<uint64_t>(value);
     if (!number || *number < setting->minimum) {
       return refuse_setting(fmt::format("`{}` takes an integer of at least {}, not {}", name,
                                         setting->minimum, in_quotes(value)));
@@ -101,7 +93,7 @@ const Settings::Entry* Settings::latest(std::string_view name) const {
 
 std::optional<uint64_t> Settings::number(std::string_view name) const {
   const Entry* entry = latest(name);
-  return entry == nullptr ? std::nullopt : setting_number(entry->value);
+  return entry == nullptr ? std::nullopt : parse_integer<uint64_t>(entry->value);
 }
 
 bool Settings::flag(std::string_view name) const {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 
 #include "api/common.h"
 #include "api/remote.h"
 #include "api/settings_file.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "graph/commit/context.h"
 #include "graph/embed/provider.h"
 #include "graph/input/text_input.h"
@@ -42,8 +42,8 @@ Result<EmbeddingSettings> provider_settings(const ClusterDefinition& cluster,
   }
   ProviderChoice choice = found->second;
   if (choice.api_key.empty()) return embedding_settings(std::move(choice));
-  const char* key = std::getenv(choice.api_key.c_str());
-  if (key == nullptr || trim(key).empty()) {
+  const std::string key = process_variable(choice.api_key);
+  if (trim(key).empty()) {
     return fail(Reason::kInvalidInput, "the embedding provider {} needs the variable {}",
                 in_quotes(name), choice.api_key);
   }

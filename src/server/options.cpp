@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <functional>
 #include <string_view>
 
@@ -14,6 +13,7 @@
 #include "api/settings_file.h"
 #include "api/version.h"
 #include "base/parallel.h"
+#include "base/variables.h"
 #include "server/memory.h"
 
 namespace omnigraph {
@@ -146,8 +146,7 @@ Result<std::optional<ServerOptions>> parse_server_options(int count, const char*
   }
 
   if (options.store.empty() && options.cluster.empty()) {
-    const char* cluster = std::getenv("OMNIGRAPH_CLUSTER");
-    options.cluster = cluster != nullptr ? cluster : "";
+    options.cluster = process_variable("OMNIGRAPH_CLUSTER");
     if (options.cluster.empty()) return fail(Reason::kUsage, "give --store GRAPH or --cluster DIR");
   }
   constexpr std::array<std::string_view, 3> kLevels = {"info", "warning", "error"};

@@ -1,7 +1,6 @@
 #include "server/tokens.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include <openssl/crypto.h>
@@ -9,35 +8,27 @@
 #include "base/json_parse.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "graph/input/text_input.h"
 
 namespace omnigraph {
-namespace {
-
-std::string_view token_setting(const char* name) {
-  const char* value = std::getenv(name);
-  return trim(value != nullptr ? value : "");
-}
-
-}  // namespace
 
 Result<BearerTokens> BearerTokens::from_environment() {
-  if (const auto path = token_setting("OMNIGRAPH_SERVER_BEARER_TOKENS_FILE"); !path.empty()) {
-    return from_json(OG_TRY(read_text_file(std::string(path), kMaxSourceBytes)), path);
+  const Variables variables = Variables::of_process();
+  if (const auto path = variables.text("OMNIGRAPH_SERVER_BEARER_TOKENS_FILE")) {
+    return from_json(OG_TRY(read_text_file(*path, kMaxSourceBytes)), *path);
   }
   constexpr const char* kJsonVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_JSON";
-  if (const auto text = token_setting(kJsonVariable); !text.empty()) {
-    return from_json(text, kJsonVariable);
-  }
+  if (const auto text = variables.text(kJsonVariable)) return from_json(*text, kJsonVariable);
   // Ignoring it could leave a server open that was meant to be closed.
   if (constexpr const char* kSecret = "OMNIGRAPH_SERVER_BEARER_TOKENS_AWS_SECRET";
-      !token_setting(kSecret).empty()) {
+      variables.text(kSecret)) {
     return fail(Reason::kInvalidInput, "{} is not supported; put its JSON in {}", kSecret,
                 kJsonVariable);
   }
   BearerTokens tokens;
-  if (const auto token = token_setting("OMNIGRAPH_SERVER_BEARER_TOKEN"); !token.empty()) {
-    tokens.entries_.push_back({sha256(token), "default"});
+  if (const auto token = variables.text("OMNIGRAPH_SERVER_BEARER_TOKEN")) {
+    tokens.entries_.push_back({sha256(*token), "default"});
   }
   return tokens;
 }

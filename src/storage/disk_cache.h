@@ -6,8 +6,8 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/variables.h"
 #include "storage/object_store.h"
-#include "storage/variables.h"
 
 namespace omnigraph {
 

@@ -89,9 +89,4 @@ class HttpClient {
   std::unique_ptr<Pool> pool_;
 };
 
-// Escapes all but letters, digits, "-._~" and the characters of `keep`.
-std::string percent_encode(std::string_view text, std::string_view keep = "");
-// Empty if an escape is malformed.
-std::optional<std::string> percent_decode(std::string_view text);
-
 }  // namespace omnigraph

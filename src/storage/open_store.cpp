@@ -3,14 +3,13 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/variables.h"
 #include "storage/disk_cache.h"
-#include "storage/http_client.h"
 #include "storage/local_store.h"
 #include "storage/object_store.h"
 #include "storage/probe.h"
 #include "storage/s3/s3_store.h"
 #include "storage/s3/settings.h"
-#include "storage/variables.h"
 
 namespace omnigraph {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <string>
 #include <utility>
 
 #include "api/common.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "graph/embed/provider.h"
 
 namespace omnigraph {
@@ -18,8 +18,8 @@ Result<Settings> settings_of_process() {
   for (const std::string& name : Settings::names()) {
     std::string variable = "OMNIGRAPH_" + name;
     for (char& letter : variable) letter = static_cast<char>(std::toupper(letter));
-    const char* value = std::getenv(variable.c_str());
-    if (value == nullptr || *value == '\0') continue;
+    const std::string value = process_variable(variable);
+    if (value.empty()) continue;
     const Status set = settings.set(name, value, SettingSource::kEnvironment);
     if (!set) return Failure(set.error().within(variable));
   }

@@ -6,7 +6,6 @@
 #include "api/json_text.h"
 #include "base/text.h"
 #include "graph/load/load.h"
-#include "storage/http_client.h"
 
 namespace omnigraph {
 namespace {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "base/text.h"
-#include "storage/http_client.h"
 
 namespace omnigraph {
 namespace {

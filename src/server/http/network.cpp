@@ -1,6 +1,5 @@
 #include "server/http/network.h"
 
-#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -97,17 +96,15 @@ Result<Tcp::endpoint> resolve_bind_address(asio::io_context& context, std::strin
   const size_t colon = address.rfind(':');
   std::string_view host = address.substr(0, colon);
   const std::string_view digits = address.substr(colon + 1);
-  uint16_t port = 0;
-  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), port);
-  if (colon == std::string_view::npos || host.empty() || problem != std::errc() ||
-      end != digits.end()) {
+  const std::optional<uint16_t> port = parse_integer<uint16_t>(digits);
+  if (colon == std::string_view::npos || host.empty() || !port) {
     return fail(Reason::kUsage, "--bind takes HOST:PORT, not {}", in_quotes(address));
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
 
   ErrorCode error;
   const asio::ip::address literal = asio::ip::make_address(host, error);
-  if (!error) return Tcp::endpoint(literal, port);
+  if (!error) return Tcp::endpoint(literal, *port);
   const auto found = Tcp::resolver(context).resolve(host, digits, error);
   if (!error) return found.begin()->endpoint();
   return fail(Reason::kInvalidInput, "cannot resolve {}: {}", in_quotes(host), error.message());

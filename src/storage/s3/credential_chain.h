@@ -7,10 +7,10 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/variables.h"
 #include "storage/http_client.h"
 #include "storage/s3/credentials.h"
 #include "storage/s3/settings.h"
-#include "storage/variables.h"
 
 namespace omnigraph {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "storage/variables.h"
+#include "base/variables.h"
 
 namespace omnigraph {
 

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "base/environment.h"
+#include "base/variables.h"
 #include "storage/object_store.h"
 #include "storage/s3/settings.h"
-#include "storage/variables.h"
 
 namespace omnigraph {
 

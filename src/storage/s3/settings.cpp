@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "base/text.h"
-#include "storage/http_client.h"
 #include "storage/object_store.h"
 #include "storage/s3/profile.h"
 

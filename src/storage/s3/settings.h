@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "storage/variables.h"
+#include "base/variables.h"
 
 namespace omnigraph {
 

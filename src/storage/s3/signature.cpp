@@ -5,7 +5,6 @@
 #include "base/calendar.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "storage/http_client.h"
 
 namespace omnigraph {
 namespace {

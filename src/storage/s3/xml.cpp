@@ -7,7 +7,7 @@
 #include <pugixml.hpp>
 
 #include "base/calendar.h"
-#include "storage/http_client.h"
+#include "base/text.h"
 
 namespace omnigraph {
 namespace {

@@ -7,6 +7,7 @@
 #include <semaphore>
 
 #include "base/calendar.h"
+#include "base/text.h"
 #include "storage/http_client.h"
 #include "storage/s3/credential_chain.h"
 #include "storage/s3/s3_store.h"

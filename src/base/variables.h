@@ -13,6 +13,9 @@
 
 namespace omnigraph {
 
+// The value of an environment variable as it is now; empty if it is not set.
+std::string process_variable(const std::string& name);
+
 // Environment variables, copied once. Values are trimmed, and one that is empty counts as unset.
 class Variables {
  public:

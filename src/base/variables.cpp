@@ -1,12 +1,16 @@
-#include "storage/variables.h"
+#include "base/variables.h"
 
 #include <unistd.h>
-
-#include <charconv>
+#include <cstdlib>
 
 #include "base/text.h"
 
 namespace omnigraph {
+
+std::string process_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
+}
 
 Variables Variables::of_process() {
   Map values;
@@ -47,14 +51,12 @@ Result<std::optional<uint64_t>> Variables::number(std::string_view name, uint64_
                                                   uint64_t most) const {
   const auto value = text(name);
   if (!value) return std::optional<uint64_t>();
-  uint64_t parsed = 0;
-  const char* end = value->data() + value->size();
-  const auto [stop, error] = std::from_chars(value->data(), end, parsed);
-  if (error != std::errc() || stop != end || parsed < least || parsed > most) {
+  const std::optional<uint64_t> parsed = parse_integer<uint64_t>(*value);
+  if (!parsed || *parsed < least || *parsed > most) {
     return fail(Reason::kInvalidInput, "{} must be a whole number from {} to {}, not {}", name,
                 least, most, in_quotes(*value));
   }
-  return std::optional(parsed);
+  return parsed;
 }
 
 }  // namespace omnigraph
