@@ -1,6 +1,5 @@
 #include "api/change_listing.h"
 
-#include "api/common.h"
 #include "base/calendar.h"
 
 namespace omnigraph {
@@ -63,8 +62,7 @@ Result<PageRequest> read_page_request(const Context& context, const Request& req
 
 std::string describe_schema_steps(const Json& steps) {
   std::string lines;
-  if (steps.as_array() == nullptr) return lines;
-  for (const Json& step : *steps.as_array()) {
+  for (const Json& step : items_of(steps)) {
     lines += fmt::format("schema: {}\n", plain(step["description"]));
   }
   return lines;

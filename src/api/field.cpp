@@ -130,6 +130,12 @@ Json type_schema(const Field& field) {
 
 }  // namespace
 
+std::vector<Field> join_fields(std::initializer_list<std::vector<Field>> groups) {
+  std::vector<Field> fields;
+  for (const auto& group : groups) fields.insert(fields.end(), group.begin(), group.end());
+  return fields;
+}
+
 std::string flag_name(const Field& field) {
   if (field.positional || field.flag == kNoFlag) return {};
   std::string flag(field.flag.empty() ? field.name : field.flag);

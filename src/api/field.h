@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +54,8 @@ struct Field {
 };
 
 inline constexpr std::string_view kNoFlag = "-";
+
+std::vector<Field> join_fields(std::initializer_list<std::vector<Field>> groups);
 
 // The long flag without its dashes; empty if the field has none.
 std::string flag_name(const Field& field);

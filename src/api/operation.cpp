@@ -67,6 +67,12 @@ const Operation* find_operation(std::string_view name) {
   return found == operations().end() ? nullptr : &*found;
 }
 
+Field encoding_field() {
+  return {.name = "encoding",
+          .help = "Spell values exactly as that dialect of Omnigraph does.",
+          .choices = {"gq2", "classic"}};
+}
+
 Result<Json> perform(Context& context, const Request& request) {
   adopt_encoding(context, request);
   const Operation& operation = request.operation();

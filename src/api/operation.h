@@ -118,6 +118,9 @@ struct Operation {
 const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
 
+// `encoding`, which perform() puts into the context.
+Field encoding_field();
+
 // Runs the operation, with the request's `encoding` if it has one. The context's deadline binds
 // only reads that are not streamed, and mutations.
 Result<Json> perform(Context& context, const Request& request);

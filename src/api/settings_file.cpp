@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "api/common.h"
 #include "base/text.h"
 
 namespace omnigraph {

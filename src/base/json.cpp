@@ -196,6 +196,15 @@ std::string Json::text() const {
 
 bool Json::operator==(const Json& other) const { return value_ == other.value_; }
 
+std::span<const Json> items_of(const Json& value) {
+  return value.as_array() != nullptr ? *value.as_array() : std::span<const Json>();
+}
+
+std::string plain(const Json& value) {
+  if (value.is_null()) return {};
+  return value.as_string() != nullptr ? *value.as_string() : value.text();
+}
+
 void write_json_string(std::string& out, std::string_view text) {
   out += '"';
   size_t copied = 0;

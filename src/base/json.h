@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -89,6 +90,11 @@ class Json {
   std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string, Array, Object, Raw>
       value_;
 };
+
+// The items of an array; none for anything else.
+std::span<const Json> items_of(const Json& value);
+// A string as it is, nothing for null, anything else as JSON.
+std::string plain(const Json& value);
 
 // Appends `text` in quotes, escaped. Bytes that are not UTF-8 become U+FFFD.
 void write_json_string(std::string& out, std::string_view text);

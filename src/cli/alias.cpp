@@ -1,6 +1,6 @@
 #include "cli/alias.h"
 
-#include "api/common.h"
+#include "api/describe.h"
 #include "base/json_parse.h"
 #include "base/text.h"
 

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "api/common.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/commands.h"

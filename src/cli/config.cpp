@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "api/common.h"
+#include "api/field.h"
 #include "api/yaml.h"
 #include "base/limits.h"
 #include "base/text.h"

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "api/cluster/ledger.h"
-#include "api/common.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "cli/commands.h"

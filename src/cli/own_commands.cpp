@@ -1,7 +1,6 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "cli/commands.h"

@@ -5,7 +5,6 @@
 #include <new>
 #include <utility>
 
-#include "api/common.h"
 #include "api/errors.h"
 #include "api/json_text.h"
 #include "api/mcp/line_transport.h"
@@ -166,9 +165,9 @@ Result<Request> Program::make_request() const {
     operation = find_operation("invoke_query");
   }
   const std::string encoding = process_variable("OMNIGRAPH_ENCODING");
-  const Field* encoding_field = operation->find_field("encoding");
-  if (!encoding.empty() && encoding_field != nullptr && fields["encoding"].is_null()) {
-    const Status added = add_from_text(fields, *encoding_field, encoding);
+  const Field* declared = operation->find_field("encoding");
+  if (!encoding.empty() && declared != nullptr && fields["encoding"].is_null()) {
+    const Status added = add_from_text(fields, *declared, encoding);
     if (!added) return fail(Reason::kUsage, "OMNIGRAPH_ENCODING: {}", added.error().message());
   }
   return Request::make(*operation, std::move(fields));

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include "api/common.h"
 #include "api/remote.h"
 #include "api/settings_file.h"
 #include "base/text.h"

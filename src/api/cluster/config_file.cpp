@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "api/common.h"
 #include "api/policy/policy.h"
 #include "api/settings_file.h"
 #include "api/yaml.h"

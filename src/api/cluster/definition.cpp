@@ -4,7 +4,6 @@
 #include <cctype>
 #include <utility>
 
-#include "api/common.h"
 #include "api/settings_file.h"
 #include "base/hash.h"
 #include "base/text.h"

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "api/cluster/config_file.h"
-#include "api/common.h"
 #include "base/hash.h"
 #include "base/json_parse.h"
 #include "base/text.h"

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "api/gq/script.h"
+#include "api/state_fields.h"
 #include "base/text.h"
 #include "graph/graph.h"
 

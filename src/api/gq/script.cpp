@@ -5,7 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "graph/embed/provider.h"

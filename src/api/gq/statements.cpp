@@ -1,9 +1,11 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/commit_json.h"
 #include "api/gq/script.h"
 #include "api/json_text.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 #include "graph/load/load.h"
 

@@ -2,9 +2,10 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/commit_json.h"
 #include "api/errors.h"
 #include "api/gq/script.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 #include "graph/graph.h"
 #include "graph/mutation.h"

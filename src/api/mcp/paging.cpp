@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "api/json_text.h"
 #include "base/hash.h"
 #include "base/limits.h"

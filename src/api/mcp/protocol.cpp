@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/common.h"
 #include "api/errors.h"
 #include "api/version.h"
 #include "base/json_parse.h"

@@ -2,8 +2,9 @@
 
 #include <string>
 
-#include "api/common.h"
 #include "api/mcp/paging.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 
 namespace omnigraph {

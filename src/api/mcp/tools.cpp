@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/common.h"
 #include "api/http_binding.h"
 #include "api/mcp/paging.h"
 #include "api/mcp/tool_schema.h"

@@ -4,10 +4,13 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/commit_json.h"
+#include "api/describe.h"
 #include "api/errors.h"
 #include "api/http_conditions.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 #include "graph/blob/blob_cell.h"
 #include "graph/blob/blob_value.h"

@@ -1,8 +1,8 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "base/text.h"
 #include "graph/graph.h"
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "api/change_listing.h"
-#include "api/common.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "base/text.h"
 #include "graph/export/export.h"
 #include "graph/history/feed.h"

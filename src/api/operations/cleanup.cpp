@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "api/common.h"
 #include "api/operations/all.h"
 
 namespace omnigraph {

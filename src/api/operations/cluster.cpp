@@ -5,7 +5,7 @@
 #include "api/cluster/config_file.h"
 #include "api/cluster/ledger.h"
 #include "api/cluster/plan.h"
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
 #include "api/settings_file.h"
 #include "base/text.h"

@@ -1,7 +1,9 @@
 #include <filesystem>
 
-#include "api/common.h"
+#include "api/commit_json.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "api/yaml.h"
 #include "base/json_parse.h"
 #include "graph/embed/embed_lines.h"

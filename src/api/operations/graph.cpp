@@ -2,8 +2,9 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/commit_json.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "api/version.h"
 #include "graph/graph.h"
 #include "lang/schema.h"

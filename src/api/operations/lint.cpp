@@ -1,7 +1,8 @@
 #include <string>
 
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "lang/gq.h"
 
 namespace omnigraph {

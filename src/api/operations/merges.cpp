@@ -2,8 +2,11 @@
 #include <utility>
 
 #include "api/change_listing.h"
-#include "api/common.h"
+#include "api/commit_json.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 #include "graph/history/cursor.h"
 #include "graph/merge/commit_graph.h"

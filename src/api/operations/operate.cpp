@@ -1,7 +1,7 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
 #include "graph/operate/backup.h"
 #include "graph/operate/repair.h"

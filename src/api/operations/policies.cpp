@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "api/cluster/ledger.h"
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
 #include "api/policy/policy.h"
 #include "api/settings_file.h"

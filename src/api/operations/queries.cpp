@@ -2,10 +2,12 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/gq/script.h"
 #include "api/gq/stored_queries.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/limits.h"
 #include "base/text.h"
 

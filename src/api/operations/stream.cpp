@@ -3,9 +3,9 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
 #include "api/errors.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
 #include "base/text.h"
 
 namespace omnigraph {

@@ -1,8 +1,11 @@
 #include <string>
 #include <utility>
 
-#include "api/common.h"
+#include "api/commit_json.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
+#include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/text.h"
 #include "graph/export/export.h"
 #include "graph/load/load.h"

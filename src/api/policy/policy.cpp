@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "api/common.h"
 #include "api/settings_file.h"
 #include "api/yaml.h"
 #include "base/text.h"

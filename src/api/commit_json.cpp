@@ -1,0 +1,37 @@
+#include "api/commit_json.h"
+
+#include <utility>
+
+namespace omnigraph {
+
+Json commit_json(const Commit& commit) {
+  const auto id_json = [](const std::optional<Ulid>& id) { return id ? Json(id->text()) : Json(); };
+  Json::Object members;
+  members.reserve(11);
+  members.emplace_back("graph_commit_id", commit.id.text());
+  members.emplace_back("manifest_version", commit.version);
+  members.emplace_back("graph_manifest_version", commit.version);
+  members.emplace_back("manifest_branch", commit.branch);
+  members.emplace_back("graph_branch", commit.branch);
+  members.emplace_back("parent_commit_id", id_json(commit.parent));
+  members.emplace_back("merged_parent_commit_id", id_json(commit.merged_parent));
+  members.emplace_back("actor_id", commit.actor);
+  members.emplace_back("created_at", commit.created_at.count());
+  members.emplace_back("message", commit.message);
+  members.emplace_back("operation_id", commit.operation_id);
+  return members;
+}
+
+Json with_commit(Json result, const std::optional<std::string>& actor,
+                 const WriteOutcome& outcome) {
+  result.set("actor_id", actor);
+  result.set("commit", outcome.commit ? commit_json(*outcome.commit) : Json());
+  if (outcome.replayed) result.set("replayed", true);
+  return result;
+}
+
+Json with_commit(Json result, const Context& context, const WriteOutcome& outcome) {
+  return with_commit(std::move(result), context.actor, outcome);
+}
+
+}  // namespace omnigraph

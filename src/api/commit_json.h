@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "api/context.h"
+#include "base/json.h"
+#include "graph/commit.h"
+#include "graph/write.h"
+
+// How a commit appears in a result.
+namespace omnigraph {
+
+Json commit_json(const Commit& commit);
+
+// Adds `actor_id`, `commit` and, for a replay, `replayed` to a write's result.
+Json with_commit(Json result, const std::optional<std::string>& actor, const WriteOutcome& outcome);
+Json with_commit(Json result, const Context& context, const WriteOutcome& outcome);
+
+}  // namespace omnigraph

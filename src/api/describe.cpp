@@ -1,0 +1,19 @@
+#include "api/describe.h"
+
+#include <fmt/format.h>
+
+namespace omnigraph {
+
+std::string describe_commit(const Json& result) {
+  const Json& commit = result["commit"];
+  if (commit.is_null()) return "nothing changed, so there is no commit\n";
+  return fmt::format("commit {}, version {}{}\n", plain(commit["graph_commit_id"]),
+                     plain(commit["graph_manifest_version"]),
+                     result["replayed"] == Json(true) ? " (replayed)" : "");
+}
+
+std::string counted(const Json& count, std::string_view noun) {
+  return fmt::format("{} {}{}", plain(count), noun, count.as_uint() == 1 ? "" : "s");
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+// Wording that several of Operation::describe share.
+namespace omnigraph {
+
+// A line about what with_commit() added.
+std::string describe_commit(const Json& result);
+// "1 node", "2 nodes".
+std::string counted(const Json& count, std::string_view noun);
+
+}  // namespace omnigraph

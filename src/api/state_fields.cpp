@@ -1,0 +1,65 @@
+#include "api/state_fields.h"
+
+#include "base/calendar.h"
+#include "base/text.h"
+#include "graph/graph.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Microseconds> parse_moment(std::string_view text) {
+  if (const auto days = parse_date(text)) return std::chrono::days(*days);
+  const auto milliseconds = parse_datetime(text);
+  if (!milliseconds) return Failure(milliseconds.error().within("field 'at'"));
+  // Commits are timed more finely than this can be spelled; take in the whole millisecond.
+  return std::chrono::milliseconds(*milliseconds) + Microseconds(999);
+}
+
+Result<BranchStatePtr> find_state(const Context& context, const Request& request, Action action) {
+  Graph& graph = context.graph();
+  if (request.has("snapshot")) {
+    const Ulid id = OG_TRY(parse_commit_id(request.text("snapshot")));
+    BranchStatePtr state = OG_TRY(graph.state_at(id));
+    OG_TRY(context.allow({action, state->commit.branch}));
+    return state;
+  }
+  const std::string& branch = request.text("branch");
+  OG_TRY(context.allow({action, branch}));
+  if (!request.has("at")) return graph.head(branch);
+
+  const Microseconds time = OG_TRY(parse_moment(request.text("at")));
+  BranchStatePtr state = OG_TRY(graph.state_at_time(branch, time));
+  // Before it was made, a branch shows rows of its parent that it may never have held.
+  if (state->commit.branch != branch) OG_TRY(context.allow({action, state->commit.branch}));
+  return state;
+}
+
+}  // namespace
+
+Field branch_field(std::string_view help) {
+  return {.name = "branch", .help = help, .fallback = "main", .value_name = "BRANCH"};
+}
+
+std::vector<Field> state_fields() {
+  return {branch_field("The branch to read."),
+          {.name = "snapshot",
+           .help = "Read the graph as of this commit.",
+           .excludes = {"branch", "at"},
+           .value_name = "COMMIT"},
+          {.name = "at",
+           .help = "Read the branch as it was at this time (ISO 8601; UTC without an offset).",
+           .value_name = "TIME"}};
+}
+
+Result<BranchStatePtr> read_state(const Context& context, const Request& request, Action action) {
+  context.state_read = OG_TRY(find_state(context, request, action));
+  return context.state_read;
+}
+
+Result<Ulid> parse_commit_id(std::string_view text) {
+  if (const auto id = Ulid::parse(text)) return *id;
+  return fail(Reason::kNotFound, "commit {} not found: an id has {} digits and capital letters",
+              in_quotes(text), Ulid::kTextSize);
+}
+
+}  // namespace omnigraph

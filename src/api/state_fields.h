@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "api/operation.h"
+#include "graph/commit.h"
+
+// How a request names the state of the graph that it is about.
+namespace omnigraph {
+
+// `branch`, by default main.
+Field branch_field(std::string_view help);
+
+// `branch`, `snapshot` and `at`, and the state that they name, which the caller must be allowed.
+std::vector<Field> state_fields();
+Result<BranchStatePtr> read_state(const Context& context, const Request& request,
+                                  Action action = Action::kRead);
+
+// Text that cannot be a commit's id is kNotFound, like an unknown one.
+Result<Ulid> parse_commit_id(std::string_view text);
+
+}  // namespace omnigraph
