@@ -36,7 +36,7 @@ std::vector<Operation> make_table() {
 // Work that grows with its data, or with the graph, has none.
 bool has_deadline(const Operation& operation) {
   return operation.output_media_type.empty() && !operation.input &&
-         (!operation.writes || operation.find_field("params") != nullptr);
+         (!operation.writes || operation.runs_gq);
 }
 
 void adopt_encoding(Context& context, const Request& request) {

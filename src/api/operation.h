@@ -75,6 +75,7 @@ struct Operation {
   Scope scope = Scope::kGraph;
   std::vector<std::string_view> graph_unless;  // fields that each make the graph unnecessary
   bool writes = false;
+  bool runs_gq = false;            // so a deadline bounds it, even if it writes
   bool endless = false;            // may run for as long as its caller stays
   bool tool = false;               // offered over MCP
   bool graph_comes_first = false;  // it may be a positional, before those of the fields

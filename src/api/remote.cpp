@@ -110,7 +110,7 @@ void stream_reply(HttpRequest& http, ByteSink& output, std::string& refusal) {
 
 // Zero, for no limit, unless the time of the whole request is bounded, as a mutation's is.
 std::chrono::milliseconds patience_for(const Operation& operation, const Json& fields) {
-  if (operation.find_field("params") == nullptr) return 0ms;
+  if (!operation.runs_gq) return 0ms;
   const Result<Microseconds> timeout = read_duration_value(fields["timeout"]);
   if (!timeout && !operation.writes) return 0ms;
   return std::chrono::ceil<std::chrono::milliseconds>(timeout.value_or(30s) + kReplyGrace);
@@ -155,8 +155,7 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   }
   std::string graph;
   if (operation.scope != Scope::kServer) graph = OG_TRY(graph_id());
-  const bool is_stored_read = request.given()["expect_mutation"] == Json(false);
-  if (operation.writes && !is_stored_read) return write(request, graph, streams);
+  if (request.may_write()) return write(request, graph, streams);
   return attempt(operation, graph, request.given(), streams).result;
 }
 

@@ -65,6 +65,12 @@ Result<Request> Request::make(const Operation& operation, Json fields) {
   return Request(operation, std::move(fields));
 }
 
+bool Request::may_write() const {
+  return operation_->writes && given_["expect_mutation"] != Json(false);
+}
+
+bool Request::is_endless() const { return operation_->endless || has("wait"); }
+
 const Json& Request::json(std::string_view field) const {
   if (const Json* value = given_.find(field)) return *value;
   const Field* declared = operation_->find_field(field);

@@ -26,6 +26,11 @@ class Request {
   const Json& given() const { return given_; }
   bool has(std::string_view field) const { return !given_[field].is_null(); }
 
+  // False also for a stored query that the caller expects to be a read.
+  bool may_write() const;
+  // Whether it may run for as long as its caller stays.
+  bool is_endless() const;
+
   // Each gives the field's fallback if it was not given, and else null, nothing or an empty value.
   const Json& json(std::string_view field) const;
   const std::string& text(std::string_view field) const;

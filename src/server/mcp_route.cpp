@@ -27,11 +27,8 @@ class ServedConnection final : public Connection {
 
   Result<Json> call(const Request& request, const Streams& streams) override {
     Admission::Ticket ticket(call_.service.admission);
-    const bool is_stored_read = request.given()["expect_mutation"] == Json(false);
-    if (request.operation().writes && !is_stored_read && call_.actor) {
-      OG_TRY(ticket.admit_writer(*call_.actor));
-    }
-    if (request.has("wait")) {
+    if (request.may_write() && call_.actor) OG_TRY(ticket.admit_writer(*call_.actor));
+    if (request.is_endless()) {
       call_.exchange->carrier().dispatch([exchange = call_.exchange, &service = call_.service] {
         exchange->mark_endless();
         if (service.is_draining) exchange->cancel();

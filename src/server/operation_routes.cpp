@@ -84,7 +84,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
       });
     }
     if (!bind(body) || try_start_here()) return;
-    const bool is_endless = operation().endless || bound_->request.has("wait");
+    const bool is_endless = bound_->request.is_endless();
     if (is_endless) call_->exchange->mark_endless();
     const bool is_paced_by_client =
         is_endless || streams_output() || match_.route->body == Body::kRaw;

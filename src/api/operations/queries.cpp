@@ -160,6 +160,7 @@ Operation query_operation() {
           "  'query q($status: String) { match { $t: Task { status: $status } } return { $t.slug } "
           "}'\n"
           "omnigraph query ready --query tasks.gq --store tasks.omni --format csv",
+      .runs_gq = true,
       .tool = true,
       .fields = join_fields(
           {source_fields(),
@@ -204,6 +205,7 @@ Operation mutate_operation() {
           "}\n"
           "     where slug = $slug if status = \"open\" }'",
       .writes = true,
+      .runs_gq = true,
       .tool = true,
       .fields = join_fields({source_fields(),
                              script_fields(),
@@ -231,6 +233,7 @@ Operation stored_query_operation() {
       .name = "invoke_query",
       .summary = "Run a stored query or mutation by its name",
       .writes = true,
+      .runs_gq = true,
       .fields =
           join_fields({{{.name = "name", .help = "The stored query's name.", .required = true},
                         {.name = "expect_mutation",
