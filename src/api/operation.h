@@ -57,7 +57,7 @@ struct Listing {
   // By default the result's own `columns`, or else every key that the rows have.
   std::vector<std::string_view> columns;
   bool described = false;  // `describe` shows the rows itself, so no table follows by default
-  bool paged = false;      // the command line joins the pages: see api/paging.h
+  bool paged = false;      // its pages can be joined: see api/all_pages.h
 };
 
 using Completion = std::function<void(Result<Json>)>;

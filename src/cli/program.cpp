@@ -5,10 +5,10 @@
 #include <new>
 #include <utility>
 
+#include "api/all_pages.h"
 #include "api/errors.h"
 #include "api/json_text.h"
 #include "api/mcp/line_transport.h"
-#include "api/paging.h"
 #include "base/json_parse.h"
 #include "base/text.h"
 #include "base/variables.h"

@@ -243,6 +243,12 @@ def test_statements_and_settings(graph):
     assert (loaded["query_name"], loaded["affected_nodes"]) == ("load csv", 2)
 
 
+def test_a_diff_statement_lists_more_than_one_page(graph):
+    names = [f"p{number:04}" for number in range(1500)]
+    graph.load([node("Person", name=name) for name in names], "--branch", "x", "--from", "main")
+    assert [row["id"] for row in graph.rows("branch diff x")] == names
+
+
 def test_formats(graph):
     def printed(name, source=TASKS):
         return graph.run("query", "-e", source, "--format", name).stdout

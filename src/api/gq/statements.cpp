@@ -1,9 +1,9 @@
 #include <string>
 #include <utility>
 
+#include "api/all_pages.h"
 #include "api/commit_json.h"
 #include "api/gq/script.h"
-#include "api/json_text.h"
 #include "api/state_fields.h"
 #include "api/write_fields.h"
 #include "base/text.h"
@@ -15,8 +15,9 @@ namespace {
 // A branch statement is another spelling of an operation, which makes its own checks.
 Result<Json> call_operation(Context& context, std::string_view name, Json fields) {
   const Operation* operation = find_operation(name);
-  if (operation == nullptr) return fail(Reason::kInternal, "there is no operation {}", name);
-  return perform(context, OG_TRY(Request::make(*operation, std::move(fields))));
+  OG_ASSERT(operation != nullptr);
+  const Request request = OG_TRY(Request::make(*operation, std::move(fields)));
+  return call_for_all_pages(request, [&](const Request& page) { return perform(context, page); });
 }
 
 Json branch_pair(const BranchStatement& statement) {
@@ -70,16 +71,8 @@ Result<Json> merge_base_rows(Context& context, const Request& request, const Scr
 
 Result<Json> branch_diff_rows(Context& context, const Request& request, const Script& script,
                               const BranchStatement& statement) {
-  Json fields = branch_pair(statement);
-  Json::Array rows;
-  do {
-    const std::string text = OG_TRY(call_operation(context, "branch_diff", fields)).text();
-    const JsonMembers page = json_members(text);
-    for (const std::string_view change : json_items(json_member(page, "changes"))) {
-      rows.emplace_back(Json::Raw{std::string(change)});
-    }
-    fields.set("page_token", json_plain(json_member(page, "next_page_token")));
-  } while (fields["page_token"] != Json(""));
+  const Json diff = OG_TRY(call_operation(context, "branch_diff", branch_pair(statement)));
+  Json::Array rows = *diff["changes"].as_array();
   return statement_rows(request, script,
                         Json::array({"kind", "type", "id", "op", "before", "after"}),
                         std::move(rows));

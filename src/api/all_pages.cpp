@@ -1,4 +1,4 @@
-#include "api/paging.h"
+#include "api/all_pages.h"
 
 #include <string>
 #include <utility>
