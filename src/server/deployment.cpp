@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "api/remote.h"
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "graph/commit/context.h"

@@ -10,8 +10,8 @@
 
 #include "api/cluster/definition.h"
 #include "api/field.h"
-#include "api/settings_file.h"
 #include "api/version.h"
+#include "api/yaml_checks.h"
 #include "base/parallel.h"
 #include "base/variables.h"
 #include "server/memory.h"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "api/policy/policy.h"
-#include "api/settings_file.h"
 #include "api/yaml.h"
+#include "api/yaml_checks.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "graph/input/text_input.h"

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/hash.h"
 #include "base/text.h"
 

@@ -8,7 +8,7 @@
 
 #include "api/cluster/config_file.h"
 #include "api/cluster/ledger.h"
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/calendar.h"
 #include "base/text.h"
 #include "graph/migrate/migrate.h"

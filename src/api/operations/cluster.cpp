@@ -7,7 +7,7 @@
 #include "api/cluster/plan.h"
 #include "api/describe.h"
 #include "api/operations/all.h"
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/text.h"
 #include "graph/graph.h"
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "api/settings_file.h"
 #include "api/yaml.h"
+#include "api/yaml_checks.h"
 #include "base/text.h"
 
 namespace omnigraph {

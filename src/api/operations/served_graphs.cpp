@@ -14,7 +14,7 @@ Result<Json> list_served_graphs(Context& context, const Request&) {
 
 }  // namespace
 
-void add_registry_operations(std::vector<Operation>& table) {
+void add_served_graph_operations(std::vector<Operation>& table) {
   table.push_back({
       .name = "graphs_list",
       .command = "graphs list",

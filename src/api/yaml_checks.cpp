@@ -1,4 +1,4 @@
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 
 #include <algorithm>
 
