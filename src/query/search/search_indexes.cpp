@@ -51,18 +51,6 @@ Status visit_due_indexes(const Snapshot& snapshot, const Table& table, size_t la
   return {};
 }
 
-Result<std::vector<Error>> find_damaged_indexes(const Snapshot& snapshot, const Table& table,
-                                                size_t layer, bool rebuild) {
-  std::vector<Error> damage;
-  OG_TRY(visit_due_indexes(snapshot, table, layer, [&](const auto& due) -> Status {
-    Status verdict = due.verify();
-    if (verdict || verdict.error().reason() != Reason::kCorrupt) return verdict;
-    damage.push_back(verdict.error());
-    return rebuild ? due.build({}) : Status();
-  }));
-  return damage;
-}
-
 }  // namespace
 
 bool wants_search_index(const EntityType& type, const Property& property) {
@@ -95,12 +83,14 @@ Status build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt
 
 Result<std::vector<Error>> verify_search_indexes(const Snapshot& snapshot, const Table& table,
                                                  size_t layer) {
-  return find_damaged_indexes(snapshot, table, layer, false);
-}
-
-Result<std::vector<Error>> repair_search_indexes(const Snapshot& snapshot, const Table& table,
-                                                 size_t layer) {
-  return find_damaged_indexes(snapshot, table, layer, true);
+  std::vector<Error> damage;
+  OG_TRY(visit_due_indexes(snapshot, table, layer, [&](const auto& due) -> Status {
+    Status verdict = due.verify();
+    if (verdict || verdict.error().reason() != Reason::kCorrupt) return verdict;
+    damage.push_back(verdict.error());
+    return {};
+  }));
+  return damage;
 }
 
 }  // namespace omnigraph

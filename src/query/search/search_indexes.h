@@ -18,8 +18,5 @@ Status build_search_indexes(const Snapshot& snapshot, const Interrupt& interrupt
 // Reads every index of one segment afresh; a kCorrupt error for each that is damaged.
 Result<std::vector<Error>> verify_search_indexes(const Snapshot& snapshot, const Table& table,
                                                  size_t layer);
-// Builds the damaged ones again, and returns their errors.
-Result<std::vector<Error>> repair_search_indexes(const Snapshot& snapshot, const Table& table,
-                                                 size_t layer);
 
 }  // namespace omnigraph

@@ -246,7 +246,7 @@ TEST(Search, AgreesWithBruteForceInEveryStateOfItsIndexes) {
   EXPECT_GE(model.recall(), 0.95);
 }
 
-TEST(Search, ADamagedIndexIsFoundAndRebuilt) {
+TEST(Search, ADamagedIndexIsFound) {
   SearchModel model(2);
   model.write(300, 0);
   model.fold();
@@ -258,16 +258,16 @@ TEST(Search, ADamagedIndexIsFoundAndRebuilt) {
     return {};
   }));
   ASSERT_EQ(keys.size(), 4U);
-  // Data objects first: a rebuilt index no longer names its old one.
-  std::ranges::stable_sort(keys, std::greater<>(), &std::string::size);
   for (const std::string& key : keys) {
-    std::string bytes = must(objects.get(key));
+    const std::string sound = must(objects.get(key));
+    std::string bytes = sound;
     bytes[bytes.size() / 2] ^= 1;
     must(objects.put(key, bytes));
     const std::vector<Error> damage =
-        must(repair_search_indexes(model.snapshot(), model.table(), 0));
+        must(verify_search_indexes(model.snapshot(), model.table(), 0));
     ASSERT_EQ(damage.size(), 1U);
     EXPECT_EQ(damage[0].details()["object"], Json(key));
+    must(objects.put(key, sound));
     EXPECT_TRUE(must(verify_search_indexes(model.snapshot(), model.table(), 0)).empty());
   }
   model.check();
