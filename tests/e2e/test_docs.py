@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -17,6 +16,7 @@ import pytest
 from support import ROOT, program, run
 from support.manual import blocks, script_of, sections
 from support.minio import ACCESS_KEY, BUCKET, SECRET_KEY
+from support.ports import reserved_address
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
 PROGRAMS = Path(program()).parent
@@ -78,15 +78,12 @@ def run_script(script, directory, programs=PROGRAMS, env=None):
 
 def follow(name, directory, programs=PROGRAMS, minio=None):
     """Does what a page shows, with the test's own directory, port and bucket."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
     script = script_of(ROOT / name)
     stand_ins = {
         "/tmp/": f"{directory}/",
         "$PWD/build/bin": str(programs),
-        "127.0.0.1:8080": address,
-        "localhost:8080": address,
-        "omnigraph-server ": f"omnigraph-server --bind {address} ",
+        "localhost:8080": "127.0.0.1:8080",
+        "omnigraph-server ": "omnigraph-server --bind 127.0.0.1:8080 ",
     }
     if minio:
         stand_ins |= {
@@ -104,7 +101,9 @@ def follow(name, directory, programs=PROGRAMS, minio=None):
     for shown, used in stand_ins.items():
         script = script.replace(shown, used)
     shutil.copytree(ROOT / "examples", directory / "examples")
-    printed = run_script(script, directory, programs, minio and minio.env)
+    with reserved_address() as address:
+        script = script.replace("127.0.0.1:8080", address)
+        printed = run_script(script, directory, programs, minio and minio.env)
     assert re.search(PRINTS[name], printed, re.S), printed
 
 

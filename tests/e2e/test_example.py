@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support import ROOT, program, run, scale
+from support.ports import reserved_address
 from support.server import wait_until
 
 EXAMPLE = ROOT / "examples" / "task-tracker"
@@ -17,6 +18,12 @@ QUERIES = ["--query", EXAMPLE / "queries" / "tasks.gq"]
 @pytest.fixture
 def tracker(new_graph):
     return new_graph((EXAMPLE / "schema.pg").read_text(), (EXAMPLE / "seed.jsonl").read_text())
+
+
+@pytest.fixture
+def address():
+    with reserved_address() as reserved:
+        yield reserved
 
 
 def test_a_worker_whose_task_was_taken_over_cannot_finish_it(tracker):
@@ -71,7 +78,9 @@ def check_history(tracker):
 
 
 @pytest.mark.stress
-def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(tracker, serve):
+def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
+    tracker, serve, address
+):
     tokens = {f"worker-{number}": f"token-{number}" for number in range(16)}
     policy = f"""
         version: 1
@@ -81,7 +90,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(trac
             allow: {{ actors: {{ group: workers }}, actions: [read, change, invoke_query] }}
         """
     flags = ["--queries", EXAMPLE / "queries", "--policy", tracker.file(policy, ".yaml")]
-    servers = [serve(tracker, *flags, tokens=tokens) for _ in range(2)]
+    servers = [serve(tracker, *flags, *bind, tokens=tokens) for bind in (["--bind", address], [])]
     command = [sys.executable, EXAMPLE / "worker.py", "--omnigraph", program(), "--lease", "PT4S"]
     workers = {
         name: subprocess.Popen(
@@ -101,7 +110,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(trac
         for name in doomed:
             workers[name].kill()
         servers[0].kill()
-        serve(tracker, *flags, "--bind", f"127.0.0.1:{servers[0].port}", tokens=tokens)
+        serve(tracker, *flags, "--bind", address, tokens=tokens)
         assert all(worker.wait(150) == 0 for name, worker in workers.items() if name not in doomed)
     finally:
         for worker in workers.values():

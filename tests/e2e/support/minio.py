@@ -5,11 +5,12 @@ import hmac
 import http.client
 import os
 import re
-import socket
 import subprocess
 import time
 from pathlib import Path
 from urllib.parse import urlencode
+
+from support.ports import reserved_address
 
 ACCESS_KEY = "testkey"
 SECRET_KEY = "testsecret"
@@ -56,9 +57,12 @@ class Minio:
     """Serves the empty bucket BUCKET out of `directory` until it is closed."""
 
     def __init__(self, directory: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port: int = free.getsockname()[1]
-        self.host = f"127.0.0.1:{self.port}"
+        with reserved_address() as address:
+            self.host: str = address
+            self.port = int(address.rpartition(":")[2])
+            self._start(directory)
+
+    def _start(self, directory: Path) -> None:
         self.env = s3_environment(f"http://{self.host}")
         (directory / "data").mkdir(parents=True)
         self._log = directory / "log"
