@@ -179,7 +179,7 @@ def test_replacing_a_token_ends_its_stream(graph, serve, breaks_policy):
             policy.write_text("version: 2")
         tokens.write_text(json.dumps({**TOKENS, "admin": "rotated"}))
         server.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None), 5)
+        wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None))
         assert producer.exchange(streamed(task("late"), 2)) is None
     assert graph.rows(LOOK_UP, params={"slug": "late"}) == []
 

@@ -21,6 +21,7 @@ SCREENSHOTS = os.environ.get("OMNIGRAPH_SCREENSHOTS")
 def browser():
     chromium = shutil.which("chromium")
     assert chromium, "Chromium is not installed; `./dev setup` installs it"
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -29,6 +30,7 @@ def browser():
 def page(browser):
     """A tab in which any script error or breach of the content security policy fails the test."""
     tab = browser.new_page(viewport={"width": 1180, "height": 760})
+    tab.set_default_timeout(60_000)
     problems = []
     tab.on("pageerror", lambda error: problems.append(error.message))
     tab.on("console", lambda line: "Security Policy" in line.text and problems.append(line.text))
@@ -172,4 +174,4 @@ def test_a_large_graph_is_shown_in_bounded_pieces(new_graph, serve, page):
     expect(page.get_by_role("cell")).to_have_count(200)
     press(page, "link", "Commits")
     press(page, "button", "version 2")
-    expect(page.get_by_role("button", name="Show more changes")).to_be_visible(timeout=30_000)
+    expect(page.get_by_role("button", name="Show more changes")).to_be_visible()

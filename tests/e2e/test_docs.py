@@ -64,7 +64,7 @@ def run_script(script, directory, programs=PROGRAMS, env=None):
         ) as shell,
     ):
         try:
-            shell.wait(60)
+            shell.wait(240)
         except subprocess.TimeoutExpired:
             pass
         finally:

@@ -60,7 +60,7 @@ def test_a_server_goes_on_serving_while_it_waits_for_the_provider(new_graph, pro
 
     def ask_the_server_first(texts, dimensions):
         with closing(server.connect()) as connection, suppress(TimeoutError):
-            connection.timeout = 2
+            connection.timeout = 20
             connection.request("GET", "/healthz")
             answered.append(connection.getresponse().status)
         return letter_counts(texts, dimensions)

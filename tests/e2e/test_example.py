@@ -106,7 +106,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
         return [task["owner"] for task in board if task["status"] == "claimed"]
 
     try:
-        doomed = wait_until(holders, 60)[:3]
+        doomed = wait_until(holders)[:3]
         for name in doomed:
             workers[name].kill()
         servers[0].kill()

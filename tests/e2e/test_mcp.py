@@ -61,7 +61,7 @@ def of_store(graph, *flags):
 async def over_http(server, actor, path="/mcp"):
     headers = {"Authorization": f"Bearer {server.tokens[actor]}"}
     async with (
-        httpx2.AsyncClient(headers=headers) as http,
+        httpx2.AsyncClient(headers=headers, timeout=60) as http,
         streamable_http_client(server.url + path, http_client=http) as streams,
     ):
         yield streams

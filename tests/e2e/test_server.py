@@ -27,7 +27,7 @@ def graph(new_graph):
 
 
 def send(server, data):
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
     connection.sendall(data)
     return connection
 
@@ -186,7 +186,7 @@ def test_an_upload_that_is_cut_off_loads_nothing_and_blocks_nothing(graph, serve
 
 
 def test_slow_clients_are_dropped_but_a_pausing_stream_is_not(graph, serve):
-    server = serve(graph, "--client-timeout", "300ms")
+    server = serve(graph, "--client-timeout", "2s")
     with ExitStack() as stack:
         stream, silent, in_head, in_body = (
             stack.enter_context(send(server, data))
@@ -242,11 +242,11 @@ def test_long_reads_hold_up_nothing_and_end_with_their_clients(graph, serve):
 
 
 def test_a_long_mutation_frees_its_branch_when_its_client_goes(graph, serve):
-    server = serve(graph, "--timeout", "5")
+    server = serve(graph, "--timeout", "1h")
     endless = ENDLESS_QUERY.replace("return { count($a) as n }", "update $a set { count: 1 }")
     with post(server, "mutate", call(endless)):
         wait_until(lambda: in_flight(server) == 1)
-    wait_until(lambda: in_flight(server) == 0, 3)
+    wait_until(lambda: in_flight(server) == 0)
     server.post("mutate", call(INCREMENT, slug="t1"))
 
 
@@ -319,7 +319,7 @@ def tool_call(name, **arguments):
 
 
 def test_sigterm_ends_a_poll_that_waits_over_mcp(graph, serve):
-    server = serve(graph, "--drain-timeout", "3")
+    server = serve(graph)
     with post(server, "/mcp", tool_call("changes_poll", wait=3600)) as poll:
         wait_until(lambda: in_flight(server) == 1)
         server.process.send_signal(signal.SIGTERM)

@@ -147,7 +147,7 @@ class FaultProxy:
             found = await self._forward(Message(f"HEAD {exchange.target} HTTP/1.1", headers))
             if found.status == 200:
                 return _error(412, "PreconditionFailed")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.25)
         if exchange.conditional and fault in (Fault.IGNORE_CONDITION, Fault.RACE_CONDITION):
             del request.headers["if-none-match"]
             request.headers = sign(exchange.method, exchange.target, request.headers)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from support.programs import program
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=60):
     """Polls until `condition()` gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):

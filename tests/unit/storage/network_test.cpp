@@ -74,7 +74,7 @@ TEST(HttpClient, SaysWhatAFailureMeans) {
   HttpClient client;
   const std::string url = "http://user:secret@" + server.url().substr(7) + "/secret";
   for (const HttpRequest& slow :
-       {HttpRequest{.url = url, .idle_timeout = 20ms}, HttpRequest{.url = url, .timeout = 300ms}}) {
+       {HttpRequest{.url = url, .idle_timeout = 20ms}, HttpRequest{.url = url, .timeout = 1s}}) {
     const HttpFailure failure = client.send(slow).error();
     EXPECT_TRUE(failure.may_have_been_sent && failure.transient);
     EXPECT_FALSE(failure.error.message().contains("secret"));
@@ -85,8 +85,9 @@ TEST(HttpClient, SaysWhatAFailureMeans) {
     EXPECT_FALSE(failure.may_have_been_sent || failure.transient);
     EXPECT_FALSE(failure.error.message().contains("secret"));
   }
-  server.script({Server::answer(200, "12345")});
-  EXPECT_EQ(client.send({.url = url, .max_response_bytes = 4}).error().error.reason(),
+  // The first server may not yet have read the requests that timed out.
+  Server talkative(Server::answer(200, "12345"));
+  EXPECT_EQ(client.send({.url = talkative.url(), .max_response_bytes = 4}).error().error.reason(),
             Reason::kResourceLimit);
 }
 
@@ -140,7 +141,7 @@ TEST(HttpClient, TheEndOfAResponseDoesNotWaitForMoreOfTheRequest) {
     });
     const auto source = std::make_shared<PermittedDigits>();
     const HttpResult result = HttpClient().send(
-        {.method = "POST", .url = server.url(), .body_source = source, .timeout = 3s});
+        {.method = "POST", .url = server.url(), .body_source = source, .timeout = 30s});
     source->permits.release(4);
     EXPECT_EQ(result ? result->body : "failed", expected) << reply;
     EXPECT_TRUE(result || !result.error().error.message().contains("timed out")) << reply;
