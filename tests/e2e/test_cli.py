@@ -8,6 +8,7 @@ import pty
 import re
 import shlex
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -297,8 +298,12 @@ def test_a_table_on_a_terminal_cuts_long_cells_and_a_piped_one_does_not(new_grap
     reader, writer = pty.openpty()
     subprocess.run(graph.command("query", "-e", NOTES), stdout=writer, check=True)
     os.close(writer)
-    assert "\n" + "n" * 79 + "…" in os.read(reader, 4096).decode()
-    os.close(reader)
+    shown = b""
+    # A terminal hands its text over in pieces, and ends with an error.
+    with open(reader, "rb", buffering=0) as terminal, suppress(OSError):
+        while piece := terminal.read(4096):
+            shown += piece
+    assert "\n" + "n" * 79 + "…" in shown.decode()
 
 
 def test_stats_go_to_stderr(graph):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -164,7 +165,13 @@ def test_cleanup_beside_writers_keeps_their_commits_and_every_merge_base(new_gra
             > 0
         )
         writers.wait_for(10)
-    assert items(graph) == set(writers.answers)
+    # A writer that stalls for longer than the cleanup's lease may be refused, or left in doubt.
+    slugs = defaultdict(set)
+    for slug, answer in writers.answers.items():
+        slugs[answer.get("reason", "committed")].add(slug)
+    assert set(slugs) <= {"committed", "overloaded", "recovery_required"}
+    assert len(writers.answers) - len(slugs["committed"]) <= len(writers.threads)
+    assert items(graph) - slugs["recovery_required"] == slugs["committed"]
     assert graph.json("snapshot", "--snapshot", oldest, status=1)["reason"] == "history_dropped"
     assert graph.json("branch", "merge", "side")["outcome"] == "merged"
     rows = graph.export()

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -180,8 +181,12 @@ def test_a_killed_load_shows_nothing_partial(new_graph):
     present, kills = "large", 0
     for turn in range(scale(10, 200)):
         wanted = "small" if present == "large" else "large"
+        started = time.monotonic()
         with subprocess.Popen(load[wanted], stdout=subprocess.DEVNULL) as process:
-            time.sleep(duration * random.Random(turn).uniform(0.1, 1.3))
+            # Each load that finishes is timed, since the machine may be less busy than it was.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(duration * random.Random(turn).uniform(0.1, 1.3))
+                duration = time.monotonic() - started
             process.kill()
         kills += process.returncode != 0
         [row] = graph.rows(

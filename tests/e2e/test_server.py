@@ -332,9 +332,9 @@ def test_the_limit_on_an_actors_writes_counts_mcp_but_no_stored_read(graph, serv
     policy = graph.file(f"version: 1\ngroups: {{ g: [ada] }}\nrules: [{rule}]")
     flags = ["--policy", policy, "--queries", graph.file(LOOK_UP + INCREMENT, ".gq")]
     server = serve(graph, *flags, "--max-writes-per-actor", "1", tokens={"ada": "secret"})
-    upload = head(server, "load/ndjson", "Content-Length: 9", "Authorization: Bearer secret")
-    with send(server, upload):
-        wait_until(lambda: in_flight(server) == 1)
+    headers = ["Content-Length: 9", "Authorization: Bearer secret", "Expect: 100-continue"]
+    with send(server, head(server, "load/ndjson", *headers)) as upload:
+        assert upload.recv(12) == b"HTTP/1.1 100"
         server.post("queries/look_up", {"params": {"slug": "t1"}}, actor="ada")
         reply = server.post("/mcp", tool_call("increment", params={"slug": "t1"}), actor="ada")
         assert reply["result"]["structuredContent"]["reason"] == "overloaded"

@@ -21,6 +21,9 @@ SECONDS_BETWEEN_KILLS = scale(2, 6)
 # A cleanup takes five seconds, so a short run has no time for one that dies with its server.
 SHARE_OF_CLEANUPS_ON_SERVERS = scale(0, 0.5)
 COMMITS_KEPT = 20
+# A slow machine gets more time, until each of these has happened.
+EVENTS = ("claims", "streamed lines", "merges", "migrations", "kills", "objects removed")
+MOST_EXTRA_SECONDS = 120
 # Storage that grew steadily would be about 5/3 as large in the last third as in the middle one.
 GROWTH_ALLOWED = 1.25
 # A short run has too few cleanups to show a trend, so every run also has a ceiling.
@@ -75,16 +78,19 @@ class Operator:
         return {key: size for key, size in sizes.items() if "/retention/log/" not in key}
 
 
-def repeat_together(jobs):
+def repeat_together(jobs, has_done_enough):
     """Repeats each (job, mean pause) on its own thread until the time is up or one fails."""
     stop = threading.Event()
     deadline = time.monotonic() + SECONDS
+
+    def is_over():
+        return time.monotonic() > deadline + (0 if has_done_enough() else MOST_EXTRA_SECONDS)
 
     def repeat(number):
         job, pause = jobs[number]
         chance = random.Random(f"{SEED} pauses {number}")
         try:
-            while not stop.wait(pause * chance.uniform(0.5, 1.5)) and time.monotonic() < deadline:
+            while not stop.wait(pause * chance.uniform(0.5, 1.5)) and not is_over():
                 job()
         except BaseException:
             stop.set()
@@ -122,7 +128,8 @@ def test_soak(minio, new_graph, serve, tmp_path, capsys):
             (operator.kill, SECONDS_BETWEEN_KILLS),
             (operator.back_up, scale(4, 20)),
             (operator.clean_up, 1),
-        ]
+        ],
+        lambda: all(fleet.counts[event] for event in EVENTS),
     )
 
     operator.back_up()
@@ -138,7 +145,7 @@ def test_soak(minio, new_graph, serve, tmp_path, capsys):
     for copy in (graph, backup, *(server.through(graph) for server in fleet.servers)):
         for workload in workloads:
             workload.check(copy)
-    for event in ("claims", "streamed lines", "merges", "migrations", "kills", "objects removed"):
+    for event in EVENTS:
         assert fleet.counts[event] > 0, event
     for unit, (middle, last) in sizes.items():
         assert last <= MOST_KEPT[unit], unit
