@@ -62,11 +62,6 @@ void PageCache::insert(PageSlot& slot, std::shared_ptr<const void> page, size_t 
   hand_ = slot.next_;
 }
 
-size_t PageCache::size_bytes() const {
-  const std::lock_guard guard(mutex_);
-  return size_bytes_;
-}
-
 void PageCache::unlink(PageSlot& slot) {
   if (hand_ == &slot) hand_ = slot.next_ == &slot ? nullptr : slot.next_;
   slot.previous_->next_ = slot.next_;

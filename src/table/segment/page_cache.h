@@ -57,7 +57,6 @@ class PageCache {
   static std::shared_ptr<PageCache> shared();
 
   void insert(PageSlot& slot, std::shared_ptr<const void> page, size_t size_bytes);
-  size_t size_bytes() const;
   size_t capacity_bytes() const { return capacity_bytes_; }
 
  private:
