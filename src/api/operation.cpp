@@ -36,7 +36,7 @@ std::vector<Operation> make_table() {
 // Work that grows with its data, or with the graph, has none.
 bool has_deadline(const Operation& operation) {
   return operation.output_media_type.empty() && !operation.input &&
-         (!operation.writes || operation.find_field("params") != nullptr);
+         (!operation.writes || operation.runs_gq);
 }
 
 void adopt_encoding(Context& context, const Request& request) {
@@ -65,6 +65,12 @@ const std::vector<Operation>& operations() {
 const Operation* find_operation(std::string_view name) {
   const auto found = std::ranges::find(operations(), name, &Operation::name);
   return found == operations().end() ? nullptr : &*found;
+}
+
+Field encoding_field() {
+  return {.name = "encoding",
+          .help = "Spell values exactly as that dialect of Omnigraph does.",
+          .choices = {"gq2", "classic"}};
 }
 
 Result<Json> perform(Context& context, const Request& request) {

@@ -57,7 +57,7 @@ struct Listing {
   // By default the result's own `columns`, or else every key that the rows have.
   std::vector<std::string_view> columns;
   bool described = false;  // `describe` shows the rows itself, so no table follows by default
-  bool paged = false;      // the command line joins the pages: see api/paging.h
+  bool paged = false;      // its pages can be joined: see api/all_pages.h
 };
 
 using Completion = std::function<void(Result<Json>)>;
@@ -75,6 +75,7 @@ struct Operation {
   Scope scope = Scope::kGraph;
   std::vector<std::string_view> graph_unless;  // fields that each make the graph unnecessary
   bool writes = false;
+  bool runs_gq = false;            // so a deadline bounds it, even if it writes
   bool endless = false;            // may run for as long as its caller stays
   bool tool = false;               // offered over MCP
   bool graph_comes_first = false;  // it may be a positional, before those of the fields
@@ -117,6 +118,9 @@ struct Operation {
 // The table. To add operations, write a file in api/operations and list it in operations/all.h.
 const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
+
+// `encoding`, which perform() puts into the context.
+Field encoding_field();
 
 // Runs the operation, with the request's `encoding` if it has one. The context's deadline binds
 // only reads that are not streamed, and mutations.

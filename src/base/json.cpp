@@ -30,33 +30,6 @@ void write_json_integer(std::string& out, Integer value) {
   out.append(digits.data(), digits.size());
 }
 
-void start_line(std::string& out, size_t depth) { out.append(1, '\n').append(2 * depth, ' '); }
-
-void write_indented(std::string& out, const Json& json, size_t depth) {
-  if (const Json::Array* items = json.as_array(); items != nullptr && !items->empty()) {
-    for (const Json& item : *items) {
-      out += &item == items->data() ? '[' : ',';
-      start_line(out, depth + 1);
-      write_indented(out, item, depth + 1);
-    }
-    start_line(out, depth);
-    out += ']';
-  } else if (const Json::Object* members = json.as_object();
-             members != nullptr && !members->empty()) {
-    for (const Json::Member& member : *members) {
-      out += &member == members->data() ? '{' : ',';
-      start_line(out, depth + 1);
-      write_json_string(out, member.first);
-      out += ": ";
-      write_indented(out, member.second, depth + 1);
-    }
-    start_line(out, depth);
-    out += '}';
-  } else {
-    json.write(out);
-  }
-}
-
 struct JsonWriter {
   std::string& out;
 
@@ -221,13 +194,16 @@ std::string Json::text() const {
   return out;
 }
 
-std::string Json::indented_text() const {
-  std::string out;
-  write_indented(out, *this, 0);
-  return out;
+bool Json::operator==(const Json& other) const { return value_ == other.value_; }
+
+std::span<const Json> items_of(const Json& value) {
+  return value.as_array() != nullptr ? *value.as_array() : std::span<const Json>();
 }
 
-bool Json::operator==(const Json& other) const { return value_ == other.value_; }
+std::string plain(const Json& value) {
+  if (value.is_null()) return {};
+  return value.as_string() != nullptr ? *value.as_string() : value.text();
+}
 
 void write_json_string(std::string& out, std::string_view text) {
   out += '"';

@@ -5,13 +5,13 @@
 #include <new>
 #include <utility>
 
-#include "api/common.h"
+#include "api/all_pages.h"
 #include "api/errors.h"
 #include "api/json_text.h"
 #include "api/mcp/line_transport.h"
-#include "api/paging.h"
 #include "base/json_parse.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "cli/alias.h"
 #include "cli/help.h"
 #include "cli/mcp.h"
@@ -164,10 +164,10 @@ Result<Request> Program::make_request() const {
     fields.set("expect_mutation", operation->writes);
     operation = find_operation("invoke_query");
   }
-  const std::string encoding = environment_text("OMNIGRAPH_ENCODING");
-  const Field* encoding_field = operation->find_field("encoding");
-  if (!encoding.empty() && encoding_field != nullptr && fields["encoding"].is_null()) {
-    const Status added = add_from_text(fields, *encoding_field, encoding);
+  const std::string encoding = process_variable("OMNIGRAPH_ENCODING");
+  const Field* declared = operation->find_field("encoding");
+  if (!encoding.empty() && declared != nullptr && fields["encoding"].is_null()) {
+    const Status added = add_from_text(fields, *declared, encoding);
     if (!added) return fail(Reason::kUsage, "OMNIGRAPH_ENCODING: {}", added.error().message());
   }
   return Request::make(*operation, std::move(fields));

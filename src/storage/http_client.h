@@ -25,8 +25,7 @@ struct HttpHeader {
 struct HttpResponse {
   int status = 0;
   std::vector<HttpHeader> headers;
-  std::string body;     // empty if the request has `on_body`
-  bool resent = false;  // the server may have had this `repeatable` request more than once
+  std::string body;  // empty if the request has `on_body`
 
   // The first header of that name, in any case.
   std::optional<std::string_view> header(std::string_view name) const;
@@ -89,10 +88,5 @@ class HttpClient {
   class Pool;
   std::unique_ptr<Pool> pool_;
 };
-
-// Escapes all but letters, digits, "-._~" and the characters of `keep`.
-std::string percent_encode(std::string_view text, std::string_view keep = "");
-// Empty if an escape is malformed.
-std::optional<std::string> percent_decode(std::string_view text);
 
 }  // namespace omnigraph

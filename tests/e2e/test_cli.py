@@ -8,6 +8,7 @@ import pty
 import re
 import shlex
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -243,6 +244,12 @@ def test_statements_and_settings(graph):
     assert (loaded["query_name"], loaded["affected_nodes"]) == ("load csv", 2)
 
 
+def test_a_diff_statement_lists_more_than_one_page(graph):
+    names = [f"p{number:04}" for number in range(1500)]
+    graph.load([node("Person", name=name) for name in names], "--branch", "x", "--from", "main")
+    assert [row["id"] for row in graph.rows("branch diff x")] == names
+
+
 def test_formats(graph):
     def printed(name, source=TASKS):
         return graph.run("query", "-e", source, "--format", name).stdout
@@ -291,8 +298,12 @@ def test_a_table_on_a_terminal_cuts_long_cells_and_a_piped_one_does_not(new_grap
     reader, writer = pty.openpty()
     subprocess.run(graph.command("query", "-e", NOTES), stdout=writer, check=True)
     os.close(writer)
-    assert "\n" + "n" * 79 + "…" in os.read(reader, 4096).decode()
-    os.close(reader)
+    shown = b""
+    # A terminal hands its text over in pieces, and ends with an error.
+    with open(reader, "rb", buffering=0) as terminal, suppress(OSError):
+        while piece := terminal.read(4096):
+            shown += piece
+    assert "\n" + "n" * 79 + "…" in shown.decode()
 
 
 def test_stats_go_to_stderr(graph):

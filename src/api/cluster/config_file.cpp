@@ -6,10 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "api/common.h"
 #include "api/policy/policy.h"
-#include "api/settings_file.h"
 #include "api/yaml.h"
+#include "api/yaml_checks.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "graph/input/text_input.h"

@@ -4,8 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "api/common.h"
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/hash.h"
 #include "base/text.h"
 

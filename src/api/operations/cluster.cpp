@@ -5,9 +5,9 @@
 #include "api/cluster/config_file.h"
 #include "api/cluster/ledger.h"
 #include "api/cluster/plan.h"
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 #include "base/text.h"
 #include "graph/graph.h"
 

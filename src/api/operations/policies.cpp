@@ -5,11 +5,11 @@
 #include <fmt/format.h>
 
 #include "api/cluster/ledger.h"
-#include "api/common.h"
+#include "api/describe.h"
 #include "api/operations/all.h"
 #include "api/policy/policy.h"
-#include "api/settings_file.h"
 #include "api/yaml.h"
+#include "api/yaml_checks.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "graph/input/text_input.h"

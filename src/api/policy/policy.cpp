@@ -4,9 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "api/common.h"
-#include "api/settings_file.h"
 #include "api/yaml.h"
+#include "api/yaml_checks.h"
 #include "base/text.h"
 
 namespace omnigraph {

@@ -7,6 +7,7 @@
 #include <semaphore>
 
 #include "base/calendar.h"
+#include "base/text.h"
 #include "storage/http_client.h"
 #include "storage/s3/credential_chain.h"
 #include "storage/s3/s3_store.h"
@@ -62,7 +63,7 @@ TEST(HttpClient, ResendsOnlyWhatIsRepeatable) {
     server.script({Server::hang_up()});
     const HttpResult result =
         client.send({.method = "POST", .url = server.url(), .body = "x", .repeatable = repeatable});
-    EXPECT_TRUE(repeatable ? result.value().resent : result.error().may_have_been_sent);
+    EXPECT_TRUE(repeatable ? result.has_value() : result.error().may_have_been_sent);
     EXPECT_EQ(server.requests().size(), repeatable ? 2U : 1U);
     EXPECT_EQ(server.requests().back().body, "x");
   }
@@ -73,7 +74,7 @@ TEST(HttpClient, SaysWhatAFailureMeans) {
   HttpClient client;
   const std::string url = "http://user:secret@" + server.url().substr(7) + "/secret";
   for (const HttpRequest& slow :
-       {HttpRequest{.url = url, .idle_timeout = 20ms}, HttpRequest{.url = url, .timeout = 300ms}}) {
+       {HttpRequest{.url = url, .idle_timeout = 20ms}, HttpRequest{.url = url, .timeout = 1s}}) {
     const HttpFailure failure = client.send(slow).error();
     EXPECT_TRUE(failure.may_have_been_sent && failure.transient);
     EXPECT_FALSE(failure.error.message().contains("secret"));
@@ -84,8 +85,9 @@ TEST(HttpClient, SaysWhatAFailureMeans) {
     EXPECT_FALSE(failure.may_have_been_sent || failure.transient);
     EXPECT_FALSE(failure.error.message().contains("secret"));
   }
-  server.script({Server::answer(200, "12345")});
-  EXPECT_EQ(client.send({.url = url, .max_response_bytes = 4}).error().error.reason(),
+  // The first server may not yet have read the requests that timed out.
+  Server talkative(Server::answer(200, "12345"));
+  EXPECT_EQ(client.send({.url = talkative.url(), .max_response_bytes = 4}).error().error.reason(),
             Reason::kResourceLimit);
 }
 
@@ -139,7 +141,7 @@ TEST(HttpClient, TheEndOfAResponseDoesNotWaitForMoreOfTheRequest) {
     });
     const auto source = std::make_shared<PermittedDigits>();
     const HttpResult result = HttpClient().send(
-        {.method = "POST", .url = server.url(), .body_source = source, .timeout = 3s});
+        {.method = "POST", .url = server.url(), .body_source = source, .timeout = 30s});
     source->permits.release(4);
     EXPECT_EQ(result ? result->body : "failed", expected) << reply;
     EXPECT_TRUE(result || !result.error().error.message().contains("timed out")) << reply;

@@ -1,10 +1,9 @@
-#include "api/settings_file.h"
+#include "api/yaml_checks.h"
 
 #include <algorithm>
 
 #include <fmt/format.h>
 
-#include "api/common.h"
 #include "base/text.h"
 
 namespace omnigraph {
