@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "graph/commit/branch_table.h"
 #include "graph/commit/history.h"
-#include "graph/commit/write_request.h"
+#include "graph/commit/pending_write.h"
 #include "log/layout.h"
 #include "log/planted_bug.h"
 
@@ -20,22 +20,22 @@ struct SubmittedWrite {
       : options(std::move(given_options)),
         prepare(std::move(given_prepare)),
         done(std::move(given_done)),
-        request(context, options, prepare) {}
+        pending(context, options, prepare) {}
 
   WriteOptions options;
   Prepare prepare;
   std::function<void(Result<WriteOutcome>)> done;
-  WriteRequest request;
+  PendingWrite pending;
 };
 
 void submit_write(const std::shared_ptr<BranchTable>& branches,
                   const std::shared_ptr<SubmittedWrite>& write) {
   const auto branch = branches->resolve(write->options.branch);
   if (!branch) return write->done(Failure(branch.error()));
-  CommitJob job = write->request.job();
+  CommitJob job = write->pending.job();
   job.finish = [branches, write, branch = *branch](Status status) {
-    if (write->request.met_stale_handle(status, *branch)) return submit_write(branches, write);
-    write->done(write->request.outcome(std::move(status)));
+    if (write->pending.met_stale_handle(status, *branch)) return submit_write(branches, write);
+    write->done(write->pending.outcome(std::move(status)));
   };
   (*branch)->committer().submit(std::move(job));
 }
@@ -76,6 +76,7 @@ Result<std::shared_ptr<Graph>> Graph::open(std::shared_ptr<ObjectStore> store,
       std::make_shared<GraphContext>(std::move(store), std::move(logs), std::move(options))));
 }
 
+Ulid Graph::id() const { return context_->logs->stamp().graph; }
 ObjectStore& Graph::objects() const { return context_->logs->objects(); }
 
 SegmentStore& Graph::segments() const { return *context_->segments; }
@@ -156,16 +157,16 @@ Result<std::vector<LoggedCommit>> Graph::commits_after(std::optional<Ulid> after
 }
 
 Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& prepare) {
-  WriteRequest request(*context_, options, prepare);
+  PendingWrite pending(*context_, options, prepare);
   while (true) {
     const OpenBranchPtr branch = OG_TRY(branches_->resolve(options.branch));
-    Status status = branch->committer().run(request.job());
-    if (request.met_stale_handle(status, *branch)) continue;
+    Status status = branch->committer().run(pending.job());
+    if (pending.met_stale_handle(status, *branch)) continue;
     const GraphOptions& graph = context_->options;
     if (graph.fold_policy != FoldPolicy::kAuto && !graph.background_maintenance) {
       branch->folder().do_due_chores();
     }
-    return request.outcome(std::move(status));
+    return pending.outcome(std::move(status));
   }
 }
 

@@ -58,6 +58,8 @@ class Graph {
                                              GraphOptions options);
   ~Graph();
 
+  // Given when it was made, and kept by its backups.
+  Ulid id() const;
   ObjectStore& objects() const;
   SegmentStore& segments() const;
   Environment& environment() const;

@@ -18,9 +18,9 @@ bool states_its_conditions(const ir::Query& query) {
 }
 
 // What lasts from one attempt at a mutation to the next.
-class MutationRequest {
+class PendingMutation {
  public:
-  explicit MutationRequest(Mutation mutation) : mutation_(std::move(mutation)) {}
+  explicit PendingMutation(Mutation mutation) : mutation_(std::move(mutation)) {}
 
   Result<Json> attempt(Draft& draft) {
     if (!draft.lost_race) read_set_.reset();
@@ -62,8 +62,8 @@ class MutationRequest {
 }  // namespace
 
 Prepare prepare_mutation(Mutation mutation) {
-  return [request = std::make_shared<MutationRequest>(std::move(mutation))](Draft& draft) {
-    return request->attempt(draft);
+  return [pending = std::make_shared<PendingMutation>(std::move(mutation))](Draft& draft) {
+    return pending->attempt(draft);
   };
 }
 

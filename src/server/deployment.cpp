@@ -8,7 +8,6 @@
 #include "api/yaml_checks.h"
 #include "base/text.h"
 #include "base/variables.h"
-#include "graph/commit/context.h"
 #include "graph/embed/provider.h"
 #include "graph/input/text_input.h"
 #include "table/segment_store.h"
@@ -197,7 +196,7 @@ Result<ServedGraph> Deployer::open_graph(const std::string& id, const std::strin
   ServedGraph served{.id = id, .location = location};
   // The place may hold another graph by now, to whose log the old handle must not append.
   const auto found = OG_TRY(OpenGraph::open(location, graph_options_));
-  const std::string key = found->graph->context().logs->stamp().graph.text() + location;
+  const std::string key = found->graph->id().text() + location;
   served.opened =
       std::make_shared<OpenGraph>(open_graphs_.try_emplace(key, found->graph).first->second);
   const BranchStatePtr head = OG_TRY(served.opened->graph->head("main"));

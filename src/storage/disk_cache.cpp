@@ -135,26 +135,18 @@ class DiskCachedStore final : public ForwardingStore {
         identity_(std::move(identity)) {}
 
   std::vector<Result<std::string>> read_many(std::span<const ReadRequest> requests) override {
-    std::vector<Result<std::string>> results(requests.size());
-    std::vector<ReadRequest> misses;
-    std::vector<size_t> places;
-    for (size_t place = 0; place < requests.size(); ++place) {
-      const ReadRequest& request = requests[place];
-      if (request.immutable && (results[place] = slot(request).load())) continue;
-      misses.push_back(request);
-      places.push_back(place);
-    }
-    auto fetched = inner().read_many(misses);
-    for (size_t miss = 0; miss < misses.size(); ++miss) {
-      if (misses[miss].immutable && fetched[miss]) {
-        std::ignore = slot(misses[miss]).save(*fetched[miss]);
-      }
-      results[places[miss]] = std::move(fetched[miss]);
-    }
-    return results;
+    return read_through(requests, [&](const ReadRequest& request) { return slot(request).load(); });
   }
 
  private:
+  std::vector<Result<std::string>> read_misses(std::span<const ReadRequest> requests) override {
+    auto fetched = inner().read_many(requests);
+    for (size_t i = 0; i < requests.size(); ++i) {
+      if (requests[i].immutable && fetched[i]) std::ignore = slot(requests[i]).save(*fetched[i]);
+    }
+    return fetched;
+  }
+
   CacheSlot slot(const ReadRequest& request) const { return {settings_, identity_, request}; }
 
   DiskCacheSettings settings_;

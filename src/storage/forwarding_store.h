@@ -40,6 +40,34 @@ class ForwardingStore : public ObjectStore {
  protected:
   ObjectStore& inner() { return *inner_; }
 
+  // For a cache: answers the `immutable` requests that `recall` can, and passes on the rest
+  // together.
+  template <typename Recall>
+  std::vector<Result<std::string>> read_through(std::span<const ReadRequest> requests,
+                                                const Recall& recall) {
+    std::vector<Result<std::string>> results(requests.size());
+    std::vector<ReadRequest> misses;
+    std::vector<size_t> places;
+    for (size_t place = 0; place < requests.size(); ++place) {
+      if (requests[place].immutable) {
+        if (auto known = recall(requests[place])) {
+          results[place] = *std::move(known);
+          continue;
+        }
+      }
+      misses.push_back(requests[place]);
+      places.push_back(place);
+    }
+    auto fetched = read_misses(misses);
+    for (size_t miss = 0; miss < misses.size(); ++miss) {
+      results[places[miss]] = std::move(fetched[miss]);
+    }
+    return results;
+  }
+  virtual std::vector<Result<std::string>> read_misses(std::span<const ReadRequest> requests) {
+    return inner_->read_many(requests);
+  }
+
  private:
   std::shared_ptr<ObjectStore> inner_;
 };

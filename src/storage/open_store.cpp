@@ -8,6 +8,7 @@
 #include "storage/local_store.h"
 #include "storage/object_store.h"
 #include "storage/probe.h"
+#include "storage/recent_writes.h"
 #include "storage/s3/s3_store.h"
 #include "storage/s3/settings.h"
 
@@ -37,6 +38,7 @@ Result<std::shared_ptr<ObjectStore>> open_bucket(std::string_view bucket_and_pre
   const auto cache = OG_TRY(read_disk_cache_settings(variables));
   auto store = open_s3_store(settings, variables, environment);
   if (cache) store = with_disk_cache(std::move(store), *cache, settings.object_url(""));
+  store = with_recent_writes(std::move(store));
   return with_probe(std::move(store), settings.bucket_url(), std::move(environment));
 }
 

@@ -208,8 +208,8 @@ def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
     wait_until(lambda: any(line["event"] == "deployment_refused" for line in server.log()))
     server.get("snapshot", actor="admin")
 
-    policy.write_text(POLICY.replace("admins: [admin]", "admins: [stranger]"))
     tokens.write_text(json.dumps({**TOKENS, "agent": "rotated"}))
+    policy.write_text(POLICY.replace("admins: [admin]", "admins: [stranger]"))
     server.process.send_signal(signal.SIGHUP)
     # Tokens are taken up before the policy is.
     wait_until(
@@ -217,7 +217,9 @@ def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
     )
     server.request("GET", "snapshot", actor="agent", status=401)
     graph.mutate(INCREMENT, params={"slug": "t1"})
-    assert json.loads(pages.readline())["reason"] == "forbidden"
+    while "reason" not in (page := json.loads(pages.readline())):
+        assert page["blocks"] == [], "only heartbeats may come first"
+    assert page["reason"] == "forbidden"
     feed.close()
 
 

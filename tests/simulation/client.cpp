@@ -195,11 +195,12 @@ void Client::stream(size_t chain) {
   const auto known = graph_->known_head("main");
   if (!heard(known)) return;
   const std::string lines = streams.lines(chain, first, 1 + process_->random() % 4);
-  StreamChunk chunk = StreamParser((*known)->snapshot).parse(lines).value();
+  std::vector<StreamChunk> chunks;
+  chunks.push_back(StreamParser((*known)->snapshot).parse(lines).value());
   StreamProgress progress;
-  const auto answers = commit_stream_chunks(*graph_, {}, {&chunk, 1}, progress);
+  const auto answers = commit_stream_chunks(*graph_, {}, std::move(chunks), progress);
   if (!heard(answers)) return;
-  streams.saw_acknowledgements(*oracle_, chain, before, first, *answers);
+  streams.saw_acknowledgements(*oracle_, chain, before, first, answers->acknowledgements());
 
   const uint64_t acknowledged = streams.acknowledged(chain);
   if (const BranchStatePtr head = read("main")) {

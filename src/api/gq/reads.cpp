@@ -123,7 +123,8 @@ bool start_read(Context& context, const Request& request, const Script& script, 
   };
   Result<Json> result =
       read_query(context, request, script, {&clock, started, kQuickReadTime}, put_off);
-  if (needs_provider) return false;
+  // The ordinary path tells damage from a cleanup that overtook the read.
+  if (needs_provider || (!result && result.error().reason() == Reason::kCorrupt)) return false;
   if (clock.steady_time() - started >= kQuickReadTime) {
     script.source->mark_slow(*script.query);
     if (!result) return false;

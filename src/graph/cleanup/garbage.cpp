@@ -35,7 +35,7 @@ Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
 
   // Listed again, afterwards: a load takes its pin before it writes any segment.
   std::vector<std::string> holds;
-  for (const std::string_view prefix : {kPinsPrefix, kClaimsPrefix}) {
+  for (const std::string_view prefix : {kPinsPrefix, kNoticesPrefix}) {
     OG_TRY(store.list(std::string(prefix), [&](const ObjectInfo& object) {
       if (id_in_key(object.key, prefix)) holds.push_back(object.key);
       return Status();

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "graph/commit/compaction_claim.h"
+#include "graph/commit/compaction_notice.h"
 #include "graph/commit/idempotency.h"
 #include "log/object_log.h"
 #include "log/planted_bug.h"
@@ -233,10 +233,10 @@ Status Folder::compact(bool thorough) {
     const ViewPtr view = head_->known();
     if (view->sealed_at) break;
     for (const Compaction& compaction : OG_TRY(plan_compactions(view->state->snapshot, thorough))) {
-      const auto claim = CompactionClaim::take(store, context.environment, compaction);
-      if (!claim && !thorough) continue;
+      const auto notice = CompactionNotice::post(store, context.environment, compaction);
+      if (!notice && !thorough) continue;
       const Result<bool> installed = compact_one(*view, compaction);
-      if (claim) claim->release(store);
+      if (notice) notice->withdraw(store);
       has_progressed |= OG_TRY(installed);
     }
   }

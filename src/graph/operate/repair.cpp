@@ -72,8 +72,7 @@ Status mend(Graph& graph, Graph* backup, const Verification& found) {
 }  // namespace
 
 Result<RepairReport> repair_graph(Graph& graph, Graph* backup, const Interrupt& interrupt) {
-  if (backup != nullptr &&
-      backup->context().logs->stamp().graph != graph.context().logs->stamp().graph) {
+  if (backup != nullptr && backup->id() != graph.id()) {
     return fail(Reason::kInvalidInput, "'{}' is a copy of another graph",
                 backup->objects().location());
   }

@@ -90,7 +90,7 @@ class StreamSession {
     Status acknowledged;
     std::thread committer([&] {
       committed = stop_on_failure(commit_lines());
-      acknowledgements_.close();
+      answered_.close();
     });
     std::thread acknowledger([&] { acknowledged = stop_on_failure(write_acknowledgements()); });
     const Status parsed = parse_input();
@@ -147,21 +147,23 @@ class StreamSession {
       auto [chunks, held_bytes] = chunks_.take(kStreamBatchBytes);
       if (chunks.empty() || stopped_) return {};
       if (access_.may_write) OG_TRY(access_.may_write());
-      std::string text =
-          OG_TRY(commit_stream_chunks(graph_, options_, chunks, progress_, access_.shown));
-      const size_t kept_bytes = std::min(text.capacity(), held_bytes);
-      acknowledgements_.push(std::move(text), kept_bytes);
-      chunks.clear();
-      line_share_.release(held_bytes - kept_bytes);
+      answered_.push(OG_TRY(commit_stream_chunks(graph_, options_, std::move(chunks), progress_,
+                                                 access_.shown)),
+                     held_bytes);
     }
   }
 
   Status write_acknowledgements() {
     while (true) {
-      const auto [texts, held_bytes] = acknowledgements_.take(1);
-      if (texts.empty()) return {};
-      for (const std::string& text : texts) OG_TRY(output_.write(text));
-      line_share_.release(held_bytes);
+      auto [batches, held_bytes] = answered_.take(1);
+      if (batches.empty()) return {};
+      OG_ASSERT(batches.size() == 1);  // since each holds some bytes
+      const std::string text = batches.front().acknowledgements();
+      batches.clear();
+      const size_t kept_bytes = std::min(text.capacity(), held_bytes);
+      line_share_.release(held_bytes - kept_bytes);
+      OG_TRY(output_.write(text));
+      line_share_.release(kept_bytes);
     }
   }
 
@@ -176,7 +178,7 @@ class StreamSession {
 
   std::optional<StreamParser> parser_;
   StreamStageQueue<StreamChunk> chunks_;
-  StreamStageQueue<std::string> acknowledgements_;
+  StreamStageQueue<AnsweredLines> answered_;
   StreamProgress progress_;
   std::atomic<bool> stopped_ = false;
 };

@@ -1,6 +1,7 @@
 #include "graph/stream/stream_commit.h"
 
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -33,9 +34,23 @@ std::vector<StreamLine*> lines_of(std::span<StreamChunk> chunks) {
 
 }  // namespace
 
-Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
-                                         std::span<StreamChunk> chunks, StreamProgress& progress,
-                                         const StreamErrorFilter& shown) {
+std::string AnsweredLines::acknowledgements() const {
+  std::string text;
+  text.reserve(verdicts.size() * kUsualAcknowledgementBytes);
+  size_t index = 0;
+  for (const StreamChunk& chunk : chunks) {
+    for (const StreamLine& line : chunk.lines) {
+      write_acknowledgement(text, first_ordinal + index, line, verdicts[index]);
+      ++index;
+    }
+  }
+  return text;
+}
+
+Result<AnsweredLines> commit_stream_chunks(Graph& graph, const WriteOptions& options,
+                                           std::vector<StreamChunk> chunks,
+                                           StreamProgress& progress,
+                                           const StreamErrorFilter& shown) {
   std::vector<StreamVerdict> verdicts;
   std::optional<BranchId> branch;
   const Result<WriteOutcome> outcome = graph.write(options, [&](Draft& draft) -> Result<Json> {
@@ -53,8 +68,6 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
   if (outcome) progress.branch = branch;
 
   const std::vector<StreamLine*> lines = lines_of(chunks);
-  std::string acknowledgements;
-  acknowledgements.reserve(lines.size() * kUsualAcknowledgementBytes);
   verdicts.resize(lines.size());
   for (size_t index = 0; index < lines.size(); ++index) {
     StreamVerdict& verdict = verdicts[index];
@@ -63,9 +76,10 @@ Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& optio
     if (!outcome && !lines[index]->malformed)
       verdict = {StreamStatus::kUnknown, {}, outcome.error()};
     if (shown && verdict.error) verdict.error = shown(*verdict.error);
-    write_acknowledgement(acknowledgements, progress.answered_lines++, *lines[index], verdict);
   }
-  return acknowledgements;
+  const uint64_t first =
+      std::exchange(progress.answered_lines, progress.answered_lines + lines.size());
+  return AnsweredLines{std::move(chunks), first, std::move(verdicts)};
 }
 
 }  // namespace omnigraph

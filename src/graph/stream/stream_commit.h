@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "graph/graph.h"
 #include "graph/stream/stream_line.h"
+#include "graph/stream/stream_verdict.h"
 
 namespace omnigraph {
 
@@ -20,10 +21,20 @@ struct StreamProgress {
 // What a producer is told of a refusal that rests on stored rows.
 using StreamErrorFilter = std::function<Error(const Error&)>;
 
-// Makes one commit of the lines that pass, and returns the acknowledgements of all, whose ordinals
-// go on from `progress`. On failure nothing was written.
-Result<std::string> commit_stream_chunks(Graph& graph, const WriteOptions& options,
-                                         std::span<StreamChunk> chunks, StreamProgress& progress,
-                                         const StreamErrorFilter& shown = {});
+// Lines whose fate has been decided.
+struct AnsweredLines {
+  std::vector<StreamChunk> chunks;
+  uint64_t first_ordinal = 0;
+  std::vector<StreamVerdict> verdicts;  // one for each line
+
+  std::string acknowledgements() const;
+};
+
+// Makes one commit of the lines that pass, and answers all, with ordinals that go on from
+// `progress`. On failure nothing was written.
+Result<AnsweredLines> commit_stream_chunks(Graph& graph, const WriteOptions& options,
+                                           std::vector<StreamChunk> chunks,
+                                           StreamProgress& progress,
+                                           const StreamErrorFilter& shown = {});
 
 }  // namespace omnigraph

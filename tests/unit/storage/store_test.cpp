@@ -12,6 +12,7 @@
 #include "storage/forwarding_store.h"
 #include "storage/memory_store.h"
 #include "storage/probe.h"
+#include "storage/recent_writes.h"
 #include "support/results.h"
 #include "unit/storage/scratch.h"
 
@@ -257,6 +258,44 @@ TEST(DiskCache, ServesOnlyIntactImmutableReadsOfTheSameStore) {
 
   const auto homeless = with_disk_cache(bucket, {scratch.write("file", "") + "/cache", kGiB}, "a");
   EXPECT_EQ(must(homeless->read(page)), "2345");
+}
+
+TEST(RecentWrites, AnswerAsTheStoreDoes) {
+  const auto random = seeded_environment(1);
+  const auto bucket = std::make_shared<MemoryStore>(random);
+  const auto store = with_recent_writes(bucket->another_handle(), 800);
+  constexpr uint64_t kReads = 2000;
+  for (uint64_t step = 0; step < kReads; ++step) {
+    const std::string key = fmt::format("key{}", random->random() % 12);
+    std::string bytes(random->random() % 150, '\0');
+    for (char& each : bytes) each = static_cast<char>(random->random());
+    if (step % 16 == 0) must(store->remove({&key, 1}));
+    if (step % 8 == 1) must(store->put(key, bytes));
+    if (step % 8 == 2) {
+      const auto writer = must(store->open_writer(key));
+      for (int piece = 0; piece < 3; ++piece)
+        must(writer->append(bytes.substr(0, bytes.size() >> piece)));
+      if (step % 3 != 0) must(writer->finish());
+    }
+    ReadRequest request{key, ByteRange{random->random() % 200, 1 + random->random() % 60}, true};
+    if (step % 5 == 0) request.range.reset();
+    ASSERT_EQ(store->read(request).value_or("failed"), bucket->read(request).value_or("failed"));
+  }
+  EXPECT_LT(store->stats().gets, kReads * 9 / 10);
+}
+
+TEST(RecentWrites, ServeOnlyImmutableReadsAndForgetTheOldest) {
+  const auto store = with_recent_writes(std::make_shared<MemoryStore>(seeded_environment(1)), 80);
+  const auto requests_for = [&](const ReadRequest& request) {
+    const uint64_t before = store->stats().gets;
+    must(store->read(request));
+    return store->stats().gets - before;
+  };
+  for (int key = 0; key < 9; ++key) must(store->put(std::to_string(key), "0123456789ab"));
+  EXPECT_EQ(requests_for({"1", ByteRange{2, 4}, true}), 0U);
+  EXPECT_EQ(requests_for({"1", ByteRange{2, 4}, false}), 1U);
+  EXPECT_EQ(requests_for({"1", ByteRange{1, 4}, true}), 1U);
+  EXPECT_EQ(requests_for({"0", ByteRange{2, 4}, true}), 1U);
 }
 
 TEST(DiskCache, StaysWithinItsCapacity) {

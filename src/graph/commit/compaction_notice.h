@@ -10,12 +10,12 @@ namespace omnigraph {
 
 // Tells other processes that a long compaction is under way, so that each one that folds meanwhile
 // does not start it too. Only advice: a compaction that is done twice is installed once.
-class CompactionClaim {
+class CompactionNotice {
  public:
   // None if another process seems to be at it. A short compaction needs no object.
-  static std::optional<CompactionClaim> take(ObjectStore& store, Environment& environment,
-                                             const Compaction& compaction);
-  void release(ObjectStore& store) const;
+  static std::optional<CompactionNotice> post(ObjectStore& store, Environment& environment,
+                                              const Compaction& compaction);
+  void withdraw(ObjectStore& store) const;
 
  private:
   std::optional<std::string> key_;

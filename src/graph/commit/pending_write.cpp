@@ -1,30 +1,30 @@
-#include "graph/commit/write_request.h"
+#include "graph/commit/pending_write.h"
 
 #include <utility>
 
 namespace omnigraph {
 
-WriteRequest::WriteRequest(GraphContext& context, const WriteOptions& options,
+PendingWrite::PendingWrite(GraphContext& context, const WriteOptions& options,
                            const Prepare& prepare)
     : options_(&options),
       prepare_(&prepare),
       arrived_(context.environment.wall_time()),
       deadline_(context.deadline_in(options.timeout)) {}
 
-CommitJob WriteRequest::job() {
+CommitJob PendingWrite::job() {
   attempts_ = 0;
   return {[this](EntryBuilder& builder) { return evaluate(builder); }, deadline_, true};
 }
 
 // Clocks decide only which of two correct answers a write gets, never what is committed.
-Status WriteRequest::evaluate(EntryBuilder& builder) {
+Status PendingWrite::evaluate(EntryBuilder& builder) {
   if (builder.state().commit.version == 0) return graph_not_initialised();
   const bool lost_race = attempts_++ > 0 && builder.base().state->commit.created_at >= arrived_;
   outcome_ = OG_TRY(builder.add_write(*options_, *prepare_, lost_race));
   return {};
 }
 
-bool WriteRequest::met_stale_handle(const Status& status, const OpenBranch& branch) const {
+bool PendingWrite::met_stale_handle(const Status& status, const OpenBranch& branch) const {
   if (status || status.error().reason() != Reason::kNotFound || !branch.head().is_deleted()) {
     return false;
   }
@@ -34,7 +34,7 @@ bool WriteRequest::met_stale_handle(const Status& status, const OpenBranch& bran
   return !saw_it_live && !(view && view->sealed_at > arrived_);
 }
 
-Result<WriteOutcome> WriteRequest::outcome(Status status) {
+Result<WriteOutcome> PendingWrite::outcome(Status status) {
   OG_TRY(std::move(status));
   return std::move(outcome_);
 }

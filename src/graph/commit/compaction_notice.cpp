@@ -1,4 +1,4 @@
-#include "graph/commit/compaction_claim.h"
+#include "graph/commit/compaction_notice.h"
 
 #include <tuple>
 
@@ -9,18 +9,18 @@
 namespace omnigraph {
 namespace {
 
-constexpr uint64_t kClaimFromBytes = kMiB;
-// A claim whose holder died lasts for a minute, and a second for each of these.
+constexpr uint64_t kNoticeFromBytes = kMiB;
+// A notice whose holder died lasts for a minute, and a second for each of these.
 constexpr uint64_t kSlowestBytesPerSecond = kMiB;
 
 }  // namespace
 
-std::optional<CompactionClaim> CompactionClaim::take(ObjectStore& store, Environment& environment,
-                                                     const Compaction& compaction) {
-  CompactionClaim claim;
-  if (compaction.input_bytes() < kClaimFromBytes) return claim;
+std::optional<CompactionNotice> CompactionNotice::post(ObjectStore& store, Environment& environment,
+                                                       const Compaction& compaction) {
+  CompactionNotice notice;
+  if (compaction.input_bytes() < kNoticeFromBytes) return notice;
   // By the oldest input, since the plan takes in more segments as folds add them.
-  const std::string key = std::string(kClaimsPrefix) + compaction.inputs.front().id.text();
+  const std::string key = std::string(kNoticesPrefix) + compaction.inputs.front().id.text();
   const Microseconds now = environment.wall_time();
   const std::chrono::seconds lifetime(60 + compaction.input_bytes() / kSlowestBytesPerSecond);
   const std::string bytes = encode_expiry(now + lifetime, key);
@@ -28,11 +28,11 @@ std::optional<CompactionClaim> CompactionClaim::take(ObjectStore& store, Environ
     if (decode_expiry(store.get(key).value_or(""), key) > now) return std::nullopt;
     std::ignore = store.put(key, bytes);
   }
-  claim.key_ = key;
-  return claim;
+  notice.key_ = key;
+  return notice;
 }
 
-void CompactionClaim::release(ObjectStore& store) const {
+void CompactionNotice::withdraw(ObjectStore& store) const {
   if (key_) std::ignore = store.remove({&*key_, 1});
 }
 

@@ -7,12 +7,12 @@
 namespace omnigraph {
 
 // One write on its way through a committer, and through another if its branch was re-created.
-class WriteRequest {
+class PendingWrite {
  public:
   // `options` and `prepare` must outlive this.
-  WriteRequest(GraphContext& context, const WriteOptions& options, const Prepare& prepare);
+  PendingWrite(GraphContext& context, const WriteOptions& options, const Prepare& prepare);
 
-  // Refers to this request, and has no `finish`.
+  // Refers to this write, and has no `finish`.
   CommitJob job();
   // After the job has ended with `status`: whether the branch was gone before the write arrived, so
   // that its name should be resolved again. A write that raced the deletion must not land on a
