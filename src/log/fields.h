@@ -26,7 +26,7 @@ std::string with_checksum(std::string bytes, std::string_view name);
 // The bytes that with_checksum() was given, or kCorrupt naming `name`.
 Result<std::string_view> without_checksum(std::string_view stored, std::string_view name);
 
-// The content of a pin or a claim: the wall time at which it lapses. A damaged one has lapsed.
+// The content of a pin or a notice: the wall time at which it lapses. A damaged one has lapsed.
 std::string encode_expiry(Microseconds expiry, std::string_view name);
 Microseconds decode_expiry(std::string_view stored, std::string_view name);
 

@@ -31,7 +31,7 @@ class Inventory {
   LogKind logs_ = LogKind::kObjects;
   Microseconds now_{0};
   std::vector<ObjectInfo> objects_;
-  StringSet lapsed_;             // pins and claims
+  StringSet lapsed_;             // pins and notices
   StringSet already_condemned_;  // by a cleanup that has not finished
   std::optional<int64_t> pinned_since_milliseconds_;
 };

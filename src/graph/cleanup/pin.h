@@ -25,7 +25,7 @@ class LoadPin {
   std::shared_ptr<Holder> holder_;
 };
 
-// Whether the pin or the claim at `key` still holds.
+// Whether the pin or the notice at `key` still holds.
 Result<bool> is_still_held(ObjectStore& store, const std::string& key, Microseconds now);
 
 }  // namespace omnigraph
