@@ -318,18 +318,13 @@ def test_a_large_blob_is_streamed(graph, serve):
         for _ in range(mebibytes):
             file.write(os.urandom(1 << 20))
     server = serve(graph)
-
-    def peak(pid):
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-        return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM"))
-
-    idle = peak(server.process.pid)
+    idle = server.peak_bytes()
     remote = server.through(graph)
     remote.run("blob", "put", *cell(), "--data", source)
     remote.run("blob", "get", *cell(), "--out", copy)
     assert filecmp.cmp(source, copy, shallow=False)
     remote.run("export", "--out", copy)
     assert copy.stat().st_size > (mebibytes << 20) * 4 // 3
-    assert peak(server.process.pid) - idle < 96 << 20
+    assert server.peak_bytes() - idle < 96 << 20
     for path in (source, copy, *objects(graph)):
         path.unlink()

@@ -11,7 +11,7 @@ import pytest
 from support import node, program
 
 MIB = 1 << 20
-SCHEMA = "node Doc { slug: String @key  text: String?  tags: [I64]? }"
+SCHEMA = "node Doc { slug: String @key  text: String?  tags: [I64]?  file: Blob? }"
 COUNT = "query q() { match { $d: Doc } return { count($d) } }"
 ADD = 'query q() { insert Doc { slug: "new" } }'
 CROSS = "query q() { match { $a: Doc $b: Doc $c: Doc $d: Doc $e: Doc } where %s }"
@@ -82,6 +82,14 @@ PAST = {
         64 * MIB,
     ),
     "JSONL line": lambda g, endless: (load_of(endless('{"type":"')), 64 * MIB),
+    "String that looks like a Blob": lambda g, endless: (
+        load_of(endless('{"type":"Doc","data":{"text":"base64:')),
+        64 * MIB,
+    ),
+    "line after its Blob": lambda g, endless: (
+        load_of(endless('{"type":"Doc","data":{"file":"base64:AAAA","text":"')),
+        64 * MIB,
+    ),
     "CSV record": lambda g, endless: (load_of(endless('slug\n"a\n'), "--type", "Doc"), 64 * MIB),
     "vector property": lambda g, _: (
         ["schema", "apply", "--schema", g.file(SCHEMA + " node V { v: Vector(65537) }")],

@@ -78,10 +78,12 @@ Result<Value> blob_from_source(SegmentStore& store, ByteSource& source,
   return reference_to_blob_object(OG_TRY(write_blob_object(store, start, source, interrupt)));
 }
 
+Failure invalid_blob_base64() { return fail(Reason::kInvalidInput, "invalid base64 in a Blob"); }
+
 Result<Value> blob_from_text(SegmentStore& store, std::string_view text) {
   if (text.starts_with(kBase64Prefix)) {
     const std::optional<std::string> bytes = from_base64(text.substr(kBase64Prefix.size()));
-    if (!bytes) return fail(Reason::kInvalidInput, "invalid base64 in a Blob");
+    if (!bytes) return invalid_blob_base64();
     if (bytes->size() <= kMostInlineBlobBytes) return Value(kInlineBlobTag + *bytes);
     StringSource source(*bytes);
     return blob_from_source(store, source, {});

@@ -33,6 +33,7 @@ struct Blob {
 // Both store large content as an object. kInvalidInput names only the cause.
 Result<Value> blob_from_text(SegmentStore& store, std::string_view text);
 Result<Value> blob_from_source(SegmentStore& store, ByteSource& source, const Interrupt& interrupt);
+Failure invalid_blob_base64();
 
 Result<std::string> blob_to_text(SegmentStore& store, std::string_view reference);
 // For a listing of changes: the text, or {size, etag} for content too large to list.

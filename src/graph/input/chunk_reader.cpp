@@ -10,6 +10,8 @@
 namespace omnigraph {
 namespace {
 
+constexpr size_t kLongestRecordBytes = kMaxLineBytes + 2;  // with its CRLF
+
 // Where the last record that is certainly whole ends; 0 if there is none.
 size_t end_of_whole_records(std::string_view text, std::optional<char> csv_delimiter) {
   // The LF of a CRLF may be still to come.
@@ -80,8 +82,17 @@ TextChunk ChunkReader::take(size_t size) {
   return chunk;
 }
 
+Result<bool> ChunkReader::is_at_long_line(size_t size) {
+  while (true) {
+    std::string_view text = OG_TRY(peek(size));
+    const size_t line_bytes = take_line(text).size();
+    if (line_bytes > kMaxLineBytes) return true;
+    if (line_bytes < size) return false;
+    size = std::min(2 * size, kLongestRecordBytes);
+  }
+}
+
 Result<TextChunk> ChunkReader::next(size_t size, std::optional<char> csv_delimiter) {
-  constexpr size_t kLongestRecordBytes = kMaxLineBytes + 2;  // with its CRLF
   while (true) {
     const std::string_view text = OG_TRY(peek(size));
     if (text.size() < size) return take(text.size());

@@ -27,8 +27,12 @@ class ChunkReader {
 
   // The next `size` bytes, or all that are left. Valid until another call.
   Result<std::string_view> peek(size_t size);
-  // Drops whole lines that have been peeked at.
+  // Drops bytes that have been peeked at. They must not end inside a CRLF.
   void skip(size_t size);
+  uint64_t line() const { return line_; }
+
+  // Whether the next line passes kMaxLineBytes. Reads `size` bytes ahead, or more if it must.
+  Result<bool> is_at_long_line(size_t size);
 
   // About `size` bytes, or more if one record is longer; past kMaxLineBytes that is kResourceLimit.
   // With a delimiter the records are CSV's, whose quotes may hold line ends.

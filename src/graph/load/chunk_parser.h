@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "graph/input/chunk_reader.h"
 #include "graph/load/csv_layout.h"
 #include "graph/load/load_options.h"
+#include "graph/load/long_line.h"
 #include "graph/load/staged_rows.h"
 
 namespace omnigraph {
@@ -29,8 +31,10 @@ struct ParsedRows {
   std::vector<std::pair<std::string, std::string>> former_ids;  // each with the current id
 };
 
-// Both fail at the chunk's first bad row, naming its place.
-Result<std::vector<ParsedRows>> parse_jsonl_chunk(const TextChunk& chunk, const Snapshot& snapshot,
+// Both fail at the chunk's first bad row, naming its place. A chunk with `blobs` is one line.
+Result<std::vector<ParsedRows>> parse_jsonl_chunk(const TextChunk& chunk,
+                                                  std::span<const DivertedBlob> blobs,
+                                                  const Snapshot& snapshot,
                                                   const LoadOptions& options);
 Result<std::vector<ParsedRows>> parse_csv_chunk(TextChunk& chunk, const CsvLayout& layout,
                                                 const LoadOptions& options);

@@ -21,7 +21,9 @@ Status ParsedRows::add(const LoadLine& line, uint64_t line_number, LoadMode mode
   return {};
 }
 
-Result<std::vector<ParsedRows>> parse_jsonl_chunk(const TextChunk& chunk, const Snapshot& snapshot,
+Result<std::vector<ParsedRows>> parse_jsonl_chunk(const TextChunk& chunk,
+                                                  std::span<const DivertedBlob> blobs,
+                                                  const Snapshot& snapshot,
                                                   const LoadOptions& options) {
   std::vector<ParsedRows> parsed;
   HashMap<const EntityType*, size_t> places;
@@ -29,6 +31,14 @@ Result<std::vector<ParsedRows>> parse_jsonl_chunk(const TextChunk& chunk, const 
   LoadLine line;
   const auto add = [&](std::string_view text, uint64_t number) -> Status {
     OG_TRY(parser.parse(text, line));
+    for (const DivertedBlob& blob : blobs) {
+      const std::optional<size_t> index = line.type->index_of(blob.property);
+      if (!index || !line.type->properties[*index].type.is(Scalar::kBlob)) {
+        return fail(Reason::kInvalidInput, "{} has no Blob property {}", line.type->name,
+                    in_quotes(blob.property));
+      }
+      line.entity.values[*index] = blob.reference;
+    }
     const auto [place, is_new] = places.try_emplace(line.type, parsed.size());
     if (is_new) parsed.emplace_back(*line.type);
     return parsed[place->second].add(line, number, options.mode);

@@ -11,6 +11,7 @@
 #include "graph/input/input_error.h"
 #include "graph/input/text_input.h"
 #include "graph/load/chunk_parser.h"
+#include "graph/load/long_line.h"
 #include "graph/load/repeat_finder.h"
 
 namespace omnigraph {
@@ -140,14 +141,14 @@ class ChunkPipeline {
     std::unique_lock lock(mutex_);
     if (failure_) return false;
     const uint64_t index = next_index_++;
-    Result<TextChunk> chunk = reader_.next(
-        options_.tuning.chunk_bytes, layout_ ? std::optional(layout_->delimiter) : std::nullopt);
+    std::vector<DivertedBlob> blobs;
+    Result<TextChunk> chunk = read_chunk(blobs);
     if (chunk && chunk->text.empty()) return false;
     if (on_chunk) on_chunk();
     Status parsed = chunk ? Status() : Failure(chunk.error());
     if (parsed) {
       lock.unlock();
-      parsed = parse(*chunk, index);
+      parsed = parse(*chunk, blobs, index);
       if (parsed) return true;
       lock.lock();
     }
@@ -158,12 +159,21 @@ class ChunkPipeline {
     return false;
   }
 
-  Status parse(TextChunk& chunk, uint64_t index) {
+  Result<TextChunk> read_chunk(std::vector<DivertedBlob>& blobs) {
+    const size_t chunk_bytes = options_.tuning.chunk_bytes;
+    if (layout_) return reader_.next(chunk_bytes, layout_->delimiter);
+    if (OG_TRY(reader_.is_at_long_line(chunk_bytes))) {
+      return read_long_line(reader_, snapshot_, options_, blobs);
+    }
+    return reader_.next(chunk_bytes, std::nullopt);
+  }
+
+  Status parse(TextChunk& chunk, std::span<const DivertedBlob> blobs, uint64_t index) {
     OG_TRY(options_.interrupt.check());
     OG_TRY(check_utf8(chunk.text, options_.file, chunk.first_line));
     const std::vector<ParsedRows> parsed =
         OG_TRY(layout_ ? parse_csv_chunk(chunk, *layout_, options_)
-                       : parse_jsonl_chunk(chunk, snapshot_, options_));
+                       : parse_jsonl_chunk(chunk, blobs, snapshot_, options_));
     for (const ParsedRows& rows : parsed) OG_TRY(builder_.add(rows, index));
     return {};
   }

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from support.programs import program
 
@@ -96,6 +97,11 @@ class Server:
         """The value of one series, such as 'omnigraph_connections'; 0 if there is none."""
         lines = self.request("GET", "/metrics").text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name + " "))
+
+    def peak_bytes(self):
+        """The most memory that the process has held so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) << 10
 
     def log(self):
         lines = self.log_path.read_text().splitlines(keepends=True)
