@@ -128,6 +128,7 @@ void HttpCall::refuse(const Error& error) {
   record(http_status(error.reason()), &error);
   if (is_streaming()) return exchange->end_reply(false);
   Reply refusal = error_reply(error);
+  if (refusal_body != nullptr) refusal.body = refusal_body(error).text();
   add_headers(refusal);
   exchange->reply(std::move(refusal));
 }

@@ -41,7 +41,8 @@ class HttpCall : public std::enable_shared_from_this<HttpCall> {
   Admission::Ticket ticket;
   std::string_view label = "unknown";  // static text, for metrics
   std::optional<std::string> actor;
-  HeaderList reply_headers;  // for whichever reply there will be
+  HeaderList reply_headers;                      // for whichever reply there will be
+  Json (*refusal_body)(const Error&) = nullptr;  // for a protocol with errors of its own
 
  private:
   void add_headers(Reply& reply);

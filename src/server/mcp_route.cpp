@@ -76,6 +76,7 @@ Result<bool> serve_mcp_route(HttpCall& call) {
   if (id_end == std::string_view::npos || path.substr(id_end) != "/mcp") return false;
 
   call.label = "mcp";
+  call.refusal_body = mcp_refusal;
   OG_TRY(call.admit());
   if (call.head().method != "POST") return wrong_method(call.head(), "POST");
   // A misspelt parameter must not leave the tools that write within reach.

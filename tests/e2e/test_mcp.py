@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import httpx2
 import jsonschema
@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
 from support import node, program, run
+from support.server import wait_until
 
 SCHEMA = "node Task { slug: String @key  status: String  owner: String? }"
 ROWS = [node("Task", slug=f"t{number:03}", status="open") for number in range(250)]
@@ -165,6 +166,23 @@ def test_tokens_policy_and_read_only_apply_over_http(graph, server):
     mismatch = server.post("/mcp", ping, actor="ada", headers=stateless, status=400)
     assert mismatch["error"]["code"] == -32020
     assert graph.head() == head
+
+
+def test_a_client_learns_that_the_server_is_overloaded(graph, serve):
+    server = serve(graph, "--max-requests", "1", "--policy", graph.file(POLICY), tokens=TOKENS)
+
+    async def is_told_to_retry(client):
+        with closing(server.connect()) as waiting:
+            authorization = {"Authorization": f"Bearer {TOKENS['bo']}"}
+            waiting.request("GET", server.path("changes?wait=3600"), headers=authorization)
+            wait_until(lambda: server.metric("omnigraph_requests_in_flight") == 1)
+            with pytest.raises(MCPError) as refusal:
+                await client.call_tool("snapshot", {})
+            reply = server.request("POST", "/mcp", {}, "ada", status=429)
+        assert refusal.value.error.data["disposition"] == {"effects": "none", "action": "retry"}
+        assert reply.headers["Retry-After"] == "1"
+
+    converse(over_http(server, "ada"), is_told_to_retry)
 
 
 def test_an_unknown_tool_is_no_http_error(server):

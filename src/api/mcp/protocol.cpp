@@ -24,6 +24,7 @@ enum class RpcCode : int {
   kInvalidRequest = -32600,
   kMethodNotFound = -32601,
   kInvalidParams = -32602,
+  kInternalError = -32603,
   kHeaderMismatch = -32020,
   kUnsupportedRevision = -32022,
 };
@@ -209,6 +210,13 @@ std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
 
 Json mcp_parse_failure(const Error& cause) {
   return rpc_error(Json(), RpcCode::kParseError, cause.message());
+}
+
+Json mcp_refusal(const Error& cause) {
+  const bool is_servers_fault =
+      cause.reason() == Reason::kOverloaded || http_status(cause.reason()) >= 500;
+  return rpc_error(Json(), is_servers_fault ? RpcCode::kInternalError : RpcCode::kInvalidRequest,
+                   cause.message(), error_body(cause));
 }
 
 McpHttpReply answer_mcp_post(

@@ -18,6 +18,8 @@ std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
                                std::shared_ptr<const std::atomic<bool>> cancelled = {});
 // The reply to text that is not JSON.
 Json mcp_parse_failure(const Error& cause);
+// The body of an HTTP error. Clients drop one that is not JSON-RPC, and with it the cause.
+Json mcp_refusal(const Error& cause);
 
 struct McpHttpReply {
   int status = 200;
