@@ -172,6 +172,19 @@ def test_cleanup_beside_writers_keeps_their_commits_and_every_merge_base(new_gra
     assert graph.export() == rows
 
 
+@pytest.mark.parametrize("make", ["new_graph", "new_s3_graph"])
+def test_an_idempotency_key_outlives_the_history_of_its_commit(request, make):
+    graph = request.getfixturevalue(make)(SCHEMA, SEED)
+    keyed = [node("Tally", slug="keyed", count=1)], "--idempotency-key", "k"
+    first = graph.load(*keyed, mode="append")
+    graph.json("optimize")
+    graph.load([node("Tally", slug="later", count=1)])
+    graph.json("cleanup", "--keep", "1", "--confirm", "--yes")
+    dropped = graph.json("snapshot", "--snapshot", first["commit"]["graph_commit_id"], status=1)
+    assert dropped["reason"] == "history_dropped"
+    assert graph.load(*keyed, mode="append") == {**first, "replayed": True}
+
+
 @pytest.mark.parametrize("kind", ["newer", "foreign"])
 def test_a_graph_of_another_format_is_refused_untouched(new_graph, tmp_path, kind):
     if kind == "newer":

@@ -99,9 +99,26 @@ def kind_of(key):
     return re.sub(r"[0-9A-Z]{26}(-\d+)?|\d{12}(-\d+)?|(?<=branches/)[1-9]\d*", "*", key)
 
 
+def downloaded(graph, minio):
+    """A graph with an object store's logs opens from a directory too, which is quick to copy."""
+    prefix = graph.store.rpartition("/")[2]
+    for key in (key for key in minio.keys(prefix) if "/probes/" not in key):
+        path = graph.scratch / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(minio.request("GET", f"/{BUCKET}/{key}")[1])
+    return copy_at(graph, graph.scratch / prefix)
+
+
 @pytest.mark.stress
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_damage_gives_the_right_answer_or_names_the_object(graph, tmp_path, damage):
+@pytest.mark.parametrize("logs", ["files", "objects"])
+def test_damage_gives_the_right_answer_or_names_the_object(graph, tmp_path, request, logs, damage):
+    if logs == "objects":
+        minio = request.getfixturevalue("minio")
+        graph.env = minio.env
+        remote = copy_at(graph, f"s3://{BUCKET}/{uuid.uuid4().hex}")
+        graph.json("backup", remote.store)
+        graph = downloaded(remote, minio)
     graph.json("optimize")
     for number in range(40):
         graph.json("branch", "create", f"filler-{number}")
@@ -130,9 +147,9 @@ def test_damage_gives_the_right_answer_or_names_the_object(graph, tmp_path, dama
                     faults.append((key, read, error["error"]))
 
         victim = damaged_copy(key)
-        is_derived = key.endswith(("/mark", "/latest")) or key.startswith("indexes/")
+        is_derived = key.endswith(("/mark", "/latest", "backup")) or key.startswith("indexes/")
         # This anchor's entries are still there, in the tail of a later commit.
-        may_be_absent = key.endswith(("/mark", "/latest", ".text0")) or "anchors" in key
+        may_be_absent = key.endswith(("/mark", "/latest", ".text0", "backup")) or "anchors" in key
         verdict = victim.json("verify", status=(0, 1))
         named = [
             problem["object"]

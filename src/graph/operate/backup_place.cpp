@@ -13,8 +13,6 @@
 namespace omnigraph {
 namespace {
 
-constexpr std::string_view kBackupKey = "backup";
-
 Failure backup_has_diverged(const ObjectStore& place) {
   return fail(
       Reason::kAlreadyExists,
@@ -29,6 +27,14 @@ Slot slot_in(const std::map<BranchId, Slot>& slots, BranchId log) {
 }
 
 }  // namespace
+
+Status verify_backup_record(ObjectStore& store) {
+  const Result<std::string> stored = store.get(std::string(kBackupKey));
+  if (!stored && stored.error().reason() == Reason::kNotFound) return {};
+  if (!stored) return Failure(stored.error());
+  OG_TRY(without_checksum(*stored, kBackupKey));
+  return {};
+}
 
 Result<BackupPlace> BackupPlace::open(std::shared_ptr<ObjectStore> store,
                                       std::shared_ptr<Environment> environment, LogStore& source,

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
@@ -12,6 +13,11 @@
 #include "log/log_store.h"
 
 namespace omnigraph {
+
+inline constexpr std::string_view kBackupKey = "backup";
+
+// kCorrupt if the record is damaged. A graph that is no copy has none.
+Status verify_backup_record(ObjectStore& store);
 
 // The place that a backup goes to: empty, or holding an earlier backup of the same graph, whole or
 // cut short. See docs/formats/backup-record.md.

@@ -7,6 +7,7 @@
 #include "graph/cleanup/reachable.h"
 #include "graph/commit/context.h"
 #include "graph/operate/backup.h"
+#include "graph/operate/backup_place.h"
 #include "graph/operate/log_survey.h"
 #include "graph/operate/refold.h"
 #include "log/layout.h"
@@ -59,6 +60,9 @@ Status mend(Graph& graph, Graph* backup, const Verification& found) {
         useless.push_back(part.key);
         return Status();
       }));
+    } else if (key == kBackupKey) {
+      // Nothing else says how far backups wrote here, so the copy becomes a graph of its own.
+      useless.push_back(key);
     } else if (backup != nullptr) {
       OG_TRY(restore_object(*survey, *backup, key));
     }

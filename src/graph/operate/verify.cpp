@@ -11,6 +11,7 @@
 #include "graph/commit/anchor.h"
 #include "graph/commit/branch_table.h"
 #include "graph/migrate/table_checks.h"
+#include "graph/operate/backup_place.h"
 #include "graph/operate/log_survey.h"
 #include "log/layout.h"
 #include "query/search/search_indexes.h"
@@ -59,6 +60,7 @@ class Verifier {
     const auto condemned = context_.logs->retention().condemned_keys(retention);
     if (!condemned) OG_TRY(found_.note(Failure(condemned.error())));
     OG_TRY(verify_anchors());
+    OG_TRY(found_.note(verify_backup_record(graph_.objects())));
 
     const auto logs = find_kept_logs(graph_, retention);
     if (OG_TRY(found_.note_needed(logs))) {
