@@ -24,6 +24,12 @@ constexpr std::string_view kBashScript = R"(_omnigraph() {{
 complete -o default -F _omnigraph omnigraph
 )";
 
+// zsh runs a file of its $fpath at the first Tab, which the last line must therefore answer.
+constexpr std::string_view kZshScript = R"(#compdef omnigraph
+autoload -U +X bashcompinit && bashcompinit
+{}[[ $funcstack[1] != _omnigraph ]] || _bash_complete -o default -F _omnigraph
+)";
+
 // The groups of commands ("branch"), after the empty one.
 std::vector<std::string> command_groups() {
   std::vector<std::string> groups = {""};
@@ -109,7 +115,7 @@ std::string fish_script() {
 std::string completion_script(std::string_view shell) {
   if (shell == "fish") return fish_script();
   if (shell == "bash") return bash_script();
-  return "#compdef omnigraph\nautoload -U +X bashcompinit && bashcompinit\n" + bash_script();
+  return fmt::format(kZshScript, bash_script());
 }
 
 }  // namespace omnigraph

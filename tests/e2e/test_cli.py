@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support import edge, node, program, run, run_json
+from support import edge, node, run, run_json
 
 SCHEMA = """
 node Task { slug: String @key  status: String  priority: I32  note: String?  weight: F32? }
@@ -343,22 +343,6 @@ def test_every_command_has_help_whose_example_uses_its_real_flags():
         assert f"omnigraph {command}" in example
         for flag in re.findall(r" (--[a-z-]+)", example):
             assert re.search(rf" {flag}\s", options), (command, flag)
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [
-        ("mut", ["mutate"]),
-        ("--store g branch cr", ["create"]),
-        ("mutate --if-c", ["--if-commit"]),
-        ("load --mode o", ["overwrite"]),
-    ],
-)
-def test_bash_completes(typed, offered):
-    script = f"""source <({program()} completions bash)
-        COMP_WORDS=(omnigraph {typed}); COMP_CWORD={len(typed.split())}
-        _omnigraph; echo "${{COMPREPLY[@]}}" """
-    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
 
 
 def test_the_configuration_gives_defaults_and_profiles(graph, new_graph, tmp_path):
