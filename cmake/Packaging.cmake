@@ -28,8 +28,10 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libcurl is loaded at the first request, which hides it from dpkg-shlibdeps.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, ca-certificates")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/postinst)
+# libcurl is loaded at the first request, which hides it from dpkg-shlibdeps. The unit reloads
+# with procps's `kill`.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, ca-certificates, procps")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/packaging/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

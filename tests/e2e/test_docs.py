@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, program, run
+from support import ROOT, program, run, scale
 from support.manual import blocks, script_of, sections
 from support.minio import ACCESS_KEY, BUCKET, SECRET_KEY
 
@@ -47,7 +47,7 @@ PRINTS = {
 }
 
 
-def run_script(script, directory, programs=PROGRAMS, env=None):
+def run_script(script, directory, programs=PROGRAMS, env=None, seconds=60):
     """Returns what the script printed. Nothing that it started outlives it."""
     env = {**os.environ, **(env or {}), "PATH": f"{programs}:{os.environ['PATH']}"}
     command = ["bash", "-euo", "pipefail", "-c", script]
@@ -64,7 +64,7 @@ def run_script(script, directory, programs=PROGRAMS, env=None):
         ) as shell,
     ):
         try:
-            shell.wait(60)
+            shell.wait(seconds)
         except subprocess.TimeoutExpired:
             pass
         finally:
@@ -170,3 +170,17 @@ def test_the_debian_package_runs_the_quick_start(tmp_path):
     ):
         assert (installed / path).stat().st_size > 0
     follow("README.md", tmp_path, installed / "bin")
+
+
+@pytest.mark.stress
+@pytest.mark.skipif(
+    scale(True, False), reason="it compiles everything again, so only at full scale"
+)
+def test_an_install_from_a_clone_runs_the_quick_start(tmp_path):
+    script = f"""git clone --quiet file://{ROOT} clone
+        clone/dev build
+        cmake --install clone/build/release --prefix "$PWD/installed"
+        rm -rf clone"""
+    run_script(script, tmp_path, seconds=3600)
+    assert (tmp_path / "installed/bin/omnigraph-server").exists()
+    follow("README.md", tmp_path, tmp_path / "installed/bin")
