@@ -7,6 +7,7 @@
 #include "api/operations/all.h"
 #include "base/text.h"
 #include "graph/graph.h"
+#include "graph/cleanup/states_read.h"
 
 namespace omnigraph {
 namespace {
@@ -72,10 +73,10 @@ Result<Json> perform(Context& context, const Request& request) {
   const Operation& operation = request.operation();
   if (!has_deadline(operation)) context.interrupt.timeout.reset();
   Result<Json> result = operation.run(context, request);
-  const BranchStatePtr state = std::exchange(context.state_read, nullptr);
-  if (!result && state && context.graph().was_dropped_under(*state, result.error())) {
-    return fail(Reason::kHistoryDropped, "cleanup dropped commit '{}' while it was being read",
-                state->commit.id.text());
+  if (BranchStatePtr state = std::exchange(context.state_read, nullptr); state && !result) {
+    StatesRead states(context.graph());
+    states.add(std::move(state));
+    result = states.explain(std::move(result));
   }
   if (result || !operation.writes) return result;
   const char* written = operation.find_field("target") != nullptr ? "target" : "branch";

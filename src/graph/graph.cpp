@@ -109,8 +109,12 @@ bool Graph::was_dropped_under(const BranchState& state, const Error& error) {
         object->starts_with("blobs/"))) {
     return false;
   }
-  const auto retention = context_->logs->retention().renew();
-  if (!retention || (*retention)->keeps(state.position)) return false;
+  Retention& retention = context_->logs->retention();
+  const auto record = retention.renew();
+  if (!record) return false;
+  // An anchor keeps a state below the floor, as for a merge base, so a loss there is damage.
+  const Status kept = retention.check_still_kept((*record)->epoch, state.position);
+  if (kept || kept.error().reason() != Reason::kHistoryDropped) return false;
   const auto stored = objects().read({*object, ByteRange{0, 1}});
   return !stored && stored.error().reason() == Reason::kNotFound;
 }

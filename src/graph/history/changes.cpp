@@ -69,6 +69,8 @@ Result<std::unique_ptr<Diff>> Diff::of_commit(Graph& graph, const LoggedCommit& 
   const BranchStatePtr before = OG_TRY(graph.state_at(commit.parent.value_or(commit.id)));
   const BranchStatePtr after = OG_TRY(graph.state_at(commit.id));
   auto diff = std::make_unique<Diff>(graph, *after);
+  diff->commits_.states_read().add(before);
+  diff->commits_.states_read().add(after);
   diff->bases_ = {before->commit.id};
   diff->before_.emplace(before->snapshot);
   diff->before_schema_ =
@@ -87,13 +89,18 @@ Result<std::unique_ptr<Diff>> Diff::of_commit(Graph& graph, const LoggedCommit& 
 Result<std::unique_ptr<Diff>> Diff::since_merge_base(Graph& graph, const BranchState& source,
                                                      const BranchState& target) {
   auto diff = std::make_unique<Diff>(graph, source);
-  const CommitGraph::Node* source_node = OG_TRY(diff->commits_.add(source));
-  const CommitGraph::Node* target_node = OG_TRY(diff->commits_.add(target));
-  const auto bases = OG_TRY(diff->commits_.merge_bases(*source_node, *target_node));
-  for (const CommitGraph::Node* base : bases) diff->bases_.push_back(base->state->commit.id);
-  diff->before_.emplace(diff->commits_, bases);
-  diff->before_schema_ = OG_TRY(diff->before_->schema());
+  OG_TRY(diff->commits_.states_read().explain(diff->start_at_merge_base(source, target)));
   return diff;
+}
+
+Status Diff::start_at_merge_base(const BranchState& source, const BranchState& target) {
+  const CommitGraph::Node* source_node = OG_TRY(commits_.add(source));
+  const CommitGraph::Node* target_node = OG_TRY(commits_.add(target));
+  const auto bases = OG_TRY(commits_.merge_bases(*source_node, *target_node));
+  for (const CommitGraph::Node* base : bases) bases_.push_back(base->state->commit.id);
+  before_.emplace(commits_, bases);
+  before_schema_ = OG_TRY(before_->schema());
+  return {};
 }
 
 Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache) {
@@ -141,6 +148,11 @@ Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> 
 
 Result<ChangePage> Diff::page(const PageRequest& request,
                               const std::optional<ChangePosition>& from) {
+  return commits_.states_read().explain(read_page(request, from));
+}
+
+Result<ChangePage> Diff::read_page(const PageRequest& request,
+                                   const std::optional<ChangePosition>& from) {
   ChangePage page;
   for (const EntityType* type : in_listing_order(after_.schema())) {
     if (!request.filter.keeps(*type)) continue;
@@ -176,11 +188,12 @@ Result<ChangePage> Diff::page(const PageRequest& request,
 Result<std::optional<Json>> Diff::change_of(TypeId type, const std::string& id, Encoding encoding) {
   std::optional<Json> found;
   if (after_.schema().find(type) == nullptr) return found;
-  OG_TRY(compare(*after_.schema().find(type), {&id, 1}, encoding,
-                 [&](const std::string&, std::string_view, Json change) {
-                   found = std::move(change);
-                   return true;
-                 }));
+  const auto keep = [&](const std::string&, std::string_view, Json change) {
+    found = std::move(change);
+    return true;
+  };
+  OG_TRY(commits_.states_read().explain(
+      compare(*after_.schema().find(type), {&id, 1}, encoding, keep)));
   return found;
 }
 

@@ -96,6 +96,9 @@ class Diff {
   Diff(Graph& graph, const BranchState& after);
 
  private:
+  Status start_at_merge_base(const BranchState& source, const BranchState& target);
+  Result<ChangePage> read_page(const PageRequest& request,
+                               const std::optional<ChangePosition>& from);
   Result<ChangedIdCache::Ids> changed_ids(TypeId type, ChangedIdCache* cache);
   // `visit` gets each change's id, op and JSON, and returns whether to go on.
   using Visit = std::function<bool(const std::string&, std::string_view, Json)>;

@@ -37,8 +37,10 @@ Status collect_bases(CommitGraph& commits, const CommitGraph::Node& node,
 
 Result<const CommitGraph::Node*> CommitGraph::add(const BranchState& state) {
   if (const auto known = nodes_.find(state.commit.id); known != nodes_.end()) return &known->second;
+  auto shared = std::make_shared<const BranchState>(state);
+  states_read_.add(shared);
   Ancestry ancestry = OG_TRY(Ancestry::of(*graph_, state));
-  Node node{std::make_shared<const BranchState>(state), std::move(ancestry)};
+  Node node{std::move(shared), std::move(ancestry)};
   return &nodes_.emplace(state.commit.id, std::move(node)).first->second;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "graph/cleanup/states_read.h"
 #include "graph/graph.h"
 #include "graph/merge/ancestry.h"
 
@@ -18,12 +19,14 @@ class CommitGraph {
     Ancestry ancestry;
   };
 
-  explicit CommitGraph(Graph& graph) : graph_(&graph) {}
+  explicit CommitGraph(Graph& graph) : graph_(&graph), states_read_(graph) {}
 
   // Nodes last as long as this object.
   Result<const Node*> add(const BranchState& state);
   Result<const Node*> load(Ulid commit);
   size_t size() const { return nodes_.size(); }
+  // Holds the state of every node, and whichever the job adds.
+  StatesRead& states_read() { return states_read_; }
 
   // The commits that `node` shares with any of `others` and that lie behind no other such commit,
   // newest first. There is always one, and more only after criss-cross merges.
@@ -33,6 +36,7 @@ class CommitGraph {
 
  private:
   Graph* graph_;
+  StatesRead states_read_;
   std::map<Ulid, Node> nodes_;
 };
 

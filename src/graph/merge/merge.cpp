@@ -122,14 +122,15 @@ Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOpt
 }
 
 // A dry run takes the same path, preconditions included, on a draft that is thrown away.
-Result<WriteOutcome> write_or_rehearse(Graph& graph, WriteOptions write, bool dry_run,
-                                       const Prepare& prepare) {
-  if (!dry_run) return graph.write(write, prepare);
-  write.idempotency.reset();
-  return graph.write(write, [&](Draft& draft) {
+Result<WriteOutcome> write_or_rehearse(Graph& graph, StatesRead& states, WriteOptions write,
+                                       bool dry_run, const Prepare& prepare) {
+  if (dry_run) write.idempotency.reset();
+  return states.explain(graph.write(write, [&](Draft& draft) {
+    states.add(std::make_shared<BranchState>(draft.base));
+    if (!dry_run) return prepare(draft);
     Draft rehearsal = draft;
     return prepare(rehearsal);
-  });
+  }));
 }
 
 }  // namespace
@@ -143,17 +144,24 @@ Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
   CommitGraph commits(graph);
   // A failure waits until the write is known not to be a replay, whose source may be gone by now.
   const auto pinned = pin_source(graph, commits, source, write.branch, if_source_commit);
-  return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
+  const auto prepare = [&](Draft& draft) -> Result<Json> {
     return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
-  });
+  };
+  return write_or_rehearse(graph, commits.states_read(), write, options.dry_run, prepare);
 }
 
 Result<WriteOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions& options,
                                    const WriteOptions& write) {
+  StatesRead states(graph);
   const Result<Undoing> undoing = load_undoing(graph, commit);
-  return write_or_rehearse(graph, write, options.dry_run, [&](Draft& draft) -> Result<Json> {
+  if (undoing) {
+    states.add(undoing->made);
+    states.add(undoing->parent);
+  }
+  const auto prepare = [&](Draft& draft) -> Result<Json> {
     return prepare_revert(graph, OG_TRY(undoing), options, draft);
-  });
+  };
+  return write_or_rehearse(graph, states, write, options.dry_run, prepare);
 }
 
 }  // namespace omnigraph
