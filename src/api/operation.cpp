@@ -6,8 +6,8 @@
 #include "api/errors.h"
 #include "api/operations/all.h"
 #include "base/text.h"
-#include "graph/graph.h"
 #include "graph/cleanup/states_read.h"
+#include "graph/graph.h"
 
 namespace omnigraph {
 namespace {

@@ -48,6 +48,17 @@ struct MigrationPlan {
 // name or by @rename_from.
 MigrationPlan plan_migration(const Schema& accepted, const Schema& desired);
 
+// The schema after another graph's commit, from the `steps` and the freshly parsed schema that its
+// change feed gives. Unlike a migration it takes any rule, so the rows must be checked against it.
+// kInvalidSchema if `accepted` is not what that commit followed.
+Result<SchemaPtr> replay_migration(const Schema& accepted, const Schema& desired,
+                                   const Json& steps);
+
+// An id is made from a name, so branches can give one id to a type with another key, endpoints or
+// @card, or to a property with another kind of value. Returns `before` with other ids for those,
+// so that they compare as dropped and added; itself if there are none.
+SchemaPtr without_namesakes(const SchemaPtr& before, const Schema& after);
+
 // What changed between two schemas of one graph, matching by id; in either direction, so a step may
 // be one that plan_migration would refuse. No step is kUnsupported.
 std::vector<MigrationStep> compare_schemas(const Schema& before, const Schema& after);

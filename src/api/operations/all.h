@@ -26,6 +26,7 @@ void add_commit_operations(std::vector<Operation>& table);
 void add_merge_operations(std::vector<Operation>& table);
 
 void add_change_operations(std::vector<Operation>& table);
+void add_replica_operations(std::vector<Operation>& table);
 
 void add_migration_operations(std::vector<Operation>& table);
 
@@ -44,12 +45,12 @@ void add_operator_operations(std::vector<Operation>& table);
 // In the order in which help lists them.
 inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
     // One a line.
-    add_graph_operations,     add_query_operations,    add_transfer_operations,
-    add_lint_operations,      add_registry_operations, add_branch_operations,
-    add_merge_operations,     add_commit_operations,   add_change_operations,
-    add_migration_operations, add_stream_operations,   add_embed_operations,
-    add_blob_operations,      add_cleanup_operations,  add_operator_operations,
-    add_cluster_operations,   add_policy_operations,
+    add_graph_operations,    add_query_operations,     add_transfer_operations,
+    add_lint_operations,     add_registry_operations,  add_branch_operations,
+    add_merge_operations,    add_commit_operations,    add_change_operations,
+    add_replica_operations,  add_migration_operations, add_stream_operations,
+    add_embed_operations,    add_blob_operations,      add_cleanup_operations,
+    add_operator_operations, add_cluster_operations,   add_policy_operations,
 };
 
 }  // namespace omnigraph

@@ -17,21 +17,6 @@ Result<Column> endpoint_ids(const Table& nodes, const std::vector<Row>& edges, O
   return nodes.gather(kIdColumn, ordinals);
 }
 
-// Appends the ids of the rows that have a value in `column`.
-Status append_ids_with_value(const Table& table, ColumnId column, std::vector<std::string>& ids) {
-  for (size_t index = 0; index < table.block_count(); ++index) {
-    const ScanBlock block = OG_TRY(table.block(index));
-    const ColumnPtr cells = OG_TRY(table.read(block, column));
-    std::vector<Ordinal> filled;
-    for (size_t row = 0; row < block.ordinals.size(); ++row) {
-      if (!cells->is_null(row)) filled.push_back(block.ordinals[row]);
-    }
-    const Column found = OG_TRY(table.gather(kIdColumn, filled));
-    ids.insert(ids.end(), found.bytes.begin(), found.bytes.end());
-  }
-  return {};
-}
-
 // A row that both tables share still differs if they read a property from different columns, as
 // they do on either side of a drop. A column that `left` has yet to use is null in every shared
 // row.
@@ -124,6 +109,20 @@ std::vector<Value> Projection::operator()(std::vector<Value> values) const {
   for (const auto& place : places_)
     projected.push_back(place ? std::move(values[*place]) : Value());
   return projected;
+}
+
+Status append_ids_with_value(const Table& table, ColumnId column, std::vector<std::string>& ids) {
+  for (size_t index = 0; index < table.block_count(); ++index) {
+    const ScanBlock block = OG_TRY(table.block(index));
+    const ColumnPtr cells = OG_TRY(table.read(block, column));
+    std::vector<Ordinal> filled;
+    for (size_t row = 0; row < block.ordinals.size(); ++row) {
+      if (!cells->is_null(row)) filled.push_back(block.ordinals[row]);
+    }
+    const Column found = OG_TRY(table.gather(kIdColumn, filled));
+    ids.insert(ids.end(), found.bytes.begin(), found.bytes.end());
+  }
+  return {};
 }
 
 Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId type,

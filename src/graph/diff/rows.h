@@ -51,6 +51,9 @@ class Projection {
   std::vector<std::optional<size_t>> places_;
 };
 
+// Appends the ids of the rows that have a value in `column`.
+Status append_ids_with_value(const Table& table, ColumnId column, std::vector<std::string>& ids);
+
 // Appends every id whose row in `right` may differ from that in `left`, in no order. The cost
 // follows the change and not the table.
 Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId type,

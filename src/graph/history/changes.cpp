@@ -73,8 +73,8 @@ Result<std::unique_ptr<Diff>> Diff::of_commit(Graph& graph, const LoggedCommit& 
   diff->commits_.states_read().add(after);
   diff->bases_ = {before->commit.id};
   diff->before_.emplace(before->snapshot);
-  diff->before_schema_ =
-      commit.parent ? OG_TRY(diff->before_->schema()) : std::make_shared<Schema>();
+  diff->set_before_schema(commit.parent ? OG_TRY(diff->before_->schema())
+                                        : std::make_shared<Schema>());
 
   const ChangeSummary summary = OG_TRY(summarize_changes(logged.changes, commit.id.text()));
   if (summary.sets_schema) return diff;
@@ -99,8 +99,20 @@ Status Diff::start_at_merge_base(const BranchState& source, const BranchState& t
   const auto bases = OG_TRY(commits_.merge_bases(*source_node, *target_node));
   for (const CommitGraph::Node* base : bases) bases_.push_back(base->state->commit.id);
   before_.emplace(commits_, bases);
-  before_schema_ = OG_TRY(before_->schema());
+  set_before_schema(OG_TRY(before_->schema()));
   return {};
+}
+
+void Diff::set_before_schema(SchemaPtr schema) {
+  before_schema_ = std::move(schema);
+  continued_schema_ = before_schema_ == after_.shared_schema()
+                          ? before_schema_
+                          : without_namesakes(before_schema_, after_.schema());
+}
+
+bool Diff::replaces_type(TypeId type) const {
+  return continued_schema_ != before_schema_ && before_schema_->find(type) != nullptr &&
+         continued_schema_->find(type) == nullptr;
 }
 
 Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache) {
@@ -113,8 +125,12 @@ Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache
   std::string key = fmt::format("{} {}", std::to_underlying(type), commit_.text());
   for (const Ulid base : bases_) key += base.text();
   ChangedIdCache unshared;
-  return (cache != nullptr ? *cache : unshared).find_or_make(key, [&] {
-    return before_->changed_ids(after_, type);
+  return (cache != nullptr ? *cache : unshared).find_or_make(key, [&]() -> Result<Ids> {
+    if (!replaces_type(type)) return before_->changed_ids(after_, type);
+    Ids all;
+    OG_TRY(append_ids_with_value(after_.table(type), kIdColumn, all));
+    sort_distinct(all);
+    return all;
   });
 }
 
@@ -123,7 +139,9 @@ Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> 
   const EntityType* earlier = before_schema_->find(type.id);
   const EntityType& old_type = earlier != nullptr ? *earlier : type;
   const Projection projection(old_type, type);
-  const std::vector<RowVersion> befores = OG_TRY(before_->read(old_type, ids));
+  const std::vector<RowVersion> befores = replaces_type(type.id)
+                                              ? std::vector<RowVersion>(ids.size())
+                                              : OG_TRY(before_->read(old_type, ids));
   const std::vector<RowVersion> afters = OG_TRY(read_versions(after_, type, ids));
   const Json type_json = Json::object(
       {{"id", fmt::format("{:016x}", std::to_underlying(type.id))}, {"name", type.name}});
@@ -199,14 +217,14 @@ Result<std::optional<Json>> Diff::change_of(TypeId type, const std::string& id, 
 
 Json Diff::schema_steps() const {
   if (before_schema_ == after_.shared_schema()) return Json::array();
-  return MigrationPlan{.steps = compare_schemas(*before_schema_, after_.schema())}.steps_json();
+  return MigrationPlan{.steps = compare_schemas(*continued_schema_, after_.schema())}.steps_json();
 }
 
 std::string Diff::migration_source() const {
   Schema schema = after_.schema();
   for (EntityTypePtr& shared : schema.types) {
     EntityType type = *shared;
-    const EntityType* old = before_schema_->find(type.id);
+    const EntityType* old = continued_schema_->find(type.id);
     mark_rename(type.annotations, old != nullptr ? &old->name : nullptr, type.name);
     for (Property& property : type.properties) {
       const auto place = old != nullptr ? old->index_of(property.id) : std::nullopt;

@@ -83,7 +83,7 @@ class Diff {
   Result<std::optional<Json>> change_of(TypeId type, const std::string& id, Encoding encoding);
 
   Json schema_steps() const;
-  // The later schema as text that `schema apply` takes from the earlier one, renames included.
+  // The later schema as text, with a hint for each rename from the earlier one.
   std::string migration_source() const;
   // For the first time: a revert that brings a dropped type back does not count.
   bool adds_type(TypeId type) const {
@@ -96,6 +96,9 @@ class Diff {
   Diff(Graph& graph, const BranchState& after);
 
  private:
+  void set_before_schema(SchemaPtr schema);
+  // Whether the type's id stood for another type before, so that all its rows are new.
+  bool replaces_type(TypeId type) const;
   Status start_at_merge_base(const BranchState& source, const BranchState& target);
   Result<ChangePage> read_page(const PageRequest& request,
                                const std::optional<ChangePosition>& from);
@@ -111,6 +114,7 @@ class Diff {
   std::vector<Ulid> bases_;
   std::optional<Baseline> before_;
   SchemaPtr before_schema_;
+  SchemaPtr continued_schema_;  // the same, without namesakes of what the later one has
   // What a commit wrote row by row. Types that are not listed are unchanged; none means "any row".
   std::optional<std::map<TypeId, std::optional<std::vector<std::string>>>> written_;
 };

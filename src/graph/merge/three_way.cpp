@@ -6,22 +6,18 @@
 #include <utility>
 #include <vector>
 
-#include "base/limits.h"
 #include "base/text.h"
 #include "graph/blob/blob_value.h"
+#include "graph/large_changes.h"
 #include "graph/merge/conflicts.h"
 #include "graph/migrate/table_checks.h"
 #include "graph/stream_state.h"
 #include "graph/transaction.h"
 #include "lang/migration.h"
 #include "table/adjacency.h"
-#include "table/fold.h"
 
 namespace omnigraph {
 namespace {
-
-// Larger changes go into segments, so that every reader of the log need not replay them.
-constexpr size_t kMaxInlineMergeBytes = 1 * kMiB;
 
 template <typename Visit>
 Status for_each_batch(std::span<const std::string> ids, const Interrupt& interrupt, Visit visit) {
@@ -235,14 +231,7 @@ Status merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {
   if (merge.schema != draft.base.snapshot.shared_schema()) draft.editor.set_schema(merge.schema);
   const SnapshotEditor without_rows = draft.editor;
   OG_TRY(RowMerger(merge, draft).run());
-  if (draft.editor.changes().size() <= kMaxInlineMergeBytes) return {};
-
-  const Snapshot folded = OG_TRY(fold_tails(draft.editor.snapshot()));
-  draft.editor = without_rows;
-  for (const Table* table : folded.tables()) {
-    if (table->stamp() == draft.stamp.id) draft.editor.adopt(*table, true);
-  }
-  return {};
+  return fold_large_changes(without_rows, draft);
 }
 
 }  // namespace omnigraph

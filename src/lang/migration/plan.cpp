@@ -25,13 +25,15 @@ std::string renamed_from(const std::vector<Annotation>& annotations) {
   return found == annotations.end() ? "" : found->argument.as_string();
 }
 
+std::string matching_name(bool is_edge, const std::string& type_name) {
+  if (type_name.empty()) return type_name;
+  return is_edge ? "edge:" + ascii_lower(type_name) : "node:" + type_name;
+}
+
 std::vector<Named> names_of(const Schema& schema) {
   std::vector<Named> names;
   for (const EntityTypePtr& type : schema.types) {
-    const auto key = [&](const std::string& name) {
-      if (name.empty()) return name;
-      return type->is_edge() ? "edge:" + ascii_lower(name) : "node:" + name;
-    };
+    const auto key = [&](const std::string& name) { return matching_name(type->is_edge(), name); };
     names.push_back({key(type->name), key(renamed_from(type->annotations)), type->table_key()});
   }
   return names;
@@ -46,10 +48,38 @@ std::vector<Named> names_of(const EntityType& type) {
   return names;
 }
 
+// By Named::entity, the earlier name of what was renamed, and "" for what was added. Unlike hints,
+// this can say that a name was dropped and added again.
+using Lineage = StringMap<std::string>;
+
+Lineage lineage_of(const Json::Array& steps) {
+  Lineage lineage;
+  for (const Json& step : steps) {
+    const auto text = [&](std::string_view key) {
+      return step[key].as_string() != nullptr ? *step[key].as_string() : std::string();
+    };
+    const std::string kind = text("kind");
+    const std::string prefix = text("type_kind") + ':';
+    const std::string owner = prefix + text("type_name") + '.';
+    if (kind == "add_type") {
+      lineage[prefix + text("name")] = "";
+    } else if (kind == "rename_type") {
+      lineage[prefix + text("to")] = matching_name(prefix == "edge:", text("from"));
+    } else if (kind == "add_property") {
+      lineage[owner + text("property_name")] = "";
+    } else if (kind == "rename_property") {
+      lineage[owner + text("to")] = text("from");
+    }
+  }
+  return lineage;
+}
+
 // Gives a freshly parsed schema the ids and columns of the accepted one.
 class Adopter {
  public:
-  Adopter(const Schema& accepted, MigrationPlan& plan) : accepted_(accepted), plan_(plan) {
+  // With a lineage, hints are ignored.
+  Adopter(const Schema& accepted, MigrationPlan& plan, const Lineage* lineage = nullptr)
+      : accepted_(accepted), plan_(plan), lineage_(lineage) {
     const std::vector<uint64_t> ids = retired_between(accepted, Schema());
     taken_.insert(ids.begin(), ids.end());
   }
@@ -89,6 +119,7 @@ class Adopter {
                                            const std::vector<Named>& desired) {
     StringMap<size_t> places;
     for (const Named& named : accepted) places.emplace(named.name, places.size());
+    if (lineage_ != nullptr) return match_by_lineage(std::move(places), desired);
     std::vector<std::optional<size_t>> earlier(desired.size());
     HashSet<size_t> claimed;
 
@@ -115,6 +146,24 @@ class Adopter {
       const auto same = places.find(desired[place].name);
       if (!earlier[place] && same != places.end() && claimed.insert(same->second).second) {
         earlier[place] = same->second;
+      }
+    }
+    return earlier;
+  }
+
+  std::vector<std::optional<size_t>> match_by_lineage(StringMap<size_t> unclaimed,
+                                                      const std::vector<Named>& desired) {
+    std::vector<std::optional<size_t>> earlier(desired.size());
+    for (size_t place = 0; place < desired.size(); ++place) {
+      const std::string& entity = desired[place].entity;
+      const auto stated = lineage_->find(entity);
+      const std::string& name = stated == lineage_->end() ? desired[place].name : stated->second;
+      if (name.empty()) continue;
+      if (const auto source = unclaimed.find(name); source != unclaimed.end()) {
+        earlier[place] = source->second;
+        unclaimed.erase(source);
+      } else {
+        plan_.steps.push_back(unsupported_step(entity, "it lacks " + entity));
       }
     }
     return earlier;
@@ -150,6 +199,7 @@ class Adopter {
 
   const Schema& accepted_;
   MigrationPlan& plan_;
+  const Lineage* lineage_;
   HashSet<uint64_t> taken_;
 };
 
@@ -217,6 +267,35 @@ MigrationPlan plan_migration(const Schema& accepted, const Schema& desired) {
     plan.result = std::make_shared<const Schema>(std::move(result));
   }
   return plan;
+}
+
+Result<SchemaPtr> replay_migration(const Schema& accepted, const Schema& desired,
+                                   const Json& steps) {
+  const auto diverged = [](std::string_view how) {
+    return fail(Reason::kInvalidSchema,
+                "this branch's schema is not the one that the commit followed: {}", how);
+  };
+  if (steps.as_array() == nullptr) {
+    return fail(Reason::kInvalidInput, "a block with schema_source needs its schema_steps");
+  }
+  const migration::Lineage lineage = migration::lineage_of(*steps.as_array());
+  MigrationPlan unmatched;
+  auto result =
+      std::make_shared<Schema>(migration::Adopter(accepted, unmatched, &lineage).adopt(desired));
+  if (!unmatched.steps.empty()) return diverged(unmatched.steps[0].text);
+  if (without_namesakes(result, accepted) != result) {
+    return diverged("a key, endpoints, a @card or a property's type differs");
+  }
+  StringSet stated;
+  for (const Json& step : *steps.as_array()) {
+    if (const std::string* text = step["description"].as_string()) stated.insert(*text);
+  }
+  for (const MigrationStep& step : compare_schemas(accepted, *result)) {
+    if (step.effect != MigrationStep::Effect::kLosesData || stated.contains(step.text)) continue;
+    return diverged("following it would " + step.text);
+  }
+  result->source = migration::source_with_key_orders(desired, *result);
+  return result;
 }
 
 }  // namespace omnigraph

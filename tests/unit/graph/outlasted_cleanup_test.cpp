@@ -11,6 +11,7 @@
 #include "graph/transaction.h"
 #include "storage/forwarding_store.h"
 #include "support/test_graph.h"
+#include "table/segment_stack.h"
 
 namespace omnigraph::testing {
 namespace {

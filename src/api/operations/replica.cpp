@@ -1,0 +1,77 @@
+#include <optional>
+#include <string>
+
+#include "api/common.h"
+#include "api/operations/all.h"
+#include "base/limits.h"
+#include "graph/input/text_input.h"
+#include "graph/replica/apply_block.h"
+#include "graph/replica/block_reader.h"
+
+namespace omnigraph {
+namespace {
+
+// A block is held in memory, and a server has other callers.
+constexpr size_t kMaxServedBlockBytes = kMaxLineBytes;
+constexpr size_t kMaxOwnBlockBytes = 2 * kGiB;
+
+Result<Json> apply_changes(Context& context, const Request& request) {
+  const WriteOptions options{.branch = request.text("branch"),
+                             .actor = context.actor,
+                             .timeout = *request.duration("timeout")};
+  OG_TRY(context.allow({Action::kChange, options.branch}));
+  OG_TRY(context.graph().head(options.branch));
+  const auto text = OG_TRY(open_text(*context.input, request.text("data_file")));
+  BlockReader reader(*text, context.owns_process ? kMaxOwnBlockBytes : kMaxServedBlockBytes);
+  uint64_t block_count = 0;
+  uint64_t commit_count = 0;
+  while (const std::optional<Json> block = OG_TRY(reader.next())) {
+    OG_TRY(context.allow({Action::kChange, options.branch}));
+    if (block->find("schema_source") != nullptr) {
+      OG_TRY(context.allow({.action = Action::kSchemaApply, .target_branch = options.branch}));
+    }
+    const WriteOutcome outcome = OG_TRY(apply_block(context.graph(), *block, options));
+    ++block_count;
+    if (outcome.commit && !outcome.replayed) ++commit_count;
+  }
+  return Json::object({{"branch", options.branch},
+                       {"block_count", block_count},
+                       {"commit_count", commit_count},
+                       {"cursor", reader.cursor()}});
+}
+
+std::string describe_applied_changes(const Json& result) {
+  const std::string line =
+      fmt::format("applied {} in {}\n", counted(result["block_count"], "block"),
+                  counted(result["commit_count"], "commit"));
+  return result["cursor"].is_null() ? line
+                                    : fmt::format("{}cursor: {}\n", line, plain(result["cursor"]));
+}
+
+}  // namespace
+
+void add_replica_operations(std::vector<Operation>& table) {
+  table.push_back({
+      .name = "changes_apply",
+      .command = "changes apply",
+      .summary = "Replay another graph's change feed",
+      .details = "Each block becomes one commit, of its schema and its rows together. It stops at "
+                 "the first block that does not fit. A block sent again within a day is skipped.",
+      .example = "omnigraph changes apply --data page.json copy.omni",
+      .writes = true,
+      .endless = true,
+      .fields = {branch_field("The branch that is to be the copy."),
+                 {.name = "timeout",
+                  .type = FieldType::kDuration,
+                  .help = "How long a block may wait for its commit.",
+                  .fallback = 30}},
+      .input = Input{.help = "The JSON of `changes poll`, `changes follow` or `commit changes`."},
+      .routes = {{"POST", "/changes/apply", "applyChanges", Body::kRaw}},
+      .result = "{branch: string, block_count: integer, commit_count: integer, cursor: string?}",
+      .reasons = {Reason::kInvalidSchema, Reason::kConstraintViolation, Reason::kKeyConflict},
+      .run = apply_changes,
+      .describe = describe_applied_changes,
+  });
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,20 @@
+#include "graph/large_changes.h"
+
+#include "base/limits.h"
+#include "table/fold.h"
+
+namespace omnigraph {
+
+Status fold_large_changes(const SnapshotEditor& without_rows, Draft& draft) {
+  constexpr size_t kMaxInlineBytes = 1 * kMiB;
+  if (draft.editor.changes().size() <= kMaxInlineBytes) return {};
+
+  const Snapshot folded = OG_TRY(fold_tails(draft.editor.snapshot()));
+  draft.editor = without_rows;
+  for (const Table* table : folded.tables()) {
+    if (table->stamp() == draft.stamp.id) draft.editor.adopt(*table, true);
+  }
+  return {};
+}
+
+}  // namespace omnigraph

@@ -1,0 +1,285 @@
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <random>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include "graph/export/export.h"
+#include "graph/history/feed.h"
+#include "graph/merge/merge.h"
+#include "graph/migrate/migrate.h"
+#include "graph/replica/apply_block.h"
+#include "graph/replica/block_reader.h"
+#include "graph/transaction.h"
+#include "lang/migration.h"
+#include "support/test_graph.h"
+
+namespace omnigraph::testing::feed_replay {
+namespace {
+
+constexpr std::string_view kFirstSchema = R"(
+  node A { k: String @key  p: enum(v0, v1)? }
+  node B { k: String @key  q: I32? }
+  edge E: B -> A @card(1..1) { p: I32? }
+)";
+
+// Writes, migrations, merges and reverts at random. Many are refused, which is as good.
+class TangledHistory {
+ public:
+  explicit TangledHistory(uint64_t seed)
+      : random_(seed),
+        graph_(kFirstSchema, Backend::kMemory, {seeded_environment(seed), FoldPolicy::kRandom}) {
+    write("main");
+    must(graph_->create_branch("side", *must(graph_->head("main")), std::nullopt));
+    for (int step = 0; step < 60; ++step) {
+      // Main mostly listens, so that one merge brings it many commits.
+      const std::string branch = below(4) == 0 ? "main" : "side";
+      const size_t choice = below(20);
+      if (choice < 6) {
+        write(branch);
+      } else if (choice < 8) {
+        add_fill_and_require(branch);
+      } else if (choice < 15) {
+        migrate(branch);
+      } else if (choice < 18) {
+        note(merge_branch(*graph_, branch, {}, merge_options(),
+                          {.branch = branch == "main" ? "side" : "main"}));
+      } else if (!commits_.empty()) {
+        const size_t back = below(std::min<size_t>(commits_.size(), 5));
+        note(revert_commit(*graph_, commits_.rbegin()[static_cast<ptrdiff_t>(back)],
+                           merge_options(), {.branch = branch}));
+      }
+    }
+  }
+
+  Graph& graph() const { return *graph_; }
+
+ private:
+  size_t below(size_t limit) { return random_() % limit; }
+  std::string any_of(std::initializer_list<const char*> texts) {
+    return texts.begin()[below(texts.size())];
+  }
+  std::string any_id() { return any_of({"m", "n", "o"}); }
+  MergeOptions merge_options() {
+    return {.rules = {true, below(2) == 0 ? Side::kSource : Side::kTarget},
+            .allow_data_loss = true};
+  }
+  void note(const Result<WriteOutcome>& outcome) {
+    if (outcome && outcome->commit) commits_.push_back(outcome->commit->id);
+    must(graph_->finish_maintenance());
+  }
+
+  Value any_value(const Property& property, const std::string& id) {
+    const Type& type = property.type;
+    if (property.name == "k") return Value(id);
+    if (type.nullable && below(6) == 0) return {};
+    if (type.is_enum()) return Value(type.enum_values[below(type.enum_values.size())]);
+    const auto number = static_cast<int64_t>(below(9));
+    return type.is(Scalar::kString) ? Value(std::to_string(number)) : Value(number);
+  }
+
+  void put(Transaction& transaction, const EntityType& type, const std::string& id) {
+    Entity entity;
+    if (type.key.empty()) entity.id = type.is_edge() ? id + any_id() : id;
+    if (type.is_edge()) std::tie(entity.source_id, entity.target_id) = std::pair(id, any_id());
+    if (type.is_edge() && type.key.empty() && below(4) == 0) entity.source_id = any_id();
+    for (const Property& property : type.properties)
+      entity.values.push_back(any_value(property, id));
+    // An edge without its endpoints is refused before anything is written.
+    std::ignore = transaction.put(type, std::move(entity));
+  }
+
+  void write(const std::string& branch) {
+    note(graph_->write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
+      const Schema& schema = draft.base.snapshot.schema();
+      Transaction transaction(draft);
+      for (const EntityTypePtr& type : schema.types) {
+        const std::string doomed = type->is_edge() ? any_id() + any_id() : any_id();
+        const auto ordinal = OG_TRY(transaction.snapshot().table(type->id).find(doomed));
+        if (ordinal && below(2) == 0) OG_TRY(transaction.erase(*type, *ordinal));
+        if (type->cardinality.minimum > 0) continue;
+        for (const char* id : {"m", "n", "o"}) {
+          if (below(4) > 0) put(transaction, *type, id);
+        }
+      }
+      for (const Violation& found : OG_TRY(transaction.violations(9))) {
+        if (found.kind != Violation::Kind::kCardinality) continue;
+        put(transaction, *schema.find(found.type), found.id);
+      }
+      OG_TRY(transaction.validate());
+      return Json();
+    }));
+  }
+
+  std::string any_new_type(const Schema& schema) {
+    if (below(2) == 0) return fmt::format("node C {{ k: String {} }}", any_of({"@key", ""}));
+    const std::string source = schema.types[below(schema.types.size())]->name;
+    const std::string body = any_of({"", "{ @key(@src, @dst) }", "@card(0..1)"});
+    return fmt::format("edge F: {} -> {} {}", source, schema.types[0]->name, body);
+  }
+
+  void change_property(EntityType& type, Property& property) {
+    const auto names_it = [&](const Members& members) { return members[0] == property.column; };
+    switch (below(7)) {
+      case 0:
+        std::erase_if(type.uniques, names_it);
+        std::erase_if(type.indexes, names_it);
+        std::erase(type.properties, Property(property));
+        break;
+      case 1:
+        property.annotations = {{.name = "rename_from", .argument = Value(property.name)}};
+        property.name = any_of({"p", "q", "r"});
+        break;
+      case 2: type.uniques.push_back({property.column}); break;
+      case 3: type.indexes.push_back({property.column}); break;
+      case 4:
+        if (!property.type.is_enum()) break;
+        property.type.enum_values.push_back(fmt::format("v{}", property.type.enum_values.size()));
+        break;
+      default: property.type.nullable = false;
+    }
+  }
+
+  void change_type(EntityType& type) {
+    const size_t choice = below(10);
+    if (choice == 0 && !type.is_edge()) {
+      type.annotations = {{.name = "rename_from", .argument = Value(type.name)}};
+      type.name = any_of({"A", "B", "C", "D"});
+    } else if (choice < 4) {
+      Type kind{.scalar = below(3) == 0 ? Scalar::kI32 : Scalar::kString};
+      kind.nullable = true;
+      if (kind.is(Scalar::kString) && below(2) == 0) kind.enum_values = {"v0"};
+      type.properties.push_back(
+          {.column = type.next_column, .name = any_of({"p", "q", "r"}), .type = kind});
+    } else if (!type.properties.empty() && type.properties.back().name != "k") {
+      change_property(type, type.properties.back());
+    }
+  }
+
+  void migrate(const std::string& branch) {
+    Schema schema = must(graph_->head(branch))->snapshot.schema();
+    EntityTypePtr& chosen = schema.types[below(schema.types.size())];
+    std::string added;
+    if (const size_t choice = below(10); choice == 0 && chosen != schema.types[0]) {
+      const TypeId id = chosen->id;
+      std::erase_if(schema.types, [&](const EntityTypePtr& type) {
+        return type->id == id || type->source == id || type->target == id;
+      });
+    } else if (choice < 3) {
+      added = any_new_type(schema);
+    } else {
+      auto changed = std::make_shared<EntityType>(*chosen);
+      change_type(*changed);
+      chosen = changed;
+    }
+    apply(branch, print_schema(schema) + added);
+    if (below(2) == 0) write(branch);
+  }
+
+  void add_fill_and_require(const std::string& branch) {
+    Schema schema = must(graph_->head(branch))->snapshot.schema();
+    const auto type = std::make_shared<EntityType>(*schema.types[0]);
+    schema.types[0] = type;
+    type->properties.push_back({.column = type->next_column,
+                                .name = any_of({"s", "t"}),
+                                .type = {.scalar = Scalar::kI32, .nullable = true}});
+    apply(branch, print_schema(schema));
+    write(branch);
+    type->properties.back().type.nullable = false;
+    apply(branch, print_schema(schema));
+  }
+
+  void apply(const std::string& branch, const std::string& source) {
+    const auto desired = parse_schema(source, {}, graph_.environment());
+    if (desired) note(apply_schema(*graph_, **desired, {.branch = branch}));
+  }
+
+  std::mt19937_64 random_;
+  TestGraph graph_;
+  std::vector<Ulid> commits_;
+};
+
+// In pages so small that they split most commits.
+std::string printed_feed(Graph& graph, const std::string& branch) {
+  std::string text;
+  FeedPage page{.next = must(start_feed(graph, branch, "beginning"))};
+  while (!page.caught_up) {
+    page = must(poll_feed(graph, branch, page.next, {.max_changes = 4}));
+    const char* position = page.next.position ? "next_page_token" : "cursor";
+    text += Json::object({{"blocks", page.blocks}, {position, page.next.encode({})}}).text() + '\n';
+  }
+  return text;
+}
+
+std::string exported(const Snapshot& snapshot) {
+  StringSink rows;
+  must(export_rows(snapshot, {}, rows));
+  return rows.text;
+}
+
+// Counts the blocks that `schema apply` could not take, by the reason.
+void tally_refusals(const Schema& before, const Json& block, std::map<std::string, int>& tally) {
+  const std::string* source = block["schema_source"].as_string();
+  if (source == nullptr) return;
+  const SchemaPtr desired = must(parse_schema(*source, {}, *seeded_environment(0)));
+  for (const MigrationStep& step : plan_migration(before, *desired).steps) {
+    if (step.effect != MigrationStep::Effect::kUnsupported) continue;
+    ++tally[step.text.starts_with("cannot remove") ? "removed rule" : step.code];
+  }
+}
+
+void replay_and_compare(Graph& graph, const std::string& branch,
+                        std::map<std::string, int>& tally) {
+  const TestGraph replica(kFirstSchema);
+  const std::string feed = printed_feed(graph, branch);
+  StringSource text(feed);
+  BlockReader reader(text, feed.size());
+  Ulid last;
+  while (const std::optional<Json> block = must(reader.next())) {
+    SCOPED_TRACE(block->text());
+    tally_refusals(must(replica->head("main"))->snapshot.schema(), *block, tally);
+    const auto outcome = apply_block(*replica, *block, {});
+    ASSERT_TRUE(outcome) << outcome.error().message();
+
+    last = *Ulid::parse(*(*block)["cause"]["graph_commit_id"].as_string());
+    const Snapshot original = must(graph.state_at(last))->snapshot;
+    const Snapshot copy = must(replica->head("main"))->snapshot;
+    ASSERT_EQ(exported(copy), exported(original));
+    // By name, since each graph has its own ids.
+    Schema unhinted = original.schema();
+    for (EntityTypePtr& shared : unhinted.types) {
+      auto type = std::make_shared<EntityType>(*shared);
+      type->annotations.clear();
+      for (Property& property : type->properties) property.annotations.clear();
+      shared = type;
+    }
+    const SchemaPtr wanted = must(parse_schema(print_schema(unhinted), {}, graph.environment()));
+    ASSERT_EQ(plan_migration(copy.schema(), *wanted).steps_json().text(), "[]");
+  }
+  EXPECT_EQ(last, must(graph.head(branch))->commit.id);
+}
+
+TEST(FeedReplay, ReproducesEveryCommitOfRandomHistories) {
+  const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
+  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 1'000 : 12;
+  std::map<std::string, int> tally;
+  for (uint64_t seed = 0; seed < histories; ++seed) {
+    const TangledHistory history(seed);
+    for (const char* branch : {"main", "side"}) {
+      ASSERT_NO_FATAL_FAILURE(replay_and_compare(history.graph(), branch, tally))
+          << "seed " << seed << ", branch " << branch;
+    }
+  }
+  RecordProperty("refusals", fmt::format("{}", tally));
+  for (const char* refusal : {"OG-MF-103", "OG-MF-106", "removed rule"}) {
+    EXPECT_GT(tally[refusal], 0) << "no history had a block with " << refusal;
+  }
+}
+
+}  // namespace
+}  // namespace omnigraph::testing::feed_replay
