@@ -6,15 +6,15 @@
 #include "graph/cleanup/cleanup.h"
 #include "graph/cleanup/pin.h"
 #include "graph/merge/merge.h"
+#include "graph/migrate/migrate.h"
 #include "graph/stream/stream_commit.h"
+#include "simulation/workload_schema.h"
 #include "table/segment_writer.h"
 
 namespace omnigraph::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-
-Row write_row(const std::string& name) { return {.id = name, .values = {Value(name)}}; }
 
 Status count_write(Draft& draft) {
   const Snapshot& snapshot = draft.editor.snapshot();
@@ -80,6 +80,7 @@ void Client::act() {
     return settle(doubt);
   }
   if (shared_->has_streams && world.happens(120)) return stream(world.below(StreamOracle::kChains));
+  if (shared_->has_migrations && world.happens(150)) return migrate();
   const uint64_t roll = world.below(100);
   if (roll < 48)
     return write(static_cast<WriteKind>(roll % 6 < 2 ? 0 : roll % 6 < 4 ? 1 : roll % 6 - 2));
@@ -111,10 +112,11 @@ BranchStatePtr Client::read(const std::string& branch) {
 }
 
 Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
-  const Row row = write_row(*options.message);
+  const std::string& name = *options.message;
   if (kind != WriteKind::kBulk) {
     return graph_->write(options, [&](Draft& draft) -> Result<Json> {
-      OG_TRY(draft.editor.add(draft.base.snapshot.schema().find_node("Write")->id, row));
+      const EntityType& type = *draft.base.snapshot.schema().find_node("Write");
+      OG_TRY(draft.editor.add(type.id, write_row(type, name)));
       OG_TRY(count_write(draft));
       return Json();
     });
@@ -126,7 +128,7 @@ Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
   if (process_->world().happens(500)) pin.emplace(OG_TRY(LoadPin::take(*graph_)));
   RowBatch batch(type);
   batch.append(OG_TRY(graph_->reserve_ordinals(options.branch, {{type.id, 1}})).front(),
-               RowState::kAdded, row);
+               RowState::kAdded, write_row(type, name));
   SegmentWriter writer(graph_->segments(), type);
   OG_TRY(writer.append(batch));
   const SegmentRef segment = OG_TRY(writer.finish());
@@ -136,6 +138,9 @@ Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
     if (draft.base.branch_id != base->branch_id ||
         draft.base.snapshot.table(type.id).ordinal_limit() <= segment.last_ordinal) {
       return fail(Reason::kReadSetConflict, "the reservation is void");
+    }
+    if (*draft.base.snapshot.schema().find(type.id) != type) {
+      return fail(Reason::kReadSetConflict, "the schema has changed");
     }
     OG_TRY(draft.editor.add_segment(type.id, segment));
     OG_TRY(count_write(draft));
@@ -169,8 +174,27 @@ void Client::write(WriteKind kind) {
                     "a deleted branch was written");
     return;
   }
-  if (!process_->is_alive()) return;
-  const Error& error = outcome.error();
+  if (process_->is_alive()) heard_failure(options, outcome.error());
+}
+
+void Client::migrate() {
+  const std::string mark = fmt::format("mark_{}", ++shared_->writes_begun);
+  const WriteOptions options{.branch = any_branch(), .message = mark};
+  begin(fmt::format("migrate {} to {}", options.branch, mark));
+  const std::string source =
+      schema_source({mark, process_->world().happens(500)}, shared_->has_streams);
+  const auto outcome =
+      apply_schema(*graph_, *parse_schema(source, "schema.pg", *process_).value(), options);
+  if (heard(outcome, {Reason::kNotFound})) {
+    oracle_->committed(mark, *outcome->commit);
+    read(options.branch);
+  } else if (process_->is_alive()) {
+    heard_failure(options, outcome.error());
+  }
+}
+
+void Client::heard_failure(const WriteOptions& options, const Error& error) {
+  const std::string& name = *options.message;
   if (error.reason() == Reason::kRecoveryRequired) {
     // A keyed write's operation may be that of the first with its key.
     const std::string* id = error.details()["recovery_required"]["operation_id"].as_string();
@@ -241,7 +265,10 @@ void Client::delete_branch() {
 void Client::merge(const std::string& source, const std::string& target) {
   if (source == target) return;
   begin(fmt::format("merge {} into {}", source, target));
-  const auto merged = merge_branch(*graph_, source, std::nullopt, {}, {.branch = target});
+  const auto merged =
+      merge_branch(*graph_, source, std::nullopt, {.allow_data_loss = true}, {.branch = target});
+  oracle_->expect(merged || !process_->is_alive() || merged.error().reason() != Reason::kCorrupt,
+                  "a merge took what a cleanup had removed for damage");
   // Only a source that has moved on or gone, or a base that only it needed, can have been dropped.
   const bool is_heard = shared_->is_calm
                             ? heard(merged)

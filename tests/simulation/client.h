@@ -25,6 +25,7 @@ struct Shared {
   uint64_t cleanups_begun = 0;
   bool is_calm = false;  // no faults and no rivals, so nothing may fail
   bool has_streams = false;
+  bool has_migrations = false;
   bool traces = false;
 };
 
@@ -56,6 +57,8 @@ class Client {
   BranchStatePtr read(const std::string& branch);
   void write(WriteKind kind);
   Result<WriteOutcome> send(WriteKind kind, const WriteOptions& options);
+  void migrate();
+  void heard_failure(const WriteOptions& options, const Error& error);
   void stream(size_t chain);
   void settle(const Doubt& doubt);
   void create_branch();

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "log/layout.h"
+
 namespace omnigraph::simulation {
 namespace {
 
@@ -50,6 +52,7 @@ class FaultyStore final : public ObjectStore {
   }
 
   Result<CreateOutcome> create(const std::string& key, std::string_view bytes) override {
+    if (is_remote() && key.starts_with(kBranchesPrefix)) maybe_freeze_until_removed(key);
     const auto outcome = std::make_shared<CreateOutcome>();
     const bool answered = send([bucket = storage_->bucket, key, bytes = std::string(bytes),
                                 outcome] { *outcome = bucket->create(key, bytes).value(); });
@@ -86,6 +89,7 @@ class FaultyStore final : public ObjectStore {
       const bool answered =
           send([storage = storage_, gone = std::vector(part.begin(), part.end())] {
             ++storage->removals;
+            storage->removed.insert(gone.begin(), gone.end());
             std::ignore = storage->bucket->remove(gone);
             for (const std::string& key : gone) {
               if (storage->machine) storage->machine->remove(key);
@@ -106,6 +110,18 @@ class FaultyStore final : public ObjectStore {
     const Microseconds usual = is_remote() ? 30ms : 1ms;
     world_->sleep(world_->up_to(world_->happens(storage_->faults.stall) ? 15s : usual));
     if (world_->happens(storage_->faults.crash)) process_->kill();
+  }
+
+  // A stall of random length would seldom span a rival's commit, a fold and a whole cleanup. Only
+  // one append is frozen at a time, so that someone is left to do those.
+  void maybe_freeze_until_removed(const std::string& key) {
+    if (storage_->has_frozen_append || !world_->happens(storage_->faults.freeze)) return;
+    storage_->has_frozen_append = true;
+    const Microseconds limit = world_->now() + 60s;
+    while (process_->is_alive() && !storage_->removed.contains(key) && world_->now() < limit) {
+      world_->sleep(500ms);
+    }
+    storage_->has_frozen_append = false;
   }
 
   // Whether the sender hears that the request was carried out.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <set>
+#include <string>
 
 #include "simulation/machine.h"
 #include "simulation/world.h"
@@ -14,6 +16,8 @@ struct Storage {
   std::shared_ptr<MemoryStore> bucket;
   std::unique_ptr<Machine> machine;  // holds the logs of a graph on a local disk; else null
   uint64_t removals = 0;
+  std::set<std::string> removed;
+  bool has_frozen_append = false;
 };
 
 // One process's way to the bucket. It delays and reorders requests, loses them and their replies,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "simulation/workload_schema.h"
+
 namespace omnigraph::simulation {
 namespace {
 
@@ -66,9 +68,26 @@ void Oracle::saw_refusal(const Facts& before, std::string_view name, Version act
   }
 }
 
+void Oracle::check_marks(const BranchState& state, const std::vector<Row>& writes) {
+  const EntityType& type = *state.snapshot.schema().find_node("Write");
+  for (const Row& row : writes) {
+    expect(has_right_marks(type, row), "a row's values do not follow a migration");
+  }
+  for (const Property& property : type.properties) {
+    if (!is_mark(property.name)) continue;
+    expect(!failed_.contains(property.name), "a migration reported to have no effect is there");
+    seen_.insert(property.name);
+  }
+  const auto added = mark_added_at_.find(state.commit.id);
+  expect(added == mark_added_at_.end() || type.index_of(added->second).has_value(),
+         "an acknowledged migration is missing");
+}
+
 Status Oracle::check_rows(const BranchState& state, const std::set<std::string>& required) {
+  std::vector<Row> rows = OG_TRY(all_rows(state.snapshot, "Write"));
+  check_marks(state, rows);
   std::set<std::string> writes;
-  for (Row& row : OG_TRY(all_rows(state.snapshot, "Write"))) {
+  for (Row& row : rows) {
     expect(writes.insert(std::move(row.id)).second, "a write was applied twice");
   }
   uint64_t counted = 0;
@@ -88,7 +107,11 @@ Status Oracle::check_rows(const BranchState& state, const std::set<std::string>&
 void Oracle::committed(const std::string& write, const Commit& commit) {
   saw_commit(commit);
   expect(commit.message == write, "a write was answered with another's commit");
-  facts_[position_of(commit.id).branch].writes.insert(write);
+  if (is_mark(write)) {
+    mark_added_at_[commit.id] = write;
+  } else {
+    facts_[position_of(commit.id).branch].writes.insert(write);
+  }
 }
 
 void Oracle::used_key(const std::string& key, const Commit& commit) {

@@ -11,11 +11,6 @@
 
 namespace omnigraph::simulation {
 
-// Each write adds a row named after it to Write, and one to its branch's row of Counter. So the
-// counters always sum to the number of writes, and any two branches merge without conflict.
-inline constexpr std::string_view kSchema =
-    "node Write { name: String @key }\nnode Counter { name: String @key\n count: I64 }";
-
 // What clients have been told about one branch.
 struct BranchFacts {
   std::string name;
@@ -42,6 +37,7 @@ class Oracle {
   // Reads every row. `required` must be among the writes.
   Status check_rows(const BranchState& state, const std::set<std::string>& required);
 
+  // A migration goes by the name of its mark.
   void committed(const std::string& write, const Commit& commit);
   void used_key(const std::string& key, const Commit& commit);
   void failed(const std::string& write);
@@ -52,12 +48,14 @@ class Oracle {
 
  private:
   BranchFacts& facts_of(BranchId branch, std::string_view name);
+  void check_marks(const BranchState& state, const std::vector<Row>& writes);
 
   Facts facts_;
   std::vector<Ulid> commits_;
   std::map<std::pair<BranchId, Version>, Ulid> commit_at_;
   std::map<std::pair<BranchId, std::string>, Ulid> commit_of_key_;
   std::map<Ulid, uint64_t> write_count_at_;
+  std::map<Ulid, std::string> mark_added_at_;
   std::set<std::string> failed_;
   std::set<std::string> seen_;
   std::set<std::string, std::less<>> deleting_;  // names that anyone has ever tried to delete

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "simulation/client.h"
+#include "simulation/workload_schema.h"
 
 namespace omnigraph::simulation {
 namespace {
@@ -17,6 +18,7 @@ class Run {
   Run(uint64_t seed, bool traces, bool has_streams) : world_(seed) {
     shared_.traces = traces;
     shared_.has_streams = has_streams;
+    shared_.has_migrations = world_.happens(400);
     shared_.storage.bucket = std::make_shared<MemoryStore>(new_process());
     if (world_.happens(350)) {
       shared_.storage.machine = std::make_unique<Machine>(world_, shared_.storage.faults);
@@ -53,7 +55,7 @@ class Run {
       return world_.happens(500) ? world_.below(most) : 0;
     };
     return {sometimes(300), sometimes(300), sometimes(900), sometimes(30),
-            sometimes(15),  sometimes(40),  sometimes(150)};
+            sometimes(15),  sometimes(40),  sometimes(150), sometimes(400)};
   }
 
   ProcessPtr new_process() {
@@ -89,8 +91,7 @@ class Run {
   }
 
   void create(const ProcessPtr& process) {
-    const std::string source =
-        std::string(kSchema).append(shared_.has_streams ? StreamOracle::kType : "");
+    const std::string source = schema_source({}, shared_.has_streams);
     const SchemaPtr schema = parse_schema(source, "schema.pg", *process).value();
     const auto graph =
         Graph::create(faulty_store(shared_.storage, process), schema, options_for(process)).value();

@@ -92,6 +92,7 @@ struct Faults {
   uint64_t crash = 0;
   uint64_t failed_write = 0;
   uint64_t failed_sync = 0;
+  uint64_t freeze = 0;  // of an append, until a cleanup has emptied its slot again
 };
 
 }  // namespace omnigraph::simulation

@@ -1,0 +1,43 @@
+#include "simulation/workload_schema.h"
+
+#include <fmt/core.h>
+
+#include "simulation/stream_oracle.h"
+
+namespace omnigraph::simulation {
+
+std::string schema_source(const SchemaVariant& variant, bool has_streams) {
+  const std::string mark = variant.mark.empty() ? "" : variant.mark + ": String?";
+  const std::string_view count = variant.mark.empty()    ? "count: I64"
+                                 : variant.renames_count ? "total: I64 @rename_from(\"count\")"
+                                                         : "count: I64 @rename_from(\"total\")";
+  return fmt::format(
+      "node Write {{ name: String @key {} marks: String }}\n"
+      "node Counter {{ name: String @key {} }}{}",
+      mark, count, has_streams ? StreamOracle::kType : "");
+}
+
+bool is_mark(std::string_view name) { return name.starts_with("mark_"); }
+
+Row write_row(const EntityType& type, const std::string& name) {
+  Row row{.id = name};
+  std::string marks;
+  for (const Property& property : type.properties) {
+    row.values.emplace_back(is_mark(property.name) ? property.name : name);
+    if (is_mark(property.name)) marks += property.name + ';';
+  }
+  row.values[*type.index_of("marks")] = Value(marks);
+  return row;
+}
+
+bool has_right_marks(const EntityType& type, const Row& row) {
+  const std::string& marks = row.values[*type.index_of("marks")].as_string();
+  for (size_t place = 0; place < type.properties.size(); ++place) {
+    const std::string& name = type.properties[place].name;
+    if (!is_mark(name)) continue;
+    if (row.values[place] != (marks.contains(name + ';') ? Value(name) : Value())) return false;
+  }
+  return true;
+}
+
+}  // namespace omnigraph::simulation
