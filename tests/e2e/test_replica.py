@@ -67,11 +67,32 @@ def test_a_merge_that_brings_a_required_property_with_its_values(graph, copy):
     assert_replays(graph, copy)
 
 
+def test_a_block_too_large_for_the_log_with_a_new_type(graph, copy):
+    graph.json("branch", "create", "work")
+    migrate(graph, SCHEMA + "node Page { name: String @key text: String }", "--branch", "work")
+    pages = [node("Page", name=f"p{number}", text="x" * 4000) for number in range(300)]
+    graph.load([*pages, node("Desk", code="d2"), edge("Seats", "d2", "bob")], "--branch", "work")
+    graph.json("branch", "merge", "work")
+    assert_replays(graph, copy)
+    copy.json("verify")
+
+
 def test_a_revert_that_takes_back_rules_and_an_enum_value(graph, copy):
     write(graph, 'update Person set { role: "ops" } where name = "bob"')
     strict = migrate(graph, SCHEMA.replace("enum(dev, ops)?", "enum(dev, ops, qa) @unique"))
     graph.json("commit", "revert", strict)
     write(graph, 'insert Person { name: "cy" } insert Person { name: "di", role: "dev" }')
+    assert_replays(graph, copy)
+
+
+def test_a_fast_forward_that_only_reorders_properties(graph, copy):
+    graph.json("branch", "create", "work")
+    migrate(graph, SCHEMA.replace("ops)?", "ops)? a: I32?"))
+    migrate(graph, SCHEMA.replace("ops)?", "ops)? a: I32? b: I32?"))
+    migrate(graph, SCHEMA.replace("ops)?", "ops)? b: I32? a: I32?"), "--branch", "work")
+    graph.json("branch", "merge", "main", "--into", "work")
+    graph.json("branch", "merge", "work")
+    assert json.loads(feed(graph))["blocks"][-1]["schema_steps"] == []
     assert_replays(graph, copy)
 
 

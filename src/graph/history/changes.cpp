@@ -220,6 +220,15 @@ Json Diff::schema_steps() const {
   return MigrationPlan{.steps = compare_schemas(*continued_schema_, after_.schema())}.steps_json();
 }
 
+bool Diff::reorders_properties() const {
+  if (before_schema_ == after_.shared_schema()) return false;
+  return std::ranges::any_of(after_.schema().types, [&](const EntityTypePtr& type) {
+    const EntityType* old = before_schema_->find(type->id);
+    return old != nullptr &&
+           !std::ranges::equal(old->properties, type->properties, {}, &Property::id, &Property::id);
+  });
+}
+
 std::string Diff::migration_source() const {
   Schema schema = after_.schema();
   for (EntityTypePtr& shared : schema.types) {

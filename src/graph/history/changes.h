@@ -83,6 +83,8 @@ class Diff {
   Result<std::optional<Json>> change_of(TypeId type, const std::string& id, Encoding encoding);
 
   Json schema_steps() const;
+  // That is no step, but it shows in an export. A fast-forward takes its source's order.
+  bool reorders_properties() const;
   // The later schema as text, with a hint for each rename from the earlier one.
   std::string migration_source() const;
   // For the first time: a revert that brings a dropped type back does not count.

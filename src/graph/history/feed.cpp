@@ -108,7 +108,7 @@ Json block_json(const Commit& commit, const Diff& diff, Json::Array changes, boo
   Json block;
   block.set("cause", cause_json(commit));
   Json steps = is_first_page ? diff.schema_steps() : Json::array();
-  if (!steps.as_array()->empty()) {
+  if (!steps.as_array()->empty() || (is_first_page && diff.reorders_properties())) {
     block.set("schema_steps", std::move(steps));
     block.set("schema_source", diff.migration_source());
   }

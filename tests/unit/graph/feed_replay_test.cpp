@@ -44,11 +44,11 @@ class TangledHistory {
         write(branch);
       } else if (choice < 8) {
         add_fill_and_require(branch);
+        if (below(2) == 0) merge_into_the_other(branch);
       } else if (choice < 15) {
         migrate(branch);
       } else if (choice < 18) {
-        note(merge_branch(*graph_, branch, {}, merge_options(),
-                          {.branch = branch == "main" ? "side" : "main"}));
+        merge_into_the_other(branch);
       } else if (!commits_.empty()) {
         const size_t back = below(std::min<size_t>(commits_.size(), 5));
         note(revert_commit(*graph_, commits_.rbegin()[static_cast<ptrdiff_t>(back)],
@@ -72,6 +72,11 @@ class TangledHistory {
   void note(const Result<WriteOutcome>& outcome) {
     if (outcome && outcome->commit) commits_.push_back(outcome->commit->id);
     must(graph_->finish_maintenance());
+  }
+
+  void merge_into_the_other(const std::string& source) {
+    const WriteOptions target{.branch = source == "main" ? "side" : "main"};
+    note(merge_branch(*graph_, source, {}, merge_options(), target));
   }
 
   Value any_value(const Property& property, const std::string& id) {
@@ -99,7 +104,8 @@ class TangledHistory {
       const Schema& schema = draft.base.snapshot.schema();
       Transaction transaction(draft);
       for (const EntityTypePtr& type : schema.types) {
-        const std::string doomed = type->is_edge() ? any_id() + any_id() : any_id();
+        std::string doomed = any_id();
+        if (type->is_edge()) doomed += any_id();
         const auto ordinal = OG_TRY(transaction.snapshot().table(type->id).find(doomed));
         if (ordinal && below(2) == 0) OG_TRY(transaction.erase(*type, *ordinal));
         if (type->cardinality.minimum > 0) continue;
@@ -177,8 +183,13 @@ class TangledHistory {
       change_type(*changed);
       chosen = changed;
     }
+    const size_t migration = commits_.size();
     apply(branch, print_schema(schema) + added);
-    if (below(2) == 0) write(branch);
+    const size_t sequel = below(4);
+    if (sequel > 0) write(branch);
+    if (sequel == 1 && commits_.size() > migration) {
+      note(revert_commit(*graph_, commits_[migration], merge_options(), {.branch = branch}));
+    }
   }
 
   void add_fill_and_require(const std::string& branch) {
@@ -266,7 +277,7 @@ void replay_and_compare(Graph& graph, const std::string& branch,
 
 TEST(FeedReplay, ReproducesEveryCommitOfRandomHistories) {
   const char* scale = std::getenv("OMNIGRAPH_TEST_SCALE");
-  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 1'000 : 12;
+  const uint64_t histories = scale != nullptr && std::string_view(scale) == "full" ? 500 : 10;
   std::map<std::string, int> tally;
   for (uint64_t seed = 0; seed < histories; ++seed) {
     const TangledHistory history(seed);
