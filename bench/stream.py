@@ -264,7 +264,8 @@ class Bench:
     def long(self, rows: int) -> None:
         lines = self.lines(rows, updates=True)
         print("| rows so far | rows a second | server MiB | median read, ms |\n|---|---|---|---|")
-        with self.server() as server:
+        cache = {key: value for key, value in os.environ.items() if key == "OMNIGRAPH_CACHE_BYTES"}
+        with self.server(env=cache) as server:
             reads: list[float] = []
             stop = threading.Event()
             reported = 0

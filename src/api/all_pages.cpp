@@ -79,7 +79,7 @@ Result<Json> call_for_all_pages(const Request& request,
     const std::string text = page->text();
     const JsonMembers members = json_members(text);
     for (const auto& [key, value] : members) {
-      if (key == "next_page_token") continue;
+      if (key == "next_page_token" || key == "continued") continue;
       const bool is_listed = key == operation.listing.member;
       if (is_listed) items.add_page(value, key == "blocks");
       joined.set(key, is_listed ? Json() : Json(Json::Raw{std::string(value)}));

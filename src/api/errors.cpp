@@ -96,10 +96,12 @@ Error without_rows(const Error& error) {
       reason != Reason::kReadSetConflict) {
     return error;
   }
-  const Error bare =
+  Error bare =
       make_error(reason, "{}; the details need the right to read the branch", reason_name(reason));
-  const Json* place = error.details().find("diagnostic");
-  return place != nullptr ? bare.with("diagnostic", *place) : bare;
+  for (const char* member : {"diagnostic", "disposition"}) {
+    if (const Json* detail = error.details().find(member)) bare = bare.with(member, *detail);
+  }
+  return bare;
 }
 
 Error error_from_reply(int status, std::string_view body) {

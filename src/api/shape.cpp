@@ -33,7 +33,9 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
     {"Change",
      "{kind: 'node'|'edge', type: {id: string, name: string}, id: string,"
      " op: 'insert'|'update'|'delete', before?: Image, after?: Image}"},
-    {"Block", "{cause: Cause, changes: [Change], schema_steps?: [object], schema_source?: string}"},
+    {"Block",
+     "{cause: Cause, changes: [Change], schema_steps?: [object], schema_source?: string, "
+     "continued?: boolean}"},
     {"Error",
      "{error: string, reason: string,"
      " code?: 'bad_request'|'unauthorized'|'forbidden'|'not_found'|'method_not_allowed'|'conflict'"

@@ -12,6 +12,8 @@ namespace omnigraph {
 namespace {
 
 constexpr uint64_t kMergeBatchBytes = 8 * kMiB;
+// Merges run unasked beside other work, so their memory should not grow with the table.
+constexpr size_t kPostingsBufferedByMerge = 1'000'000;
 
 size_t rows_per_merge_batch(const Table& table, LayerRange range) {
   uint64_t widest_row_bytes = 1;
@@ -131,7 +133,7 @@ Result<std::optional<SegmentRef>> write_merged_layers(SegmentStore& store, const
                                                       LayerRange range,
                                                       const Interrupt& interrupt) {
   LayerMerger merger(table, range);
-  SegmentWriter writer(store, table.type());
+  SegmentWriter writer(store, table.type(), kPostingsBufferedByMerge);
   const size_t batch_rows = rows_per_merge_batch(table, range);
   while (true) {
     OG_TRY(interrupt.check());

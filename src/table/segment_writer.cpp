@@ -12,8 +12,6 @@
 namespace omnigraph {
 namespace {
 
-// About 300 MB, and as much again while they are sorted.
-constexpr size_t kMostBufferedPostings = 24'000'000;
 constexpr size_t kRowsWorthThreads = 8192;
 
 Status run_writer_tasks(size_t count, size_t rows, const std::function<Status(size_t)>& task) {
@@ -138,8 +136,10 @@ struct SegmentWriter::State {
   ColumnOutput ordinals{{SectionKind::kOrdinals}, ColumnPager(Layout::kWords)};
 };
 
-SegmentWriter::SegmentWriter(SegmentStore& store, const EntityType& type)
-    : state_(std::make_unique<State>(store, type)) {}
+SegmentWriter::SegmentWriter(SegmentStore& store, const EntityType& type,
+                             size_t most_buffered_postings)
+    : state_(std::make_unique<State>(store, type)),
+      most_buffered_postings_(most_buffered_postings) {}
 SegmentWriter::SegmentWriter(SegmentWriter&& other) noexcept = default;
 SegmentWriter::~SegmentWriter() = default;
 
@@ -166,7 +166,7 @@ Status SegmentWriter::append(const RowBatch& batch) {
 
   size_t buffered = 0;
   for (IndexBuilder& index : state.indexes) buffered += index.sorter().buffered();
-  if (buffered < kMostBufferedPostings) return {};
+  if (buffered < most_buffered_postings_) return {};
   return run_writer_tasks(state.indexes.size(), buffered,
                           [&](size_t task) { return state.indexes[task].sorter().spill(); });
 }

@@ -34,7 +34,9 @@ struct RowBatch {
 // batches. Until a commit names it the segment is invisible. For one thread at a time.
 class SegmentWriter {
  public:
-  SegmentWriter(SegmentStore& store, const EntityType& type);
+  // A posting takes 12 bytes until it is spilled, and as many again while it is sorted.
+  SegmentWriter(SegmentStore& store, const EntityType& type,
+                size_t most_buffered_postings = 24'000'000);
   SegmentWriter(SegmentWriter&& other) noexcept;
   ~SegmentWriter();
 
@@ -47,6 +49,7 @@ class SegmentWriter {
  private:
   struct State;
   std::unique_ptr<State> state_;
+  size_t most_buffered_postings_;
 };
 
 }  // namespace omnigraph

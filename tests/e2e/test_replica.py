@@ -1,6 +1,7 @@
 """`changes apply`: a copy that follows the change feed."""
 
 import base64
+import gzip
 import json
 import os
 import subprocess
@@ -187,6 +188,7 @@ def test_a_block_that_does_not_fit_changes_nothing(graph, new_graph):
         (SCHEMA.replace("role", "job"), [], required, "lacks node:Person.role"),
         (SCHEMA, [], loaded.replace('"name": "bob"', '"name": "rob"'), "does not match"),
         (SCHEMA, [], loaded.replace('"insert"', '"upsert"'), "a change needs"),
+        (SCHEMA, [], required.replace('"schema_source"', '"other"'), "needs its schema_source"),
         (SCHEMA, [], loaded[:-9], "ends inside"),
         (SCHEMA, [], json.dumps(json.loads(loaded) | {"next_page_token": "x"}), "last page"),
         (SCHEMA, [], json.dumps(ROWS[0]), "expected the JSON"),
@@ -195,6 +197,37 @@ def test_a_block_that_does_not_fit_changes_nothing(graph, new_graph):
         head = copy.head()
         assert fragment in apply(copy, text, status=1)["error"]
         assert copy.head() == head
+
+
+def test_a_failure_says_whether_earlier_blocks_stay(graph, copy):
+    text = feed(graph) + "{}"
+    assert apply(copy, text, status=1)["disposition"] == {"effects": "partial", "action": "fix"}
+    assert apply(copy, text, status=1)["disposition"]["effects"] == "none"
+
+
+def test_a_block_out_of_order_does_not_undo_a_later_one(graph, copy):
+    for role in ("dev", "ops"):
+        write(graph, f'update Person set {{ role: "{role}" }} where name = "bob"')
+    first, second, third = map(json.dumps, json.loads(feed(graph))["blocks"])
+    assert apply(copy, first + third + first)["commit_count"] == 2
+    assert "later commit" in apply(copy, third + second, status=1)["error"]
+    assert copy.export() == graph.export()
+
+
+def test_a_server_refuses_a_block_that_would_fill_its_memory(copy, serve):
+    server = serve(copy)
+    block = b'{"cause":{"graph_commit_id":"c"},"changes":[' + b"0," * 12_000_000 + b"0]}"
+    refusal = server.post("changes/apply", gzip.compress(block, 1), status=413)
+    assert "block_memory_bytes" in refusal["error"]
+
+
+def test_a_split_commit_is_refused_without_its_first_page(graph, copy, serve):
+    server = serve(graph)
+    first = server.get("changes?start=beginning&limit=1")
+    rest = server.get(f"changes?page_token={first['next_page_token']}")
+    assert "first page" in apply(copy, json.dumps(rest), status=1)["error"]
+    assert apply(copy, json.dumps(first) + json.dumps(rest))["commit_count"] == 1
+    assert copy.export() == graph.export()
 
 
 def test_a_copy_follows_a_live_feed_with_split_commits(graph, copy):

@@ -50,6 +50,16 @@ def graph(new_graph):
     return new_graph(SCHEMA)
 
 
+def test_lines_that_are_committed_do_not_wait_in_memory_for_a_late_reader(graph):
+    lines = [streamed(node("Note", text="x" * 4000) | {"id": f"n{n}"}, n) for n in range(1, 8000)]
+    with Producer(graph, "--as", "ann") as producer:
+        sender = threading.Thread(target=producer.write, args=[lines], daemon=True)
+        sender.start()
+        sender.join(60)
+        assert not sender.is_alive()
+        assert producer.read()["status"] == DURABLE
+
+
 def test_each_line_is_acknowledged_and_readable_while_the_input_is_open(graph):
     with Producer(graph, "--as", "ann") as producer:
         first = producer.exchange(streamed(task(priority=1), 1))

@@ -194,7 +194,7 @@ void add_change_operations(std::vector<Operation>& table) {
                              {page_token_field()}}),
       .routes = {{"GET", "/commits/{commit_id}/changes", "getCommitChanges"}},
       .result = "{cause: Cause, changes: [Change], schema_steps?: [object], "
-                "schema_source?: string, next_page_token?: string}",
+                "schema_source?: string, continued?: boolean, next_page_token?: string}",
       .reasons = {Reason::kHistoryDropped},
       .run = list_commit_changes,
       .describe = describe_block,

@@ -107,6 +107,7 @@ Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& 
 Json block_json(const Commit& commit, const Diff& diff, Json::Array changes, bool is_first_page) {
   Json block;
   block.set("cause", cause_json(commit));
+  if (!is_first_page) block.set("continued", true);
   Json steps = is_first_page ? diff.schema_steps() : Json::array();
   if (!steps.as_array()->empty() || (is_first_page && diff.reorders_properties())) {
     block.set("schema_steps", std::move(steps));

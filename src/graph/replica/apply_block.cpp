@@ -128,10 +128,13 @@ Result<Json> prepare_block(const Json& block, const Schema* desired, Draft& draf
   return Json();
 }
 
-Result<WriteOutcome> write_block(Graph& graph, const Json& block, WriteOptions options) {
+Result<WriteOutcome> write_block(Graph& graph, const Json& block, WriteOptions options,
+                                 bool is_late) {
   SchemaPtr desired;
   if (const std::string* source = block["schema_source"].as_string()) {
     desired = OG_TRY(parse_schema(*source, "schema_source", graph.environment()));
+  } else if (!block["schema_source"].is_null() || !items_of(block["schema_steps"]).empty()) {
+    return fail(Reason::kInvalidInput, "a block with schema_steps needs its schema_source");
   }
   if (const std::string* message = block["cause"]["message"].as_string()) {
     options.message = *message;
@@ -139,14 +142,20 @@ Result<WriteOutcome> write_block(Graph& graph, const Json& block, WriteOptions o
   // By content and not by commit, since filters make different blocks of one commit.
   const Sha256 digest = sha256(block.text());
   options.idempotency = Idempotency{"block:" + to_hex(bytes_of(digest)), digest};
-  return graph.write(options,
-                     [&](Draft& draft) { return prepare_block(block, desired.get(), draft); });
+  return graph.write(options, [&](Draft& draft) -> Result<Json> {
+    // It would put older values over newer ones. A replay does not get here.
+    if (is_late && (desired || !items_of(block["changes"]).empty())) {
+      return fail(Reason::kInvalidInput, "it comes after the block of a later commit");
+    }
+    return prepare_block(block, desired.get(), draft);
+  });
 }
 
 }  // namespace
 
-Result<WriteOutcome> apply_block(Graph& graph, const Json& block, WriteOptions options) {
-  Result<WriteOutcome> outcome = write_block(graph, block, std::move(options));
+Result<WriteOutcome> apply_block(Graph& graph, const Json& block, WriteOptions options,
+                                 bool is_late) {
+  Result<WriteOutcome> outcome = write_block(graph, block, std::move(options), is_late);
   if (outcome) return outcome;
   const std::string& commit = *block["cause"]["graph_commit_id"].as_string();
   return Failure(outcome.error().within("the block of commit " + in_quotes(commit)));

@@ -18,6 +18,7 @@ Failure not_a_feed() {
 class ObjectEndFinder {
  public:
   bool has_begun() const { return depth_ > 0; }
+  size_t value_count() const { return value_count_; }
 
   bool ends_with(char byte) {
     if (std::exchange(is_escaped_, false)) return false;
@@ -26,12 +27,14 @@ class ObjectEndFinder {
       is_escaped_ = byte == '\\';
       return false;
     }
+    if (byte == ',' || byte == '[' || byte == '{') ++value_count_;
     if (byte == '{') ++depth_;
     return byte == '}' && --depth_ == 0;
   }
 
  private:
   size_t depth_ = 0;
+  size_t value_count_ = 0;
   bool is_quoted_ = false;
   bool is_escaped_ = false;
 };
@@ -40,6 +43,7 @@ class ObjectEndFinder {
 
 Result<std::optional<Json>> BlockReader::next() {
   while (complete_.empty()) {
+    if (unfinished_.is_null()) parsed_bytes_ = 0;
     const std::string text = OG_TRY(read_object());
     if (text.empty() && unfinished_.is_null()) return std::nullopt;
     if (text.empty()) {
@@ -60,10 +64,12 @@ Result<std::optional<Json>> BlockReader::next() {
 
 Result<std::string> BlockReader::read_object() {
   constexpr size_t kReadBytes = 64 * kKiB;
+  constexpr size_t kBytesPerValue = 96;
   ObjectEndFinder finder;
   for (size_t place = 0;; ++place) {
     if (place > limit_bytes_) return over_limit("block_bytes", limit_bytes_, place);
     if (place == unread_.size()) {
+      if (hold_) OG_TRY(hold_(parsed_bytes_ + place));
       unread_.resize(place + kReadBytes);
       unread_.resize(place + OG_TRY(text_->read(std::span(unread_).subspan(place))));
     }
@@ -74,6 +80,8 @@ Result<std::string> BlockReader::read_object() {
     const char byte = unread_[place];
     if (!finder.has_begun() && !std::string_view("{ \t\r\n").contains(byte)) return not_a_feed();
     if (!finder.ends_with(byte)) continue;
+    parsed_bytes_ += place + finder.value_count() * kBytesPerValue;
+    if (hold_) OG_TRY(hold_(parsed_bytes_));
     std::string object = std::exchange(unread_, unread_.substr(place + 1));
     object.resize(place + 1);
     return object;
@@ -99,6 +107,10 @@ Status BlockReader::add_block(const Json& block, bool is_complete) {
     return not_a_feed();
   }
   if (unfinished_.is_null()) {
+    if (block["continued"] == Json(true)) {
+      return fail(Reason::kInvalidInput, "the input lacks the first page of commit {}",
+                  commit.text());
+    }
     for (const std::string_view key : {"cause", "schema_steps", "schema_source"}) {
       if (const Json* member = block.find(key)) unfinished_.set(key, *member);
     }

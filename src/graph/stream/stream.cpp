@@ -70,8 +70,8 @@ StreamChunk chunk_of_refused_line(Failure cause) {
   return chunk;
 }
 
-// Three stages, each on its own thread: parsing overlaps committing, and a client that reads its
-// acknowledgements late holds up neither until its share of the memory is spent.
+// Four stages, each on its own thread: parsing and formatting overlap committing, and a client that
+// reads its acknowledgements late holds up none until its share of the memory is spent.
 class StreamSession {
  public:
   StreamSession(Graph& graph, const WriteOptions& options, ByteSource& input, ByteSink& output,
@@ -92,10 +92,15 @@ class StreamSession {
       committed = stop_on_failure(commit_lines());
       answered_.close();
     });
+    std::thread formatter([&] {
+      format_acknowledgements();
+      acknowledgements_.close();
+    });
     std::thread acknowledger([&] { acknowledged = stop_on_failure(write_acknowledgements()); });
     const Status parsed = parse_input();
     chunks_.close();
     committer.join();
+    formatter.join();
     acknowledger.join();
     // A stage that fails cancels those before it, so the last one's failure is the cause.
     return {progress_, !acknowledged ? acknowledged : !committed ? committed : parsed};
@@ -153,17 +158,26 @@ class StreamSession {
     }
   }
 
-  Status write_acknowledgements() {
+  // Apart from writing, so that only text waits for a late client, and not the far larger lines.
+  void format_acknowledgements() {
     while (true) {
       auto [batches, held_bytes] = answered_.take(1);
-      if (batches.empty()) return {};
+      if (batches.empty()) return;
       OG_ASSERT(batches.size() == 1);  // since each holds some bytes
-      const std::string text = batches.front().acknowledgements();
+      std::string text = batches.front().acknowledgements();
       batches.clear();
       const size_t kept_bytes = std::min(text.capacity(), held_bytes);
       line_share_.release(held_bytes - kept_bytes);
-      OG_TRY(output_.write(text));
-      line_share_.release(kept_bytes);
+      acknowledgements_.push(std::move(text), kept_bytes);
+    }
+  }
+
+  Status write_acknowledgements() {
+    while (true) {
+      const auto [texts, held_bytes] = acknowledgements_.take(1);
+      if (texts.empty()) return {};
+      for (const std::string& text : texts) OG_TRY(output_.write(text));
+      line_share_.release(held_bytes);
     }
   }
 
@@ -179,6 +193,7 @@ class StreamSession {
   std::optional<StreamParser> parser_;
   StreamStageQueue<StreamChunk> chunks_;
   StreamStageQueue<AnsweredLines> answered_;
+  StreamStageQueue<std::string> acknowledgements_;
   StreamProgress progress_;
   std::atomic<bool> stopped_ = false;
 };
