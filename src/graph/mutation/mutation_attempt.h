@@ -55,7 +55,7 @@ class MutationAttempt {
                            Entity& entity);
 
   // mutation_change.cpp
-  Status change(const ir::Statement& statement, const Batch& rows);
+  Status change(const ir::Statement& statement, Batch& rows);
   Result<Batch> pick(const ir::Statement& statement, const Batch& rows);
   Status check_guard(const ir::Statement& statement, const Batch& picked);
   Status update(const ir::Statement& statement, const Batch& picked);

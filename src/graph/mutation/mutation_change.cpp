@@ -19,8 +19,11 @@ Selection rows_of_type(const Binding& targets, size_t type) {
 
 }  // namespace
 
-Status MutationAttempt::change(const ir::Statement& statement, const Batch& rows) {
-  const Batch picked = OG_TRY(pick(statement, rows));
+Status MutationAttempt::change(const ir::Statement& statement, Batch& rows) {
+  // What a limit leaves out is also left out of the later statements under the same match.
+  Batch own;
+  Batch& picked = statement.limit ? rows : own;
+  picked = OG_TRY(pick(statement, rows));
   OG_TRY(check_guard(statement, picked));
 
   for (const EntityType* type : target_types(statement)) matched_.try_emplace(type->id);
