@@ -92,8 +92,10 @@ Error without_rows(const Error& error) {
         .with("precondition_failure", std::move(failure));
   }
   const Reason reason = error.reason();
+  const std::string* code = error.details()["diagnostic"]["code"].as_string();
+  const bool is_of_evaluation = code != nullptr && code->starts_with('E');
   if (reason != Reason::kConstraintViolation && reason != Reason::kKeyConflict &&
-      reason != Reason::kReadSetConflict) {
+      reason != Reason::kReadSetConflict && !is_of_evaluation) {
     return error;
   }
   Error bare =

@@ -43,6 +43,16 @@ class UploadSource final : public ByteSource {
   uint64_t sent_bytes_ = 0;
 };
 
+struct CountingSink final : ByteSink {
+  explicit CountingSink(ByteSink& to) : next(to) {}
+  Status write(std::string_view bytes) override {
+    count += bytes.size();
+    return next.write(bytes);
+  }
+  ByteSink& next;
+  uint64_t count = 0;
+};
+
 bool is_success(const HttpResponse& response) { return response.status / 100 == 2; }
 
 // A gateway's failure says nothing about what the server behind it did.
@@ -156,7 +166,26 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   std::string graph;
   if (operation.scope != Scope::kServer) graph = OG_TRY(graph_id());
   if (request.may_write()) return write(request, graph, streams);
+  if (operation.find_field("offset") != nullptr) return download(request, graph, streams);
   return attempt(operation, graph, request.given(), streams).result;
+}
+
+// A body of bytes has no room for an error, so the server can only cut it short. Asking for the
+// next byte tells damage from an outage.
+Result<Json> RemoteConnection::download(const Request& request, const std::string& graph,
+                                        Streams streams) {
+  CountingSink received(*streams.output);
+  streams.output = &received;
+  Result<Json> result = attempt(request.operation(), graph, request.given(), streams).result;
+  if (result || received.count == 0 || result.error().reason() != Reason::kStorageUnavailable) {
+    return result;
+  }
+  Json next = request.given();
+  next.set("offset", request.count("offset").value_or(0) + received.count).set("length", 1);
+  StringSink ignored;
+  streams.output = &ignored;
+  const Result<Json> probed = attempt(request.operation(), graph, next, streams).result;
+  return !probed && probed.error().reason() == Reason::kCorrupt ? probed : result;
 }
 
 Result<std::vector<std::string>> RemoteConnection::graph_ids() {

@@ -43,6 +43,7 @@ class RemoteConnection final : public Connection {
   Result<HttpRequest> http_request(const Operation& operation, const Streams& streams);
   Attempt attempt(const Operation& operation, const std::string& graph, const Json& fields,
                   const Streams& streams);
+  Result<Json> download(const Request& request, const std::string& graph, Streams streams);
   Result<Json> write(const Request& request, const std::string& graph, const Streams& streams);
 
   ServerAddress address_;

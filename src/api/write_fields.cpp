@@ -42,6 +42,12 @@ Sha256 request_digest(const Request& request) {
 
 }  // namespace
 
+Result<size_t> AuthorizedInput::read(std::span<char> into) {
+  const size_t count = OG_TRY(context_.input->read(into));
+  if (count == 0) OG_TRY(context_.allow({Action::kChange, branch_}));
+  return count;
+}
+
 std::vector<Field> write_fields() {
   return {{.name = "if_commit",
            .help = "Write only if this commit is still the branch's head.",

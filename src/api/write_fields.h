@@ -16,4 +16,20 @@ std::vector<Field> write_fields();
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
                                         std::string_view branch);
 
+// Context::input, which fails in place of its end if the caller may no longer change the branch.
+// An upload can last much longer than its token.
+class AuthorizedInput final : public ByteSource {
+ public:
+  AuthorizedInput(const Context& context, std::string_view branch)
+      : context_(context), branch_(branch) {}
+
+  Result<size_t> read(std::span<char> into) override;
+  std::optional<uint64_t> size() const override { return context_.input->size(); }
+  void abandon() override { context_.input->abandon(); }
+
+ private:
+  const Context& context_;
+  std::string_view branch_;
+};
+
 }  // namespace omnigraph

@@ -1,10 +1,13 @@
 #include "lang/schema.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "base/float_text.h"
 #include "base/json.h"
+#include "base/json_parse.h"
 #include "base/text.h"
 
 namespace omnigraph {
@@ -35,6 +38,29 @@ std::string key_member_text(const Value& value, const Type& type) {
       return type.is(Scalar::kF32) ? plain_decimal(static_cast<float>(value.as_float()))
                                    : plain_decimal(value.as_float());
     default: return value.as_string();
+  }
+}
+
+// Zero if the text is no such number.
+template <typename Number>
+Number leading_number(std::string_view text) {
+  Number number{};
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+// Inverts key_member_text() for the texts that it gives.
+Value key_member_value(const std::string& text, const Type& type) {
+  switch (type.scalar) {
+    case Scalar::kString: return Value(text);
+    case Scalar::kBool: return Value(text == "true");
+    case Scalar::kU64: return Value(leading_number<uint64_t>(text));
+    case Scalar::kF32:
+    case Scalar::kF64: {
+      const auto number = leading_number<double>(text);
+      return Value(std::isfinite(number) ? number : 0.0);
+    }
+    default: return Value(leading_number<int64_t>(text));
   }
 }
 
@@ -110,6 +136,27 @@ std::string derive_id(const EntityType& type, std::span<const Value> values,
     write_json_string(id, text_of(column));
   }
   return id + ']';
+}
+
+bool is_possible_id(const EntityType& type, std::string_view id) {
+  if (type.key.empty()) return true;
+  const Json parsed =
+      type.key.size() == 1 ? Json(Json::Array{Json(id)}) : parse_json(id).value_or(Json());
+  const Json::Array* members = parsed.as_array();
+  if (members == nullptr || members->size() != type.key.size()) return false;
+  std::vector<Value> values(type.properties.size());
+  std::string_view source_id;
+  std::string_view target_id;
+  for (size_t member = 0; member < type.key.size(); ++member) {
+    const std::string* text = (*members)[member].as_string();
+    if (text == nullptr) return false;
+    if (const std::optional<size_t> place = type.index_of(type.key[member])) {
+      values[*place] = key_member_value(*text, type.properties[*place].type);
+    } else {
+      (type.key[member] == kSourceColumn ? source_id : target_id) = *text;
+    }
+  }
+  return derive_id(type, values, source_id, target_id) == id;
 }
 
 }  // namespace omnigraph

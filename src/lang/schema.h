@@ -136,5 +136,7 @@ Result<SchemaPtr> decode_schema(std::string_view bytes);
 // The id of a row of a keyed type. `values` follow type.properties; the endpoints are an edge's.
 std::string derive_id(const EntityType& type, std::span<const Value> values,
                       std::string_view source_id = {}, std::string_view target_id = {});
+// Whether any row of the type can have this id.
+bool is_possible_id(const EntityType& type, std::string_view id);
 
 }  // namespace omnigraph

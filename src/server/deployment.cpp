@@ -75,7 +75,7 @@ Status Deployer::start() {
   if (!options_.cluster.empty()) {
     ledger_ = OG_TRY(ClusterLedger::open(options_.cluster, graph_options_.environment));
   }
-  return deploy();
+  return deploy(OG_TRY(BearerTokens::from_environment()));
 }
 
 void Deployer::poll() {
@@ -89,13 +89,16 @@ void Deployer::poll() {
 }
 
 void Deployer::reload() {
-  // Revoking a token must not wait for the repair of a query, a policy or a store.
+  // Revoking a token must not wait for the repair of a policy, nor the other way round.
   if (Result<BearerTokens> tokens = BearerTokens::from_environment()) {
     auto next = std::make_shared<Deployment>(*current());
     next->tokens = std::move(*tokens);
     publish(std::move(next));
+  } else {
+    log_.write(LogLevel::kError, "tokens_refused",
+               Json::object({{"error", tokens.error().message() + "; the old tokens stay valid"}}));
   }
-  const Status deployed = deploy();
+  const Status deployed = deploy(current()->tokens);
   if (deployed) return;
   retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
   log_.write(LogLevel::kError, "deployment_refused",
@@ -113,10 +116,10 @@ void Deployer::publish(std::shared_ptr<const Deployment> next) {
   current_ = std::move(next);
 }
 
-Status Deployer::deploy() {
+Status Deployer::deploy(BearerTokens tokens) {
   retry_at_.reset();
   auto next = std::make_shared<Deployment>();
-  next->tokens = OG_TRY(BearerTokens::from_environment());
+  next->tokens = std::move(tokens);
   if (next->tokens.empty() && !options_.is_open) {
     return fail(Reason::kInvalidInput,
                 "there are no bearer tokens: set OMNIGRAPH_SERVER_BEARER_TOKEN, or pass "

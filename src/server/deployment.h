@@ -64,7 +64,7 @@ class Deployer {
 
  private:
   void publish(std::shared_ptr<const Deployment> next);
-  Status deploy();
+  Status deploy(BearerTokens tokens);
   Status add_store(Deployment& next);
   Status add_cluster(Deployment& next);
   Result<ServedGraph> cluster_graph(const ClusterDefinition& cluster, const std::string& id);

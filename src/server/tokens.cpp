@@ -1,6 +1,7 @@
 #include "server/tokens.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include <openssl/crypto.h>
@@ -15,7 +16,12 @@ namespace omnigraph {
 
 Result<BearerTokens> BearerTokens::from_environment() {
   const Variables variables = Variables::of_process();
-  if (const auto path = variables.text("OMNIGRAPH_SERVER_BEARER_TOKENS_FILE")) {
+  constexpr const char* kFileVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_FILE";
+  if (const auto path = variables.text(kFileVariable)) {
+    // The value is not shown, since the tokens themselves may have been put there.
+    if (std::error_code ignored; !std::filesystem::exists(*path, ignored)) {
+      return fail(Reason::kInvalidInput, "{} is not the path of a file that exists", kFileVariable);
+    }
     return from_json(OG_TRY(read_text_file(*path, kMaxSourceBytes)), *path);
   }
   constexpr const char* kJsonVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_JSON";
@@ -35,7 +41,8 @@ Result<BearerTokens> BearerTokens::from_environment() {
 
 Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_view source) {
   const Json document = parse_json(text).value_or(Json());
-  if (document.as_object() == nullptr || document.as_object()->empty()) {
+  if (document == Json::object()) return fail(Reason::kInvalidInput, "{} has no token", source);
+  if (document.as_object() == nullptr) {
     return fail(Reason::kInvalidInput,
                 R"({} must hold a JSON object such as {{"ACTOR": "TOKEN"}}, with each actor once)",
                 source);

@@ -144,8 +144,12 @@ def test_a_refusal_shows_no_row_to_a_writer_who_may_not_read(graph, server):
     guarded = 'query q() { update Task set { count: 1 } where count > 0 if owner = "" }'
     out_of_range = "query q() { update Task set { count: 0 - count } where count > 0 }"
     unique = SCHEMA.replace("@range", "@unique(owner) @range")
+    no_number = "query q() { update Task set { count: cast(owner, I64) } where count > 0 }"
+    two_values = "query q() { match { $a: Task, $b: Task } update $a set { count: $b.count } }"
     for route, body, status in [
         ("mutate", call(guarded), 412),
+        ("mutate", call(no_number), 400),
+        ("mutate", call(two_values), 400),
         ("mutate", call(out_of_range), 400),
         ("schema/apply", {"schema_source": unique}, 400),
     ]:
@@ -182,6 +186,42 @@ def test_replacing_a_token_ends_its_stream(graph, serve, breaks_policy):
         wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None))
         assert producer.exchange(streamed(task("late"), 2)) is None
     assert graph.rows(LOOK_UP, params={"slug": "late"}) == []
+
+
+@pytest.mark.parametrize(
+    ("method", "route"),
+    [("POST", "load/ndjson"), ("PUT", "blob?entity=node&type=Doc&id=a&property=body")],
+)
+def test_an_upload_does_not_outlast_its_token(new_graph, serve, method, route):
+    graph = new_graph("node Doc { name: String @key  body: Blob? }", [node("Doc", name="a")])
+    tokens = Path(graph.file(json.dumps(TOKENS)))
+    env = {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": str(tokens)}
+    server = serve(graph, "--policy", graph.file(POLICY), tokens=TOKENS, env=env)
+    head = graph.head()
+
+    def body():
+        # More than any buffer on the way holds, so the operation has begun.
+        yield b"\n" * (32 << 20)
+        tokens.write_text(json.dumps({**TOKENS, "admin": "rotated"}))
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None))
+        yield json.dumps(node("Doc", name="late")).encode()
+
+    refusal = server.request(method, route, body(), "admin", status=None)
+    assert refusal.status in (401, 403)
+    assert graph.head() == head
+
+
+def test_a_lost_token_file_keeps_the_tokens_and_holds_back_no_policy(graph, serve):
+    policy, tokens = Path(graph.file(POLICY)), Path(graph.file(json.dumps(TOKENS)))
+    env = {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": str(tokens)}
+    server = serve(graph, "--policy", policy, tokens=TOKENS, env=env)
+    tokens.unlink()
+    policy.write_text(POLICY.replace("admins: [admin]", "admins: [stranger]"))
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "error" not in server.get("snapshot", actor="stranger", status=None))
+    server.get("snapshot", actor="admin", status=403)
+    wait_until(lambda: any(line["event"] == "tokens_refused" for line in server.log()))
 
 
 def test_mcp_acts_as_the_caller(server):

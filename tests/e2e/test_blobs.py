@@ -175,6 +175,7 @@ def test_http_ranges_and_conditions(graph, serve):
     status, headers, _ = fetch(server, "HEAD", Range="bytes=2-4")
     assert (status, headers["Content-Length"]) == (200, str(size))
     assert headers["Omnigraph-Snapshot-Id"] == graph.head()
+    server.get(ROUTE + "&offset=1", headers={"Range": "bytes=2-4"}, status=400)
     assert fetch(server, "DELETE", If_Match='"x"')[0] == 412
     assert fetch(server, "DELETE", If_Match=tag)[0] == 200
     assert fetch(server, "HEAD")[0] == 404
@@ -250,7 +251,7 @@ def test_damage_is_corrupt_and_never_wrong_bytes(graph, serve):
         out = graph.scratch / "out"
         error = graph.json("blob", "get", *cell(), "--out", out, status=1)
         assert (error["reason"], error["object"]) == ("corrupt", f"blobs/{path.name}")
-        server.through(graph).run("blob", "get", *cell(), "--out", out, status=(1, 75))
+        assert server.through(graph).json("blob", "get", *cell(), "--out", out, status=1) == error
         assert not out.exists()
     status, _, body = fetch(server)
     assert (status, json.loads(body)["reason"]) == (500, "corrupt")

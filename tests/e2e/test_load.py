@@ -108,7 +108,8 @@ def test_a_failed_load_leaves_no_branch(graph):
         graph.load([task("d")], *fork, "--if-manifest-version", "999", status=4)
     assert graph.json("branch", "list")["branches"] == ["main"]
     assert graph.load([task("d")], "--branch", "review", status=1)["reason"] == "not_found"
-    assert graph.load([task("d")], *fork)["branch_created"]
+    for _ in ("first", "replayed"):
+        assert graph.load([task("d")], *fork, "--idempotency-key", "k")["branch_created"]
     assert not graph.load([task("e")], *fork)["branch_created"]
     assert set(tasks(graph, "--branch", "review")) - set(tasks(graph)) == {"d", "e"}
 

@@ -109,11 +109,37 @@ def test_another_encoding_is_named_and_a_flag_settles_it(graph):
         ("score,name,note,age\n15e-1,Zoë,x,31.0\n.25,Bo,y,\n", ("--ignore-column", "note")),
         (CSV.split("\n", 1)[1], ("--no-header", "--columns", "name,age,score")),
         (CSV.replace("name,age,score", "a,b,c"), ("--columns", "name,age,score")),
+        (CSV.replace("age,score", "2025,2026"), ("--header", "--columns", "name,age,score")),
+        (CSV.replace("age,score", ","), ("--header", "--columns", "name,age,score")),
     ],
 )
 def test_csv_layouts(graph, text, flags):
     load(graph, text, *PERSON, *flags)
     assert people(graph) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("a,1\nb,2", "age"),
+        ("a,\nb,\nc,3\nd,4", "age"),
+        ("Key,\na,1\nb,2", "age"),
+        ("a;1,5\nb;2", "score"),
+        ("a,yes\nb,no", "active"),
+        ("a,2026-04-03\nb,", "born"),
+        ("a,13/04/2026 12:00\nb,", "seenAt"),
+    ],
+)
+def test_a_record_is_not_skipped_as_the_header_that_columns_replaces(graph, text, column):
+    error = load(graph, text, *PERSON, "--columns", f"name,{column}", status=1)["error"]
+    assert "--no-header" in error
+    assert people(graph) == []
+
+
+def test_a_replaced_header_of_unknown_names_gets_a_notice(graph):
+    [notice] = load(graph, "a\nb", *PERSON, "--columns", "name")["notices"]
+    assert "line 1" in notice
+    assert not load(graph, "Name\nb", *PERSON, "--columns", "name").get("notices")
 
 
 def test_what_is_inferred_or_doubtful_gets_a_notice(graph):
@@ -168,6 +194,7 @@ def test_quotes(graph):
         ("name,age\na,1.5", 2, "not an integer"),
         ("name,age\na,3000000000", 2, "out of range"),
         ("name,big\na,1.23457E+15", 2, "rounded"),
+        ("name,big\na,4E+15", 2, "rounded"),
         ("name,age\n\na,1\nb,2001", 4, "@range violation on Person.age"),
         ('name,role\n"a\nb",dev\nc,boss', 4, "invalid enum value 'boss'"),
         ("name,age\n,1", 2, "required"),

@@ -247,6 +247,7 @@ def test_backup_is_incremental_and_follows_a_cleanup(graph, tmp_path):
 def test_backup_overwrites_only_its_own_earlier_copy(graph, new_graph, tmp_path):
     backup = copy_at(graph, tmp_path / "backup")
     graph.json("backup", backup.store)
+    assert "itself" in backup.json("backup", f"{backup.store}/.", status=1)["error"]
     insert(backup, "only-in-the-copy")
     insert(graph, "only-in-the-original")
     other, others_backup, folder = new_graph(SCHEMA), tmp_path / "other", tmp_path / "folder"

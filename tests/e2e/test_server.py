@@ -400,6 +400,8 @@ def test_a_server_that_cannot_start_says_why(graph, serve):
         (1, "--unauthenticated", ["--store", graph.store], {"OMNIGRAPH_UNAUTHENTICATED": "0"}),
         (1, "needs bearer tokens", [*opened, "--policy", graph.file("version: 1")], {}),
         (1, "JSON object", opened, {tokens: '{"ada": secret'}),
+        (1, "no token", opened, {tokens: "{}"}),
+        (1, "TOKENS_FILE", opened, {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": '{"ada": "secret"}'}),
         (1, "earlier one", opened, {tokens: '{"ada": "secret", "bob": "secret"}'}),
         (1, "not supported", opened, {"OMNIGRAPH_SERVER_BEARER_TOKENS_AWS_SECRET": "tokens"}),
         (1, "Gone", [*opened, "--queries", broken], {}),

@@ -215,6 +215,26 @@ def test_a_write_streamed_to_both_sides_does_not_count_as_a_later_move(graph):
     assert (token["stream_token"], token["last_write_id"]) == (ack["stream_token"], write_id(2))
 
 
+@pytest.mark.parametrize(
+    ("key", "row", "misspelt"),
+    [
+        ("a: Date @key", {"a": "2026-03-01"}, ["2026-03-01", "020513", ""]),
+        ("a: DateTime @key", {"a": "1969-03-01T00:00:00Z"}, ["1969-03-01T00:00:00Z"]),
+        ("a: U64 @key", {"a": 2**64 - 1}, ["-1", "1.0"]),
+        ("a: F32 @key", {"a": 0.1}, ["1e-1", "0.10", "nan"]),
+        ("a: Bool @key", {"a": False}, ["no"]),
+        ("a: String b: I32 @key(a, b)", {"a": 'é"', "b": -7}, ['["x", "7"]', '["x",7]', "x"]),
+    ],
+)
+def test_deleting_an_id_that_no_row_can_have_is_invalid(new_graph, key, row, misspelt):
+    graph = new_graph(f"node T {{ {key} }}", [])
+    [inserted] = send(graph, [streamed(node("T", **row), 1)])
+    lines = [streamed({"type": "T", "delete": id_}, 2) for id_ in misspelt]
+    lines.append(streamed({"type": "T", "delete": inserted["id"]}, 3, 1))
+    assert statuses(send(graph, lines, status=1)) == ["invalid"] * len(misspelt) + [DURABLE]
+    assert graph.export() == []
+
+
 def test_a_type_that_is_dropped_and_made_again_starts_afresh(graph):
     lines = [
         streamed({**node("Note", text="a"), "id": "live"}, 1),

@@ -51,16 +51,20 @@ Result<std::string> repeat_read(std::string_view member, const PagePlace& place,
   const auto is_same = [&](const std::string& text) {
     return rows_digest(json_members(text), member) == place.digest;
   };
+  std::optional<Error> out_of_reach;
   if (!place.commit.empty()) {
     Json pinned = fields;
     pinned.set("snapshot", place.commit).set("branch", nullptr).set("at", nullptr);
     // Some reads cannot be given a snapshot; the head may still have the same rows.
     if (const Result<Json> result = call(std::move(pinned))) {
       if (std::string text = result->text(); is_same(text)) return text;
+    } else if (result.error().reason() == Reason::kForbidden) {
+      out_of_reach = result.error().within("the branch has moved on since the earlier page");
     }
   }
   std::string text = OG_TRY(call(fields)).text();
   if (is_same(text)) return text;
+  if (out_of_reach) return Failure(*out_of_reach);
   return fail(Reason::kInvalidInput,
               "the rows are not those of the earlier page. Start again with the same arguments on "
               "every page, and give the query an order");

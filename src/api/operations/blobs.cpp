@@ -106,6 +106,9 @@ class BlobDelivery {
 
   Result<std::optional<WantedRange>> wanted_range(uint64_t size, std::string_view etag) const {
     if (request_.has("offset") || request_.has("length")) {
+      if (request_.has("range")) {
+        return fail(Reason::kInvalidInput, "give either Range, or offset and length");
+      }
       const uint64_t offset = request_.count("offset").value_or(0);
       const std::optional<uint64_t> length = request_.count("length");
       if (length && (*length == 0 || *length > std::numeric_limits<uint64_t>::max() - offset)) {
@@ -204,10 +207,11 @@ Result<Json> write_blob(Context& context, const Request& request) {
   }
   const BlobCell cell = requested_blob_cell(request);
   const auto condition = [&](const Value& present) { return check_blob_write(request, present); };
+  AuthorizedInput input(context, branch);
   const WriteOutcome outcome =
-      OG_TRY(request.operation().input ? put_blob(context.graph(), cell, *context.input, options,
-                                                  condition, context.interrupt)
-                                       : clear_blob(context.graph(), cell, options, condition));
+      OG_TRY(request.operation().input
+                 ? put_blob(context.graph(), cell, input, options, condition, context.interrupt)
+                 : clear_blob(context.graph(), cell, options, condition));
 
   Json result = Json::object({{"selector", blob_selector_json(request)}, {"branch", branch}});
   if (const std::string* etag = outcome.result["etag"].as_string()) {

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <string>
 #include <utility>
 
@@ -88,9 +89,20 @@ std::string describe_repair(const Json& result) {
   return lines + describe_verification(result);
 }
 
+bool is_same_place(const ObjectStore& one, const ObjectStore& other) {
+  const auto first = one.directory();
+  const auto second = other.directory();
+  std::error_code ignored;
+  return first && second ? std::filesystem::equivalent(*first, *second, ignored)
+                         : one.location() == other.location();
+}
+
 Result<Json> back_up_graph(Context& context, const Request& request) {
   OG_TRY(require_own_process(context, "a backup"));
   const auto destination = OG_TRY(open_store(request.text("destination"), context.environment));
+  if (is_same_place(context.graph().objects(), *destination)) {
+    return fail(Reason::kAlreadyExists, "'{}' is the graph itself", destination->location());
+  }
   const BackupReport report = OG_TRY(back_up(context.graph(), destination, context.interrupt));
   Json::Object heads;
   for (const auto& [branch, commit] : report.heads) heads.emplace_back(branch, commit.text());

@@ -24,7 +24,7 @@ Result<std::optional<char>> read_delimiter(const Request& request) {
 
 Result<std::optional<CsvOptions>> read_csv_options(const Request& request) {
   if (!request.has("type")) {
-    for (const auto* field : {"delimiter", "no_header", "columns", "ignore_column"}) {
+    for (const auto* field : {"delimiter", "header", "no_header", "columns", "ignore_column"}) {
       if (!request.has(field)) continue;
       return fail(Reason::kInvalidInput, "--{} is for CSV, which needs --type to name its type",
                   flag_name(*request.operation().find_field(field)));
@@ -33,6 +33,7 @@ Result<std::optional<CsvOptions>> read_csv_options(const Request& request) {
   }
   CsvOptions csv{.type = request.text("type"),
                  .header = !request.flag("no_header"),
+                 .starts_with_header = request.flag("header"),
                  .ignored_columns = request.strings("ignore_column")};
   csv.delimiter = OG_TRY(read_delimiter(request));
   for (const std::string& names : request.strings("columns")) {
@@ -102,8 +103,8 @@ Result<Json> load_data(Context& context, const Request& request) {
   LoadOptions options = OG_TRY(read_load_options(context, request));
   WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   OG_TRY(allow_load(context, branch, options));
-  const LoadOutcome outcome =
-      OG_TRY(load(context.graph(), *context.input, options, std::move(write)));
+  AuthorizedInput input(context, branch);
+  const LoadOutcome outcome = OG_TRY(load(context.graph(), input, options, std::move(write)));
 
   Json result = Json::object({{"uri", context.location},
                               {"branch", branch},
@@ -143,6 +144,10 @@ std::vector<Field> csv_fields() {
           {.name = "delimiter",
            .help = "CSV: one character, or 'tab'. By default it is detected.",
            .value_name = "CHAR"},
+          {.name = "header",
+           .type = FieldType::kBool,
+           .help = "CSV: the first line is the header, even if it looks like a title or a record.",
+           .excludes = {"no_header"}},
           {.name = "no_header",
            .type = FieldType::kBool,
            .help = "CSV: the first record is data. Needs the columns to be named."},

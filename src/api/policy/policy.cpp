@@ -121,6 +121,11 @@ std::optional<std::string_view> Policy::allowing_rule(std::string_view actor,
 Status authorize(const Policy* policy, std::string_view actor, const Access& access) {
   if (policy == nullptr) {
     if (access.action == Action::kRead) return {};
+    if (access.action == Action::kGraphList) {
+      return fail(Reason::kForbidden,
+                  "'graph_list' needs a policy for the server: --policy, or in cluster.yaml one "
+                  "with applies_to: [cluster]");
+    }
     return fail(Reason::kForbidden,
                 "with tokens and no policy the server allows only 'read', so '{}' is denied",
                 action_name(access.action));

@@ -150,11 +150,12 @@ Result<Value> float_of_plain(const PlainNumber& plain, std::string_view text, Sc
 }
 
 Result<Value> integer_of_plain(const PlainNumber& plain, std::string_view text, Scalar scalar) {
-  // Spreadsheets show longer integers as 1.23457E+11, and save what they show.
+  // Spreadsheets show longer integers as 1.23457E+11 or 4E+15, and save what they show.
   constexpr int kFirstRoundedExponent = 11;
   std::string digits = plain.whole + std::string(plain.fraction);
   int64_t shift = plain.exponent - static_cast<int64_t>(plain.fraction.size());
-  if (shift > 0 && !plain.fraction.empty() && plain.exponent >= kFirstRoundedExponent) {
+  const bool may_be_rounded = !plain.fraction.empty() || text.contains("E+");
+  if (shift > 0 && may_be_rounded && plain.exponent >= kFirstRoundedExponent) {
     return fail(Reason::kInvalidInput,
                 "{} looks like an integer that a spreadsheet has rounded; write all its digits",
                 in_quotes(text));

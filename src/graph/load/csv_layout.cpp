@@ -47,6 +47,7 @@ class CsvSniffer {
       return at_line(columns ? complete.error() : columns.error(), options_.file, heading.line);
     }
     layout_.columns = *std::move(columns);
+    if (csv_.header && !csv_.columns.empty()) OG_TRY(check_replaced_header(heading));
     layout_.most_cells = std::max(layout_.columns.size(), csv_.header ? heading.cells.size() : 0);
     reader.skip(csv_.header ? heading.end : records_start_);
     study_records(OG_TRY(sample_of(reader)));
@@ -65,7 +66,8 @@ class CsvSniffer {
   size_t fitness_of(const CsvHeading& heading) const {
     if (!csv_.columns.empty()) {
       const size_t wanted = csv_.columns.size();
-      const bool is_title = csv_.header && heading.filled < std::min<size_t>(2, wanted);
+      const bool is_title =
+          csv_.header && !csv_.starts_with_header && heading.filled < std::min<size_t>(2, wanted);
       return !is_title && heading.cells.size() >= wanted ? 1 : 0;
     }
     const size_t known = std::ranges::count_if(heading.cells, [&](const std::string& cell) {
@@ -119,7 +121,7 @@ class CsvSniffer {
       // A fuller line above is a header with other names, and this one is among its records.
       const bool is_record = fullest && fullest->filled > 1 && fullest->filled >= heading.filled &&
                              heading.fitness < heading.filled;
-      if (!csv_.header || (heading.fitness > 0 && !is_record)) {
+      if (!csv_.header || csv_.starts_with_header || (heading.fitness > 0 && !is_record)) {
         if (passed > 0)
           notice(fmt::format("took line {} for the header and skipped what is above it", number));
         return heading;
@@ -129,6 +131,43 @@ class CsvSniffer {
     }
     if (fullest) return *std::move(fullest);
     return no_csv_records(options_.file);
+  }
+
+  // Nothing reads the names of a header that --columns replaces, so a record could pass for one.
+  Status check_replaced_header(const CsvHeading& heading) {
+    if (csv_.starts_with_header || csv_.is_statement) return {};
+    bool names_a_column = false;
+    for (size_t index = 0; index < std::min(heading.cells.size(), layout_.columns.size());
+         ++index) {
+      const std::string_view cell = heading.cells[index];
+      if (column_named(type_, cell)) {
+        names_a_column = true;
+      } else if (is_typed_value(layout_.columns[index], cell)) {
+        return at_line(make_error(Reason::kInvalidInput,
+                                  "this line has the value {}, so it may be a record; pass "
+                                  "--no-header if the first line is one, or else --header",
+                                  in_quotes(cell)),
+                       options_.file, heading.line);
+      }
+    }
+    if (!names_a_column) {
+      notice(fmt::format("skipped line {} as the header; pass --no-header if it is a record",
+                         heading.line));
+    }
+    return {};
+  }
+
+  // Any text is a String, so only the other types can tell a value from a name.
+  bool is_typed_value(const CsvColumn& column, std::string_view cell) const {
+    if (column.role != CsvColumn::Role::kProperty || cell.empty()) return false;
+    const Type& type = type_.properties[column.property].type;
+    if (type.is(Scalar::kBool)) return read_bool(cell).has_value();
+    if (type.is_numeric())
+      return read_number(cell, Scalar::kF64, DecimalMark::kPoint) ||
+             read_number(cell, Scalar::kF64, DecimalMark::kComma);
+    return (type.is(Scalar::kDate) || type.is(Scalar::kDateTime)) &&
+           (read_datetime(cell, DateOrder::kDayFirst) ||
+            read_datetime(cell, DateOrder::kMonthFirst));
   }
 
   Result<std::vector<CsvColumn>> columns_of_header(const CsvHeading& heading) const {

@@ -18,7 +18,6 @@ constexpr uint64_t kMostRowsOverwrittenInline = 10'000;
 // However long they take, the segments may be written this many times.
 constexpr int kLeastBulkAttempts = 3;
 
-// What an idempotency key replays.
 Json loaded_tables_json(const StagedInput& input) {
   Json tables = Json::array();
   for (const StagedTable& table : input.tables) {
@@ -57,8 +56,8 @@ class Loader {
       return Failure(std::move(written).error());
     }
     return LoadOutcome{.commit = std::move(written->commit),
-                       .tables = loaded_tables_of(written->result),
-                       .branch_created = target_.was_created(),
+                       .tables = loaded_tables_of(written->result["tables"]),
+                       .branch_created = written->result["branch_created"] == Json(true),
                        .replayed = written->replayed,
                        .notices = input_ ? input_->notices : std::vector<std::string>()};
   }
@@ -89,6 +88,12 @@ class Loader {
     }));
     seal_digest();
     return write_bulk();
+  }
+
+  // What an idempotency key replays.
+  Json result() const {
+    return Json::object(
+        {{"tables", loaded_tables_json(*input_)}, {"branch_created", target_.was_created()}});
   }
 
   Status take_pin() {
@@ -140,7 +145,7 @@ class Loader {
       OG_TRY(stage_for(draft.base.snapshot));
       if (!draft.lost_race && options_.mode == LoadMode::kOverwrite) first_base = draft.base;
       OG_TRY(load_inline(draft, *input_, options_.mode));
-      return loaded_tables_json(*input_);
+      return result();
     });
   }
 
@@ -185,7 +190,7 @@ class Loader {
         OG_TRY(check_overwrite_may_go_on(*input_, base, draft));
       collided = !OG_TRY(commit.apply(draft));
       if (collided) return fail(Reason::kCancelled, "the load collided with another commit");
-      return loaded_tables_json(*input_);
+      return result();
     });
     if (!written && collided && written.error().reason() == Reason::kCancelled) return std::nullopt;
     return OG_TRY(std::move(written));

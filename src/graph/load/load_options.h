@@ -29,6 +29,7 @@ struct CsvOptions {
   std::string type;                          // --type: "Person", "node:Person" or "edge:Knows"
   std::optional<char> delimiter;             // --delimiter; detected if there is none
   bool header = true;                        // --no-header
+  bool starts_with_header = false;           // --header: whatever the first line looks like
   std::vector<std::string> columns;          // --columns: names by position, over a header's
   std::vector<std::string> ignored_columns;  // --ignore-column
   // Of `load csv`, where an edge file's header says nothing about its first two columns.

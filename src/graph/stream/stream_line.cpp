@@ -126,6 +126,12 @@ Status StreamParser::parse_line(std::string_view text, StreamLine& line) {
     if (line.mode != StreamMode::kReplace) {
       return fail(Reason::kInvalidInput, "a deletion takes no $stream.mode");
     }
+    // It would be acknowledged, and the row that was meant would stay.
+    if (!is_possible_id(type, line.row.id)) {
+      return fail(Reason::kInvalidInput,
+                  "no {} can have the id {}; spell it as `export` and @id do", type.name,
+                  in_quotes(line.row.id));
+    }
     line.mode = StreamMode::kDelete;
   } else {
     if (line.row.id.empty() && type.key.empty()) {
