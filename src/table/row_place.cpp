@@ -1,6 +1,7 @@
 #include "table/row_place.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/hash_map.h"
 #include "table/row_codec.h"
@@ -14,6 +15,8 @@ namespace {
 
 // Marks a row that is settled as absent, so that older layers leave it alone.
 constexpr uint32_t kKnownDead = RowPlace::kNowhere - 1;
+// With less of the cache than this for each row, a column of text is large beside it.
+constexpr uint64_t kAmpleCacheBytesPerRow = 256;
 
 // Returns how many rows it settled.
 Result<size_t> locate_in_segment(const Segment& segment, uint32_t layer,
@@ -59,8 +62,14 @@ Result<size_t> locate_in_segment(const Segment& segment, uint32_t layer,
 // Reads scattered cells of one column into `out`, taking each page from the cache only once.
 class PlaceReader {
  public:
-  PlaceReader(const Table& table, ColumnId column, size_t rows, Column& out)
-      : table_(table), column_(column), rows_(rows), out_(out) {}
+  enum class Pages : uint8_t { kKept, kPassing };
+
+  PlaceReader(const Table& table, ColumnId column, size_t rows, Pages pages, Column& out)
+      : table_(table),
+        column_(table.storage_layout().stored_column(column)),
+        rows_(rows),
+        pages_(pages),
+        out_(out) {}
 
   template <Layout kLayout>
   Status read(std::span<const RowPlace> places) {
@@ -137,7 +146,7 @@ class PlaceReader {
 
   Status choose_pages(Layer& layer) {
     // Pages of large cells are not kept: a few cells would hold on to all of their memory.
-    if (!layer.section->is_uniform() || rows_ < 16) return {};
+    if (pages_ == Pages::kPassing || !layer.section->is_uniform() || rows_ < 16) return {};
     if (ColumnPtr whole = OG_TRY(layer.section->whole_column(rows_))) {
       layer.whole = whole.get();
       (out_.layout == Layout::kBytes ? out_ : held_).keep(std::move(whole));
@@ -179,12 +188,53 @@ class PlaceReader {
   const Table& table_;
   ColumnId column_;
   size_t rows_;
+  Pages pages_;
   Column& out_;
   Window window_;
   std::vector<Layer> layers_;
   ColumnPtr passing_page_;
   Column held_;  // only keeps pages of words alive
 };
+
+// Whether keeping the pages of these cells could hold much of a large column outside the cache.
+bool would_keep_too_much(const Table& table, std::span<const RowPlace> places) {
+  const SegmentStack& segments = table.segments();
+  if (places.size() <= kBlockRows || segments.size() == 0 ||
+      table.row_count() * kAmpleCacheBytesPerRow <= segments[0].cache().capacity_bytes()) {
+    return false;
+  }
+  std::vector<uint32_t> last_positions(segments.size());
+  return std::ranges::any_of(places, [&](RowPlace place) {
+    return place.layer < segments.size() &&
+           std::exchange(last_positions[place.layer], place.position) > place.position;
+  });
+}
+
+// Copies the cells out of one page after another.
+Result<Column> read_bytes_in_page_order(const Table& table, ColumnId column,
+                                        std::span<const RowPlace> places) {
+  std::vector<std::pair<uint64_t, uint32_t>> order;
+  order.reserve(places.size());
+  for (const RowPlace place : places) {
+    order.emplace_back(uint64_t{place.layer} << 32 | place.position, order.size());
+  }
+  std::ranges::sort(order);
+  std::vector<RowPlace> ordered;
+  ordered.reserve(places.size());
+  for (const auto& [key, row] : order) ordered.push_back(places[row]);
+
+  Column out(Layout::kBytes);
+  out.bytes.resize(places.size());
+  OG_TRY(PlaceReader(table, column, places.size(), PlaceReader::Pages::kPassing, out)
+             .read<Layout::kBytes>(ordered));
+  const auto cells = out.bytes;
+  const auto nulls = out.nulls;
+  for (size_t i = 0; i < order.size(); ++i) {
+    out.bytes[order[i].second] = cells[i];
+    if (!nulls.empty()) out.nulls[order[i].second] = nulls[i];
+  }
+  return out;
+}
 
 Result<std::vector<RowPlace>> locate_layer_by_layer(const Table& table,
                                                     std::span<const Ordinal> ordinals) {
@@ -248,7 +298,10 @@ Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Or
 Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places) {
   if (places.size() > 1) OG_TRY(prefetch_places(table, {&column, 1}, places));
   Column out(table.layout(column));
-  PlaceReader reader(table, table.storage_layout().stored_column(column), places.size(), out);
+  if (out.layout == Layout::kBytes && would_keep_too_much(table, places)) {
+    return read_bytes_in_page_order(table, column, places);
+  }
+  PlaceReader reader(table, column, places.size(), PlaceReader::Pages::kKept, out);
   if (out.layout == Layout::kWords) {
     out.words.resize(places.size());
     OG_TRY(reader.read<Layout::kWords>(places));

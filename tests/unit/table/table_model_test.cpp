@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <map>
 #include <random>
 #include <set>
@@ -41,6 +42,10 @@ class TableModel {
     commit([&](SnapshotEditor& editor) { editor.set_schema(schema); });
   }
 
+  void load(size_t most_rows) {
+    commit([&](SnapshotEditor& editor) { add_in_bulk(editor, most_rows); });
+  }
+
   void step(size_t bulk_rows) {
     const Snapshot before = snapshot_;
     const Rows items_before = items_;
@@ -50,7 +55,7 @@ class TableModel {
       case 1:
       case 2: snapshot_ = must(fold_tails(snapshot_)); break;
       case 3: compact(); break;
-      case 4: commit([&](SnapshotEditor& editor) { add_in_bulk(editor, bulk_rows); }); break;
+      case 4: load(bulk_rows); break;
       case 5:
         replica_ = must(decode_snapshot(new_store(), encode_snapshot(snapshot_), version_, "x"));
         break;
@@ -206,6 +211,12 @@ class TableModel {
     ASSERT_EQ(must(table.find_many(ids)), ordinals);
     const std::vector<Row> rows = must(table.rows(ordinals));
     for (size_t i = 0; i < rows.size(); ++i) ASSERT_TRUE(rows[i] == expected.at(ordinals[i]));
+    std::ranges::shuffle(ordinals, random_);
+    const Column streams = must(table.gather(kStreamColumn, ordinals));
+    for (size_t i = 0; i < ordinals.size(); ++i) {
+      ASSERT_EQ(streams.bytes[i], expected.at(ordinals[i]).stream);
+      ASSERT_EQ(streams.is_null(i), streams.bytes[i].empty());
+    }
     for (const std::string& name : erased_names_) ASSERT_FALSE(must(table.find(name)));
   }
 
@@ -298,6 +309,15 @@ TEST(TableModel, TablesOfManyPagesAgree) {
     model.step(2500);
     if (step % 8 == 7) model.check();
   }
+}
+
+TEST(TableModel, TablesThatOutgrowTheCacheAgree) {
+  TableModel model(12, 1 << 19);
+  for (int step = 0; step < 6; ++step) {
+    model.load(2000);
+    model.step(1);
+  }
+  model.check();
 }
 
 }  // namespace
