@@ -10,6 +10,7 @@ import os
 import re
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,8 @@ from support.minio import BUCKET, Minio
 from support.proxy import FaultProxy
 
 CLIENTS = 64
+LOCAL_WORK = ("look_up", "claim")
+LOCAL_ROUNDS = 3
 SCHEMA = "node Task { slug: String @key\n owner: String?\n epoch: I64 }"
 POLICY = """version: 1
 groups: { agents: [default] }
@@ -47,7 +50,6 @@ class Outcome:
     microseconds: int
     refused: int
     socket_errors: int
-    p99_microseconds: int
 
     @classmethod
     def of(cls, wrk: subprocess.Popen[str]) -> "Outcome":
@@ -113,7 +115,8 @@ class Bench:
                 *("-c", f"insert into task select generate_series(0, {self.rows - 1}), null, 0"),
                 *("-c", "vacuum analyze", "-c", "checkpoint"),
             )
-            for work in ("look_up", "claim"):
+            os.sync()
+            for work in LOCAL_WORK:
                 script = self.scratch / "script.sql"
                 script.write_text(PGBENCH[work].format(clients=CLIENTS, rows=self.rows) + ";\n")
                 load = ["-c", str(CLIENTS), "-j", "2", "-T", str(self.seconds), "-M", "prepared"]
@@ -123,19 +126,27 @@ class Bench:
                 sys.exit("PostgreSQL's claims changed no row")
         return rates
 
+    def our_rates(self) -> dict[str, float]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as directory:
+            store = f"{directory}/local.omni"
+            self.create(store, {})
+            os.sync()
+            with self.server(store, {}) as url:
+                rows = range(self.rows)
+                return {
+                    work: Outcome.of(self.wrk(url, work, CLIENTS, rows, self.seconds)).rate
+                    for work in LOCAL_WORK
+                }
+
     def local(self) -> None:
-        theirs = self.postgres_rates()
-        store = str(self.scratch / "local.omni")
-        self.create(store, {})
-        print(f"| {CLIENTS} clients, local disk | a second | p99, ms | PostgreSQL | ratio |")
+        """The sides take turns, since a shared machine's speed drifts."""
+        rounds = [(self.postgres_rates(), self.our_rates()) for _ in range(LOCAL_ROUNDS)]
+        print(f"| {CLIENTS} clients, local disk | a second | PostgreSQL | ratio | by round |")
         print("|---|---|---|---|---|")
-        with self.server(store, {}) as url:
-            for work, peer in theirs.items():
-                ours = Outcome.of(self.wrk(url, work, CLIENTS, range(self.rows), self.seconds))
-                print(
-                    f"| {work} | {ours.rate:,.0f} | {ours.p99_microseconds / 1000:.1f} "
-                    f"| {peer:,.0f} | {ours.rate / peer:.2f} |"
-                )
+        for work in LOCAL_WORK:
+            theirs, ours = (statistics.median(one[side][work] for one in rounds) for side in (0, 1))
+            ratios = ", ".join(f"{our[work] / their[work]:.2f}" for their, our in rounds)
+            print(f"| {work} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} | {ratios} |")
 
     def s3(self) -> None:
         print(
