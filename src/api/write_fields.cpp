@@ -44,7 +44,7 @@ Sha256 request_digest(const Request& request) {
 
 Result<size_t> AuthorizedInput::read(std::span<char> into) {
   const size_t count = OG_TRY(context_.input->read(into));
-  if (count == 0) OG_TRY(context_.allow({Action::kChange, branch_}));
+  if (count == 0) OG_TRY(allow_());
   return count;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "api/operation.h"
@@ -16,12 +18,12 @@ std::vector<Field> write_fields();
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
                                         std::string_view branch);
 
-// Context::input, which fails in place of its end if the caller may no longer change the branch.
-// An upload can last much longer than its token.
+// Context::input, which fails in place of its end if the caller is no longer allowed the upload,
+// which can last much longer than its token.
 class AuthorizedInput final : public ByteSource {
  public:
-  AuthorizedInput(const Context& context, std::string_view branch)
-      : context_(context), branch_(branch) {}
+  AuthorizedInput(const Context& context, std::function<Status()> allow)
+      : context_(context), allow_(std::move(allow)) {}
 
   Result<size_t> read(std::span<char> into) override;
   std::optional<uint64_t> size() const override { return context_.input->size(); }
@@ -29,7 +31,7 @@ class AuthorizedInput final : public ByteSource {
 
  private:
   const Context& context_;
-  std::string_view branch_;
+  std::function<Status()> allow_;
 };
 
 }  // namespace omnigraph

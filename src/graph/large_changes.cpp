@@ -5,12 +5,12 @@
 
 namespace omnigraph {
 
-Status fold_large_changes(const SnapshotEditor& without_rows, Draft& draft) {
+Status fold_large_changes(const SnapshotEditor& before_rows, Draft& draft) {
   constexpr size_t kMaxInlineBytes = 1 * kMiB;
   if (draft.editor.changes().size() <= kMaxInlineBytes) return {};
 
   const Snapshot folded = OG_TRY(fold_tails(draft.editor.snapshot()));
-  draft.editor = without_rows;
+  draft.editor = before_rows;
   for (const Table* table : folded.tables()) {
     if (table->stamp() == draft.stamp.id) draft.editor.adopt(*table, true);
   }

@@ -5,8 +5,8 @@
 
 namespace omnigraph {
 
-// If the draft has written many rows since its editor was `without_rows`, puts them into segments,
+// If the draft has written many rows since its editor was `before_rows`, puts them into segments,
 // so that every reader of the log need not replay them.
-Status fold_large_changes(const SnapshotEditor& without_rows, Draft& draft);
+Status fold_large_changes(const SnapshotEditor& before_rows, Draft& draft);
 
 }  // namespace omnigraph

@@ -33,16 +33,6 @@ bool erase_touches_cardinality(const Schema& schema, const EntityType& type) {
 
 }  // namespace
 
-Result<Entity> read_entity(const Snapshot& snapshot, const EntityType& type, Ordinal ordinal) {
-  Row row = OG_TRY(snapshot.table(type.id).row(ordinal));
-  Entity entity{.id = std::move(row.id), .values = std::move(row.values)};
-  if (type.is_edge()) {
-    entity.source_id = OG_TRY(snapshot.table(type.source).id_of(row.source));
-    entity.target_id = OG_TRY(snapshot.table(type.target).id_of(row.target));
-  }
-  return entity;
-}
-
 Result<std::string> key_id(const EntityType& type, const Entity& entity) {
   for (const ColumnId member : type.key) {
     const std::optional<size_t> index = type.index_of(member);

@@ -25,7 +25,6 @@ struct Entity {
 
   bool operator==(const Entity&) const = default;
 };
-Result<Entity> read_entity(const Snapshot& snapshot, const EntityType& type, Ordinal ordinal);
 
 // The id of a row of a keyed type; kConstraintViolation if a member of the key is null.
 Result<std::string> key_id(const EntityType& type, const Entity& entity);

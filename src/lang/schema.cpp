@@ -49,17 +49,22 @@ Number leading_number(std::string_view text) {
   return number;
 }
 
+template <typename Float>
+Value finite_number(std::string_view text) {
+  const auto number = leading_number<Float>(text);
+  return Value(std::isfinite(number) ? double{number} : 0.0);
+}
+
 // Inverts key_member_text() for the texts that it gives.
 Value key_member_value(const std::string& text, const Type& type) {
   switch (type.scalar) {
     case Scalar::kString: return Value(text);
     case Scalar::kBool: return Value(text == "true");
     case Scalar::kU64: return Value(leading_number<uint64_t>(text));
-    case Scalar::kF32:
-    case Scalar::kF64: {
-      const auto number = leading_number<double>(text);
-      return Value(std::isfinite(number) ? number : 0.0);
-    }
+    case Scalar::kU32: return Value(int64_t{leading_number<uint32_t>(text)});
+    case Scalar::kI32: return Value(int64_t{leading_number<int32_t>(text)});
+    case Scalar::kF32: return finite_number<float>(text);
+    case Scalar::kF64: return finite_number<double>(text);
     default: return Value(leading_number<int64_t>(text));
   }
 }

@@ -111,7 +111,10 @@ Result<std::vector<Value>> WriteEvaluator::evaluate_for(const Snapshot& snapshot
   if (expr.type.shape == Shape::kScalar && expr.type.scalar == property.type.scalar) return values;
   for (Value& value : values) {
     Result<Value> fitted = fit_value(value, property.type);
-    if (!fitted) return Failure(fitted.error().within(fmt::format("property '{}'", property.name)));
+    if (!fitted) {
+      return evaluation_error(
+          "E1", fmt::format("property '{}': {}", property.name, fitted.error().message()));
+    }
     value = *std::move(fitted);
   }
   return values;

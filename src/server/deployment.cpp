@@ -90,7 +90,8 @@ void Deployer::poll() {
 
 void Deployer::reload() {
   // Revoking a token must not wait for the repair of a policy, nor the other way round.
-  if (Result<BearerTokens> tokens = BearerTokens::from_environment()) {
+  Result<BearerTokens> tokens = BearerTokens::from_environment();
+  if (tokens) {
     auto next = std::make_shared<Deployment>(*current());
     next->tokens = std::move(*tokens);
     publish(std::move(next));
@@ -99,8 +100,10 @@ void Deployer::reload() {
                Json::object({{"error", tokens.error().message() + "; the old tokens stay valid"}}));
   }
   const Status deployed = deploy(current()->tokens);
+  if (!deployed || !tokens) {
+    retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
+  }
   if (deployed) return;
-  retry_at_ = graph_options_.environment->steady_time() + kDeployRetryPause;
   log_.write(LogLevel::kError, "deployment_refused",
              Json::object({{"error", deployed.error().message()},
                            {"serving_revision", current()->revision}}));

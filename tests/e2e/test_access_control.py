@@ -212,6 +212,30 @@ def test_an_upload_does_not_outlast_its_token(new_graph, serve, method, route):
     assert graph.head() == head
 
 
+def test_an_upload_does_not_outlast_the_right_to_its_source(graph, serve):
+    policy = Path(graph.file(POLICY))
+    server = serve(graph, "--policy", policy, tokens=TOKENS)
+
+    def body():
+        yield b"\n" * (32 << 20)
+        policy.write_text(POLICY.replace("[read, export, change, schema", "[change, schema"))
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "error" in server.get("snapshot", actor="admin", status=None))
+        yield json.dumps(task("late")).encode()
+
+    server.request("POST", "load/ndjson?branch=copy&from=main", body(), "admin", status=403)
+    server.get("snapshot?branch=copy", actor="agent", status=404)
+
+
+def test_a_value_that_does_not_fit_is_shown_only_to_readers(new_graph, serve):
+    schema = "node T { name: String @key  small: I32  big: I64 }"
+    graph = new_graph(schema, [node("T", name="a", small=0, big=777)])
+    server = serve(graph, "--policy", graph.file(POLICY), tokens=TOKENS)
+    body = call('query q() { update T set { small: big * 10000000000 } where name = "a" }')
+    assert "777" in server.request("POST", "mutate", body, "admin", status=400).text
+    assert "777" not in server.request("POST", "mutate", body, "blind", status=400).text
+
+
 def test_a_lost_token_file_keeps_the_tokens_and_holds_back_no_policy(graph, serve):
     policy, tokens = Path(graph.file(POLICY)), Path(graph.file(json.dumps(TOKENS)))
     env = {"OMNIGRAPH_SERVER_BEARER_TOKENS_FILE": str(tokens)}

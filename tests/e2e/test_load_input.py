@@ -118,6 +118,11 @@ def test_csv_layouts(graph, text, flags):
     assert people(graph) == ROWS
 
 
+def test_a_file_cannot_both_have_and_lack_a_header(graph):
+    flags = ("--header", "--no-header", "--columns", "name,age,score")
+    assert "either --header or --no-header" in load(graph, CSV, *PERSON, *flags, status=1)["error"]
+
+
 @pytest.mark.parametrize(
     ("text", "column"),
     [

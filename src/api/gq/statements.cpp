@@ -126,12 +126,13 @@ Result<Json> load_csv_statement(const Context& context, const Request& request,
   const std::string& branch = request.text("branch");
   OG_TRY(context.allow({Action::kChange, branch}));
   const bool is_edge = csv.kind == EntityKind::kEdge;
-  LoadOptions options{.csv = CsvOptions{.type = (is_edge ? "edge:" : "node:") + csv.type,
-                                        .delimiter = csv.delimiter,
-                                        .header = csv.header,
-                                        .columns = csv.columns,
-                                        .is_statement = true},
-                      .interrupt = context.interrupt};
+  LoadOptions options{
+      .csv = CsvOptions{.type = (is_edge ? "edge:" : "node:") + csv.type,
+                        .delimiter = csv.delimiter,
+                        .header = csv.header ? CsvHeader::kDetected : CsvHeader::kNone,
+                        .columns = csv.columns,
+                        .is_statement = true},
+      .interrupt = context.interrupt};
   options.mode = OG_TRY(parse_load_mode(csv.mode));
   options.file = OG_TRY(csv_path(context, csv.uri));
   const std::unique_ptr<ByteSource> input = OG_TRY(open_source(options.file));

@@ -207,7 +207,7 @@ Result<Json> write_blob(Context& context, const Request& request) {
   }
   const BlobCell cell = requested_blob_cell(request);
   const auto condition = [&](const Value& present) { return check_blob_write(request, present); };
-  AuthorizedInput input(context, branch);
+  AuthorizedInput input(context, [&] { return context.allow({Action::kChange, branch}); });
   const WriteOutcome outcome =
       OG_TRY(request.operation().input
                  ? put_blob(context.graph(), cell, input, options, condition, context.interrupt)

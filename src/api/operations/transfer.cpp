@@ -31,10 +31,12 @@ Result<std::optional<CsvOptions>> read_csv_options(const Request& request) {
     }
     return std::nullopt;
   }
-  CsvOptions csv{.type = request.text("type"),
-                 .header = !request.flag("no_header"),
-                 .starts_with_header = request.flag("header"),
-                 .ignored_columns = request.strings("ignore_column")};
+  if (request.flag("header") && request.flag("no_header")) {
+    return fail(Reason::kInvalidInput, "give either --header or --no-header");
+  }
+  CsvOptions csv{.type = request.text("type"), .ignored_columns = request.strings("ignore_column")};
+  if (request.flag("header")) csv.header = CsvHeader::kFirstLine;
+  if (request.flag("no_header")) csv.header = CsvHeader::kNone;
   csv.delimiter = OG_TRY(read_delimiter(request));
   for (const std::string& names : request.strings("columns")) {
     for (const std::string_view name : split(names, ',')) csv.columns.emplace_back(trim(name));
@@ -70,13 +72,17 @@ Result<LoadOptions> read_load_options(const Context& context, const Request& req
   return options;
 }
 
+Status allow_fork(const Context& context, const std::string& from, const std::string& branch) {
+  OG_TRY(context.allow({Action::kBranchCreate, from, branch}));
+  return context.allow({Action::kRead, from});
+}
+
 // A caller who may not create the branch can still load into it if it exists. `from` is then
 // dropped, so that a deletion in between cannot turn this load into a creation.
 Status allow_load(const Context& context, const std::string& branch, LoadOptions& options) {
   OG_TRY(context.allow({Action::kChange, branch}));
   if (!options.from) return {};
-  Status may_create = context.allow({Action::kBranchCreate, *options.from, branch});
-  if (may_create) may_create = context.allow({Action::kRead, *options.from});
+  Status may_create = allow_fork(context, *options.from, branch);
   if (may_create || !context.graph().head(branch)) return may_create;
   options.from.reset();
   return {};
@@ -103,7 +109,10 @@ Result<Json> load_data(Context& context, const Request& request) {
   LoadOptions options = OG_TRY(read_load_options(context, request));
   WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   OG_TRY(allow_load(context, branch, options));
-  AuthorizedInput input(context, branch);
+  AuthorizedInput input(context, [&]() -> Status {
+    OG_TRY(context.allow({Action::kChange, branch}));
+    return options.from ? allow_fork(context, *options.from, branch) : Status();
+  });
   const LoadOutcome outcome = OG_TRY(load(context.graph(), input, options, std::move(write)));
 
   Json result = Json::object({{"uri", context.location},

@@ -47,9 +47,10 @@ class CsvSniffer {
       return at_line(columns ? complete.error() : columns.error(), options_.file, heading.line);
     }
     layout_.columns = *std::move(columns);
-    if (csv_.header && !csv_.columns.empty()) OG_TRY(check_replaced_header(heading));
-    layout_.most_cells = std::max(layout_.columns.size(), csv_.header ? heading.cells.size() : 0);
-    reader.skip(csv_.header ? heading.end : records_start_);
+    if (csv_.has_header() && !csv_.columns.empty()) OG_TRY(check_replaced_header(heading));
+    layout_.most_cells =
+        std::max(layout_.columns.size(), csv_.has_header() ? heading.cells.size() : 0);
+    reader.skip(csv_.has_header() ? heading.end : records_start_);
     study_records(OG_TRY(sample_of(reader)));
     return std::move(layout_);
   }
@@ -67,7 +68,7 @@ class CsvSniffer {
     if (!csv_.columns.empty()) {
       const size_t wanted = csv_.columns.size();
       const bool is_title =
-          csv_.header && !csv_.starts_with_header && heading.filled < std::min<size_t>(2, wanted);
+          csv_.header == CsvHeader::kDetected && heading.filled < std::min<size_t>(2, wanted);
       return !is_title && heading.cells.size() >= wanted ? 1 : 0;
     }
     const size_t known = std::ranges::count_if(heading.cells, [&](const std::string& cell) {
@@ -114,14 +115,14 @@ class CsvSniffer {
         continue;
       }
       if (is_blank_record(line)) continue;
-      if (csv_.header) OG_TRY(check_utf8(line, options_.file, number));
+      if (csv_.has_header()) OG_TRY(check_utf8(line, options_.file, number));
       CsvHeading heading = best_reading(line, delimiters);
       heading.line = number;
       heading.end = sample.size() - rest.size();
       // A fuller line above is a header with other names, and this one is among its records.
       const bool is_record = fullest && fullest->filled > 1 && fullest->filled >= heading.filled &&
                              heading.fitness < heading.filled;
-      if (!csv_.header || csv_.starts_with_header || (heading.fitness > 0 && !is_record)) {
+      if (csv_.header != CsvHeader::kDetected || (heading.fitness > 0 && !is_record)) {
         if (passed > 0)
           notice(fmt::format("took line {} for the header and skipped what is above it", number));
         return heading;
@@ -135,7 +136,7 @@ class CsvSniffer {
 
   // Nothing reads the names of a header that --columns replaces, so a record could pass for one.
   Status check_replaced_header(const CsvHeading& heading) {
-    if (csv_.starts_with_header || csv_.is_statement) return {};
+    if (csv_.header == CsvHeader::kFirstLine || csv_.is_statement) return {};
     bool names_a_column = false;
     for (size_t index = 0; index < std::min(heading.cells.size(), layout_.columns.size());
          ++index) {
@@ -286,7 +287,7 @@ Result<CsvLayout> read_csv_layout(ChunkReader& reader, const Snapshot& snapshot,
     return fail(Reason::kInvalidInput,
                 "a delimiter is a tab, or printable ASCII other than a quote");
   }
-  if (!csv.header && csv.columns.empty()) {
+  if (!csv.has_header() && csv.columns.empty()) {
     return fail(Reason::kInvalidInput, "a CSV file without a header needs its columns named");
   }
   return CsvSniffer(snapshot, *type, options).read(reader);

@@ -30,7 +30,7 @@ Json loaded_tables_json(const StagedInput& input) {
 
 std::vector<LoadedTable> loaded_tables_of(const Json& result) {
   std::vector<LoadedTable> tables;
-  for (const Json& table : *result.as_array()) {
+  for (const Json& table : items_of(result)) {
     tables.push_back({*table["edge"].as_bool() ? EntityKind::kEdge : EntityKind::kNode,
                       *table["name"].as_string(), *table["rows"].as_uint()});
   }

@@ -25,15 +25,22 @@ enum class LoadMode : uint8_t {
 Result<LoadMode> parse_load_mode(std::string_view name);
 std::string_view load_mode_name(LoadMode mode);
 
+enum class CsvHeader : uint8_t {
+  kDetected,
+  kFirstLine,  // --header: whatever the first line looks like
+  kNone,       // --no-header
+};
+
 struct CsvOptions {
-  std::string type;                          // --type: "Person", "node:Person" or "edge:Knows"
-  std::optional<char> delimiter;             // --delimiter; detected if there is none
-  bool header = true;                        // --no-header
-  bool starts_with_header = false;           // --header: whatever the first line looks like
+  std::string type;               // --type: "Person", "node:Person" or "edge:Knows"
+  std::optional<char> delimiter;  // --delimiter; detected if there is none
+  CsvHeader header = CsvHeader::kDetected;
   std::vector<std::string> columns;          // --columns: names by position, over a header's
   std::vector<std::string> ignored_columns;  // --ignore-column
   // Of `load csv`, where an edge file's header says nothing about its first two columns.
   bool is_statement = false;
+
+  bool has_header() const { return header != CsvHeader::kNone; }
 };
 
 struct LoadProgress {

@@ -229,9 +229,9 @@ Result<SchemaPtr> merged_schema(Baseline& base, const SchemaPtr& source, const S
 
 Status merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {
   if (merge.schema != draft.base.snapshot.shared_schema()) draft.editor.set_schema(merge.schema);
-  const SnapshotEditor without_rows = draft.editor;
+  const SnapshotEditor before_rows = draft.editor;
   OG_TRY(RowMerger(merge, draft).run());
-  return fold_large_changes(without_rows, draft);
+  return fold_large_changes(before_rows, draft);
 }
 
 }  // namespace omnigraph

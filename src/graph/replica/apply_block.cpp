@@ -118,13 +118,13 @@ Result<Json> prepare_block(const Json& block, const Schema* desired, Draft& draf
   if (desired != nullptr) {
     draft.editor.set_schema(OG_TRY(replay_migration(accepted, *desired, block["schema_steps"])));
   }
-  const SnapshotEditor without_rows = draft.editor;
+  const SnapshotEditor before_rows = draft.editor;
   OG_TRY(ChangeWriter(draft).write(*block["changes"].as_array()));
   if (desired != nullptr) {
     const auto broken = OG_TRY(check_new_rules(accepted, draft.editor.snapshot(), 1));
     if (!broken.empty()) return fail(Reason::kConstraintViolation, "{}", broken[0].message);
   }
-  OG_TRY(fold_large_changes(without_rows, draft));
+  OG_TRY(fold_large_changes(before_rows, draft));
   return Json();
 }
 

@@ -53,13 +53,23 @@ Features features_of(const Schema& schema) {
   return features;
 }
 
+Entity entity_at(const Snapshot& snapshot, const EntityType& type, Ordinal ordinal) {
+  Row row = must(snapshot.table(type.id).row(ordinal));
+  Entity entity{.id = std::move(row.id), .values = std::move(row.values)};
+  if (type.is_edge()) {
+    entity.source_id = must(snapshot.table(type.source).id_of(row.source));
+    entity.target_id = must(snapshot.table(type.target).id_of(row.target));
+  }
+  return entity;
+}
+
 State state_of(const Snapshot& snapshot) {
   State state{features_of(snapshot.schema()), {}};
   for (const EntityTypePtr& type : snapshot.schema().types) {
     const Table& table = snapshot.table(type->id);
     for (size_t index = 0; index < table.block_count(); ++index) {
       for (const Ordinal ordinal : must(table.block(index)).ordinals) {
-        const Entity entity = must(read_entity(snapshot, *type, ordinal));
+        const Entity entity = entity_at(snapshot, *type, ordinal);
         const Json image = must(parse_json(
             must(image_json(entity, *type, Encoding::kDefault, snapshot.store())).text()));
         require(state.rows.emplace(RowKey(type->name, entity.id), cells_of_image(image)).second,
