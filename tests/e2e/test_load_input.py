@@ -120,7 +120,7 @@ def test_csv_layouts(graph, text, flags):
 
 def test_a_file_cannot_both_have_and_lack_a_header(graph):
     flags = ("--header", "--no-header", "--columns", "name,age,score")
-    assert "either --header or --no-header" in load(graph, CSV, *PERSON, *flags, status=1)["error"]
+    assert "not both" in load(graph, CSV, *PERSON, *flags, status=64)["error"]
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,6 @@ Result<std::optional<CsvOptions>> read_csv_options(const Request& request) {
     }
     return std::nullopt;
   }
-  if (request.flag("header") && request.flag("no_header")) {
-    return fail(Reason::kInvalidInput, "give either --header or --no-header");
-  }
   CsvOptions csv{.type = request.text("type"), .ignored_columns = request.strings("ignore_column")};
   if (request.flag("header")) csv.header = CsvHeader::kFirstLine;
   if (request.flag("no_header")) csv.header = CsvHeader::kNone;
