@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <cmath>
+#include <cstring>
 
 #include <fmt/format.h>
 
@@ -22,6 +23,24 @@ void write_json_escape(std::string& out, unsigned char byte) {
     case '\f': out += "\\f"; break;
     default: out += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : "\xef\xbf\xbd";
   }
+}
+
+// How many of the first bytes are surely ASCII that needs no escape, tested eight at a time.
+size_t plain_prefix_size(std::string_view text) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const auto is_plain = [&](size_t at) {
+    uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, sizeof word);
+    const uint64_t borrows =
+        (word - kOnes * 0x20) | ((word ^ kOnes * '"') - kOnes) | ((word ^ kOnes * '\\') - kOnes);
+    return ((word | borrows) & kOnes * 0x80) == 0;
+  };
+  if (text.size() < 8) return 0;
+  size_t at = 0;
+  for (; at + 8 < text.size(); at += 8) {
+    if (!is_plain(at)) return at;
+  }
+  return is_plain(text.size() - 8) ? text.size() : at;
 }
 
 template <typename Integer>
@@ -208,7 +227,7 @@ std::string plain(const Json& value) {
 void write_json_string(std::string& out, std::string_view text) {
   out += '"';
   size_t copied = 0;
-  for (size_t at = 0; at < text.size();) {
+  for (size_t at = plain_prefix_size(text); at < text.size();) {
     const auto byte = static_cast<unsigned char>(text[at]);
     if (byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\') {
       ++at;

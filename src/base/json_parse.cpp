@@ -102,6 +102,8 @@ class JsonTreeReader {
   Result<Json> read_object(ondemand::value value, size_t depth) {
     if (depth > kMaxNesting) return over_limit("json_nesting", kMaxNesting, depth);
     Json::Object members;
+    // The top two levels of a request; any deeper, the spare room could add up.
+    if (depth <= 2 && text_size_ <= 4 * kKiB) members.reserve(4);
     for (auto member : OG_TRY(checked(value.get_object()))) {
       ondemand::field field = OG_TRY(checked(std::move(member)));
       const std::string_view key = OG_TRY(checked(field.unescaped_key()));

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "base/text.h"
 
@@ -61,8 +61,8 @@ std::optional<OperationId> OperationId::parse(std::string_view text) {
 }
 
 std::string OperationId::text() const {
-  return fmt::format("{:016x}-{:x}-{:x}-{:x}", nonce, std::to_underlying(position.branch),
-                     position.slot, position.index);
+  return fmt::format(FMT_COMPILE("{:016x}-{:x}-{:x}-{:x}"), nonce,
+                     std::to_underlying(position.branch), position.slot, position.index);
 }
 
 }  // namespace omnigraph

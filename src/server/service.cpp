@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/compile.h>
+
 #include "base/text.h"
 #include "server/http_call.h"
 
@@ -49,7 +51,7 @@ Context Service::context_for(const ServedGraph* graph, const HttpCall& call) con
 }
 
 std::string Service::next_request_id() {
-  return fmt::format("{:012x}-{:x}", process_tag_, ++requests_seen_);
+  return fmt::format(FMT_COMPILE("{:012x}-{:x}"), process_tag_, ++requests_seen_);
 }
 
 }  // namespace omnigraph

@@ -32,7 +32,7 @@ Result<Json> MutationAttempt::run() {
   OG_TRY(transaction_.validate());
 
   Json::Object result;
-  result.reserve(5);
+  result.reserve(8);  // with room for what callers add
   result.emplace_back("query_name", query_.name);
   result.emplace_back("affected_nodes", affected_.nodes);
   result.emplace_back("affected_edges", affected_.edges);

@@ -44,6 +44,21 @@ TEST(Json, ParsesAndWritesBack) {
   EXPECT_EQ(Json("a\xff\xc3").text(), "\"a\xef\xbf\xbd\xef\xbf\xbd\"");
 }
 
+TEST(Json, EveryByteIsWrittenAlikeAtEveryPlaceInAString) {
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string alone = Json(std::string(1, static_cast<char>(byte))).text();
+    const std::string written = alone.substr(1, alone.size() - 2);
+    for (size_t before = 0; before < 18; ++before) {
+      for (const size_t after : {0, 1, 7, 8, 9}) {
+        const auto between = [&](std::string middle) {
+          return middle.insert(0, before, 'a').append(after, 'z');
+        };
+        ASSERT_EQ(Json(between({static_cast<char>(byte)})).text(), '"' + between(written) + '"');
+      }
+    }
+  }
+}
+
 TEST(Json, RefusesWhatIsNotOneDocument) {
   for (const char* text : {"",
                            " ",
