@@ -37,6 +37,8 @@ struct AdjacencyReader::Layers {
   size_t expected_nodes = 0;
   size_t announced_nodes = 0;
   std::vector<uint64_t> tail_filter;
+  PostingsPtr offsets;  // that `degrees` points into
+  FlatAdjacency degrees;
 
   std::vector<Ordinal> removed;
   std::vector<uint64_t> links;  // neighbor << 32 | edge
@@ -227,6 +229,20 @@ Result<Neighbors> AdjacencyReader::read_layers(Ordinal node) {
   }
   OG_TRY(layers.open_all());
   return layers.combine(node);
+}
+
+Result<FlatAdjacency> AdjacencyReader::degrees(size_t node_count) {
+  Layers& layers = *layers_;
+  if (flat_.node_count > 0 || layers.stored.empty() || node_count < kNodesWorthAnnouncing) {
+    return flat_;
+  }
+  if (layers.degrees.node_count == 0 && layers.stored[0].is_oldest) {
+    const Segment& oldest = layers.table.segments()[0];
+    const Section* lists = OG_TRY(oldest.postings(SectionKind::kNeighbors, layers.direction));
+    layers.offsets = OG_TRY(lists->whole_offsets(node_count));
+    if (layers.offsets) OG_TRY(layers.flatten(*layers.offsets, nullptr, layers.degrees));
+  }
+  return layers.degrees;
 }
 
 Status AdjacencyReader::prefetch(std::span<const Ordinal> nodes) {

@@ -78,6 +78,8 @@ class AdjacencyReader {
   // by one, and once enough have been announced it sets up flat().
   Status prefetch(std::span<const Ordinal> nodes);
   const FlatAdjacency& flat() const { return flat_; }
+  // After prefetch() of `node_count` nodes: arrays for degree() alone, which large tables have too.
+  Result<FlatAdjacency> degrees(size_t node_count);
 
  private:
   Result<Neighbors> read_layers(Ordinal node);

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "table/segment/cursors.h"
+#include "table/segment/small_pages.h"
 #include "table/segment_stack.h"
 #include "table/segment_writer.h"
 #include "table/table_layout.h"
@@ -24,6 +25,22 @@ size_t rows_per_merge_batch(const Table& table, LayerRange range) {
   // The tail holds whole rows, which each column visits again: they should still be in the cache.
   const uint64_t most_rows = range.with_tail ? kBlockRows / 2 : 16 * kBlockRows;
   return std::clamp<uint64_t>(kMergeBatchBytes / widest_row_bytes, 1, most_rows);
+}
+
+// Whether the layers are large, on a local disk, and were in good part written by streams.
+Result<bool> needs_small_key_pages(const Table& table, LayerRange range) {
+  constexpr uint64_t kStateBytesPerRow = 32;  // about a third of a state
+  uint64_t rows = 0;
+  uint64_t state_bytes = 0;
+  if (table.segments().is_remote()) return false;
+  for (size_t layer = range.first; layer < range.past; ++layer) {
+    const Segment& segment = table.segments()[layer];
+    rows += segment.ref().row_count;
+    if (range.first == 0) rows -= std::min<uint64_t>(rows, segment.ref().replaced_count);
+    const Section* states = OG_TRY(segment.column(kStreamColumn, Layout::kBytes));
+    if (states != nullptr) state_bytes += states->page_count() * kSmallStatePageBytes;
+  }
+  return rows >= kRowsOfUncachedSegment && state_bytes >= rows * kStateBytesPerRow;
 }
 
 Result<RowBatch> read_merged_rows(const Table& table, std::span<const MergedRow> rows) {
@@ -133,7 +150,9 @@ Result<std::optional<SegmentRef>> write_merged_layers(SegmentStore& store, const
                                                       LayerRange range,
                                                       const Interrupt& interrupt) {
   LayerMerger merger(table, range);
-  SegmentWriter writer(store, table.type(), kPostingsBufferedByMerge);
+  const SegmentWriterOptions options{kPostingsBufferedByMerge,
+                                     OG_TRY(needs_small_key_pages(table, range))};
+  SegmentWriter writer(store, table.type(), options);
   const size_t batch_rows = rows_per_merge_batch(table, range);
   while (true) {
     OG_TRY(interrupt.check());

@@ -27,6 +27,9 @@ enum class RowState : uint8_t {
   kDeleted = 2,   // an older layer has it, and it is gone; an edge keeps its endpoints here
 };
 
+// Whether the pages that a read needs are likely to be wanted again.
+enum class Reuse : uint8_t { kLikely, kUnlikely };
+
 struct Row {
   std::string id;
   // An edge's endpoints, in their node tables. They never change for one edge ordinal.

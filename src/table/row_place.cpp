@@ -64,11 +64,13 @@ class PlaceReader {
  public:
   enum class Pages : uint8_t { kKept, kPassing };
 
-  PlaceReader(const Table& table, ColumnId column, size_t rows, Pages pages, Column& out)
+  PlaceReader(const Table& table, ColumnId column, size_t rows, Pages pages, Reuse reuse,
+              Column& out)
       : table_(table),
         column_(table.storage_layout().stored_column(column)),
         rows_(rows),
         pages_(pages),
+        reuse_(reuse),
         out_(out) {}
 
   template <Layout kLayout>
@@ -93,7 +95,7 @@ class PlaceReader {
         out_.words[row] = window_.page->words[offset];
       } else {
         const std::string_view cell = window_.page->bytes[offset];
-        out_.bytes[row] = passing_page_ ? out_.store(cell) : cell;
+        out_.bytes[row] = window_.is_passing ? out_.store(cell) : cell;
       }
     }
     return {};
@@ -105,13 +107,17 @@ class PlaceReader {
     uint32_t first = 0;
     uint32_t count = 0;
     const Column* page = nullptr;
-    bool is_plain = false;  // a whole section without nulls
+    bool is_plain = false;    // a whole section without nulls
+    bool is_passing = false;  // so its cells must be copied
   };
   struct Layer {
     bool is_open = false;
     const Section* section = nullptr;
     const Column* whole = nullptr;
     std::vector<const Column*> pages;
+    // The last one, since rows in order of ordinal go back and forth between layers.
+    ColumnPtr passing_page;
+    Window passing;
   };
 
   // Copies the cells up to the first of another layer, and returns how many. The loop is kept short
@@ -145,12 +151,15 @@ class PlaceReader {
   }
 
   Status choose_pages(Layer& layer) {
-    // Pages of large cells are not kept: a few cells would hold on to all of their memory.
-    if (pages_ == Pages::kPassing || !layer.section->is_uniform() || rows_ < 16) return {};
+    // Pages of large cells are not kept: a few cells would hold on to all of their memory. Those of
+    // ids may only be small.
+    const bool is_uniform = layer.section->is_uniform();
+    const bool may_keep = is_uniform || (column_ == kIdColumn && reuse_ == Reuse::kLikely);
+    if (pages_ == Pages::kPassing || !may_keep || rows_ < 16) return {};
     if (ColumnPtr whole = OG_TRY(layer.section->whole_column(rows_))) {
       layer.whole = whole.get();
       (out_.layout == Layout::kBytes ? out_ : held_).keep(std::move(whole));
-    } else if (layer.section->page_count() <= rows_ * 32) {
+    } else if (is_uniform && layer.section->page_count() <= rows_ * 32) {
       layer.pages.resize(layer.section->page_count());
     }
     return {};
@@ -163,7 +172,6 @@ class PlaceReader {
       layer.section = OG_TRY(table_.segments()[place.layer].column(column_, out_.layout));
       if (layer.section != nullptr) OG_TRY(choose_pages(layer));
     }
-    passing_page_ = nullptr;
     if (layer.section == nullptr) {
       window_ = {place.layer, 0, kNoPosition, nullptr};
     } else if (layer.whole != nullptr) {
@@ -177,11 +185,22 @@ class PlaceReader {
       window_ = {place.layer, static_cast<uint32_t>(index * kBlockRows), kBlockRows,
                  layer.pages[index]};
     } else {
-      const size_t page = OG_TRY(layer.section->page_of_position(place.position));
-      const Extent& extent = *OG_TRY(layer.section->extent(page));
-      passing_page_ = OG_TRY(layer.section->column_page(page));
-      window_ = {place.layer, extent.first, extent.count, passing_page_.get()};
+      if (place.position - layer.passing.first >= layer.passing.count)
+        OG_TRY(pass_to(place, layer));
+      window_ = layer.passing;
     }
+    return {};
+  }
+
+  Status pass_to(RowPlace place, Layer& layer) const {
+    const size_t page = OG_TRY(layer.section->page_of_position(place.position));
+    const Extent& extent = *OG_TRY(layer.section->extent(page));
+    layer.passing_page = OG_TRY(layer.section->column_page(page, reuse_));
+    layer.passing = {.layer = place.layer,
+                     .first = extent.first,
+                     .count = extent.count,
+                     .page = layer.passing_page.get(),
+                     .is_passing = true};
     return {};
   }
 
@@ -189,10 +208,10 @@ class PlaceReader {
   ColumnId column_;
   size_t rows_;
   Pages pages_;
+  Reuse reuse_;
   Column& out_;
   Window window_;
   std::vector<Layer> layers_;
-  ColumnPtr passing_page_;
   Column held_;  // only keeps pages of words alive
 };
 
@@ -212,7 +231,7 @@ bool would_keep_too_much(const Table& table, std::span<const RowPlace> places) {
 
 // Copies the cells out of one page after another.
 Result<Column> read_bytes_in_page_order(const Table& table, ColumnId column,
-                                        std::span<const RowPlace> places) {
+                                        std::span<const RowPlace> places, Reuse reuse) {
   std::vector<std::pair<uint64_t, uint32_t>> order;
   order.reserve(places.size());
   for (const RowPlace place : places) {
@@ -225,7 +244,7 @@ Result<Column> read_bytes_in_page_order(const Table& table, ColumnId column,
 
   Column out(Layout::kBytes);
   out.bytes.resize(places.size());
-  OG_TRY(PlaceReader(table, column, places.size(), PlaceReader::Pages::kPassing, out)
+  OG_TRY(PlaceReader(table, column, places.size(), PlaceReader::Pages::kPassing, reuse, out)
              .read<Layout::kBytes>(ordered));
   const auto cells = out.bytes;
   const auto nulls = out.nulls;
@@ -295,13 +314,14 @@ Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Or
   return places;
 }
 
-Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places) {
+Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places,
+                           Reuse reuse) {
   if (places.size() > 1) OG_TRY(prefetch_places(table, {&column, 1}, places));
   Column out(table.layout(column));
   if (out.layout == Layout::kBytes && would_keep_too_much(table, places)) {
-    return read_bytes_in_page_order(table, column, places);
+    return read_bytes_in_page_order(table, column, places, reuse);
   }
-  PlaceReader reader(table, column, places.size(), PlaceReader::Pages::kKept, out);
+  PlaceReader reader(table, column, places.size(), PlaceReader::Pages::kKept, reuse, out);
   if (out.layout == Layout::kWords) {
     out.words.resize(places.size());
     OG_TRY(reader.read<Layout::kWords>(places));

@@ -24,7 +24,8 @@ struct RowPlace {
 Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals);
 
 // One cell for each place, as stored: null for nowhere, and for an id that an IdRange generates.
-Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places);
+Result<Column> read_places(const Table& table, ColumnId column, std::span<const RowPlace> places,
+                           Reuse reuse = Reuse::kLikely);
 
 // Gives generated ids their text, in cells that were read for `ordinals` from the id column.
 void spell_generated_ids(const Table& table, std::span<const Ordinal> ordinals, Column& ids);

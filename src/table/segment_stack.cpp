@@ -36,12 +36,10 @@ Status mark_hidden(const Segment& segment, const Segment& newer, PositionSet& de
 }
 
 void mark_keys(const PostingsPage& page, std::vector<uint64_t>& keys) {
-  for (uint32_t run = 0; run + 1 < page.offsets.size(); ++run) {
-    if (page.offsets[run] == page.offsets[run + 1]) continue;
-    const uint32_t key = page.keys.empty() ? page.first_key + run : page.keys[run];
+  page.for_each_key([&](uint32_t key, uint32_t) {
     if (key / 64 >= keys.size()) keys.resize(key / 64 + 1);
     keys[key / 64] |= uint64_t{1} << (key % 64);
-  }
+  });
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include "base/parallel.h"
 #include "table/segment/column_pager.h"
 #include "table/segment/index_builder.h"
-#include "table/segment/section.h"
 #include "table/segment/segment_file.h"
+#include "table/segment/small_pages.h"
 #include "table/table_layout.h"
 
 namespace omnigraph {
@@ -65,8 +65,9 @@ struct SegmentWriter::State {
     ColumnPager pager;
   };
 
-  State(SegmentStore& store, const EntityType& entity_type)
-      : type(entity_type),
+  State(SegmentStore& store, const EntityType& entity_type, SegmentWriterOptions given)
+      : options(given),
+        type(entity_type),
         layout(type),
         ref{.id = store.environment().new_ulid(), .index_set = layout.index_set()},
         file(store.objects(), ref.id),
@@ -77,8 +78,9 @@ struct SegmentWriter::State {
       if (layout.stored_column(property.column) != kIdColumn) stored.push_back(property.column);
     }
     for (const ColumnId column : stored) {
-      const bool is_read_by_cell = column == kStreamColumn && store.objects().directory();
-      const size_t page_bytes = is_read_by_cell ? kPassingPageBytes : ColumnPager::kUsualPageBytes;
+      size_t page_bytes = ColumnPager::kUsualPageBytes;
+      if (column == kStreamColumn && store.objects().directory()) page_bytes = kSmallStatePageBytes;
+      if (column == kIdColumn && options.has_small_key_pages) page_bytes = kSmallIdPageBytes;
       columns.push_back(
           {SectionId::column(column), ColumnPager(layout_of(type, column), page_bytes)});
     }
@@ -109,6 +111,12 @@ struct SegmentWriter::State {
                     output.pager.take_pages());
   }
 
+  Status write_index(IndexBuilder& index) {
+    const bool is_small = options.has_small_key_pages &&
+                          index.section() == SectionId{SectionKind::kIndex, layout.id_index().id};
+    return index.write(file, is_small ? kSmallIndexPagePostings : IndexBuilder::kUsualPagePostings);
+  }
+
   void count_rows(const RowBatch& batch) {
     OG_ASSERT(ref.row_count == 0 || batch.ordinals.front() > ref.last_ordinal);
     OG_ASSERT(std::ranges::adjacent_find(batch.ordinals, std::greater_equal<>()) ==
@@ -126,6 +134,7 @@ struct SegmentWriter::State {
     }
   }
 
+  const SegmentWriterOptions options;
   const EntityType type;
   const TableLayout layout;
   SegmentRef ref;
@@ -137,9 +146,8 @@ struct SegmentWriter::State {
 };
 
 SegmentWriter::SegmentWriter(SegmentStore& store, const EntityType& type,
-                             size_t most_buffered_postings)
-    : state_(std::make_unique<State>(store, type)),
-      most_buffered_postings_(most_buffered_postings) {}
+                             SegmentWriterOptions options)
+    : state_(std::make_unique<State>(store, type, options)) {}
 SegmentWriter::SegmentWriter(SegmentWriter&& other) noexcept = default;
 SegmentWriter::~SegmentWriter() = default;
 
@@ -166,7 +174,7 @@ Status SegmentWriter::append(const RowBatch& batch) {
 
   size_t buffered = 0;
   for (IndexBuilder& index : state.indexes) buffered += index.sorter().buffered();
-  if (buffered < most_buffered_postings_) return {};
+  if (buffered < state.options.most_buffered_postings) return {};
   return run_writer_tasks(state.indexes.size(), buffered,
                           [&](size_t task) { return state.indexes[task].sorter().spill(); });
 }
@@ -180,7 +188,7 @@ Result<SegmentRef> SegmentWriter::finish() {
     OG_TRY(state.write_pages(column));
   }
   OG_TRY(run_writer_tasks(state.indexes.size(), ref.row_count,
-                          [&](size_t task) { return state.indexes[task].write(state.file); }));
+                          [&](size_t task) { return state.write_index(state.indexes[task]); }));
 
   state.file.begin_metadata();
   if (ref.last_ordinal - ref.first_ordinal + 1 != ref.row_count) {

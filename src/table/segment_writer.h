@@ -29,14 +29,19 @@ struct RowBatch {
   void append(Ordinal ordinal, RowState state, const Row& row);
 };
 
+struct SegmentWriterOptions {
+  // A posting takes 12 bytes until it is spilled, and as many again while it is sorted.
+  size_t most_buffered_postings = 24'000'000;
+  // For ids and their index: see segment/small_pages.h.
+  bool has_small_key_pages = false;
+};
+
 // Writes one segment, of any size, in bounded memory: columns as they arrive, then the key, unique,
 // scalar and adjacency indexes, sorted in temporary files if need be. Uses all cores for large
 // batches. Until a commit names it the segment is invisible. For one thread at a time.
 class SegmentWriter {
  public:
-  // A posting takes 12 bytes until it is spilled, and as many again while it is sorted.
-  SegmentWriter(SegmentStore& store, const EntityType& type,
-                size_t most_buffered_postings = 24'000'000);
+  SegmentWriter(SegmentStore& store, const EntityType& type, SegmentWriterOptions options = {});
   SegmentWriter(SegmentWriter&& other) noexcept;
   ~SegmentWriter();
 
@@ -49,7 +54,6 @@ class SegmentWriter {
  private:
   struct State;
   std::unique_ptr<State> state_;
-  size_t most_buffered_postings_;
 };
 
 }  // namespace omnigraph

@@ -52,7 +52,8 @@ class Table {
   // Point reads. Their cost does not grow with the table.
   Result<std::optional<Ordinal>> find(std::string_view id) const;
   // kNoOrdinal for an id that is absent. Fetches pages together, so prefer it for many ids.
-  Result<std::vector<Ordinal>> find_many(std::span<const std::string_view> ids) const;
+  Result<std::vector<Ordinal>> find_many(std::span<const std::string_view> ids,
+                                         Reuse reuse = Reuse::kLikely) const;
   Result<bool> contains(Ordinal ordinal) const;
   // The ordinals given to the rest must be live.
   Result<std::string> id_of(Ordinal ordinal) const;

@@ -2,6 +2,8 @@
 // rows as they are now decide.
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "base/limits.h"
 #include "table/row_codec.h"
@@ -67,40 +69,78 @@ Status prefetch_index(const SegmentStack& segments, const IndexDefinition& index
   return fetch.run();
 }
 
-// `sought` ascends.
-Status add_candidates(const Table& table, const IndexDefinition& index,
-                      std::span<const HashedKey> sought, Candidates& candidates) {
-  if (table.storage_layout().has_index(index.id)) {
-    for (const HashedKey& key : sought) {
+void add_tail_candidates(const Table& table, const IndexDefinition& index,
+                         std::span<const HashedKey> sought, Candidates& candidates) {
+  const bool is_indexed = table.storage_layout().has_index(index.id);
+  for (const HashedKey& key : sought) {
+    if (is_indexed) {
       table.tail().find_candidates(key.hash, candidates.ordinals);
-      candidates.close(key.key);
-    }
-  } else {
-    for (const HashedKey& key : sought) {
+    } else {
       table.tail().rows().visit(0, kNoOrdinal, [&](uint64_t ordinal, const TailRow&) {
         candidates.ordinals.push_back(static_cast<Ordinal>(ordinal));
         return true;
       });
-      candidates.close(key.key);
     }
+    candidates.close(key.key);
   }
+}
 
+// `sought` ascends.
+Status add_segment_candidates(const Segment& segment, const IndexDefinition& index,
+                              std::span<const HashedKey> sought, Reuse reuse,
+                              Candidates& candidates) {
+  const Section* section = OG_TRY(segment.postings(SectionKind::kIndex, index.id));
+  if (section == nullptr) return scan_for_candidates(segment, index, sought, candidates);
+  const HashFilter* filter = section->filter();
+  PostingsCursor cursor(section, reuse);
+  size_t misses = 0;
+  for (const HashedKey& key : sought) {
+    if (filter != nullptr && !filter->may_contain(key.hash)) continue;
+    const std::span<const Ordinal> found = OG_TRY(cursor.find(key.hash));
+    misses += found.empty() ? 1 : 0;
+    candidates.ordinals.insert(candidates.ordinals.end(), found.begin(), found.end());
+    candidates.close(key.key);
+  }
+  return section->note_misses(misses);
+}
+
+// `sought` ascends.
+Status add_candidates(const Table& table, const IndexDefinition& index,
+                      std::span<const HashedKey> sought, Candidates& candidates) {
+  add_tail_candidates(table, index, sought, candidates);
   OG_TRY(prefetch_index(table.segments(), index, sought));
   for (const SegmentPtr& segment : table.segments().all()) {
-    const Section* section = OG_TRY(segment->postings(SectionKind::kIndex, index.id));
-    if (section == nullptr) {
-      OG_TRY(scan_for_candidates(*segment, index, sought, candidates));
-      continue;
-    }
-    PostingsCursor cursor(section);
-    for (const HashedKey& key : sought) {
-      const std::span<const Ordinal> found = OG_TRY(cursor.find(key.hash));
-      if (found.empty()) continue;
-      candidates.ordinals.insert(candidates.ordinals.end(), found.begin(), found.end());
-      candidates.close(key.key);
-    }
+    OG_TRY(add_segment_candidates(*segment, index, sought, Reuse::kLikely, candidates));
   }
   return {};
+}
+
+// Takes each id's candidates from the newest layer that has any, which is nearly always enough.
+// Returns the ids for which it left older layers unread.
+Result<std::vector<HashedKey>> add_newest_candidates(const Table& table,
+                                                     std::vector<HashedKey> sought, Reuse reuse,
+                                                     Candidates& candidates) {
+  const IndexDefinition& index = table.storage_layout().id_index();
+  std::vector<HashedKey> cut_short;
+  size_t next = candidates.keys.size();
+  add_tail_candidates(table, index, sought, candidates);
+  for (const SegmentPtr& segment : table.segments().all() | std::views::reverse) {
+    // A layer adds its candidates in the order of `sought`.
+    size_t kept = 0;
+    for (const HashedKey key : sought) {
+      const size_t first = next;
+      while (next < candidates.keys.size() && candidates.keys[next] == key.key) ++next;
+      if (next == first) {
+        sought[kept++] = key;
+      } else {
+        cut_short.push_back(key);
+      }
+    }
+    sought.resize(kept);
+    if (sought.empty()) break;
+    OG_TRY(add_segment_candidates(*segment, index, sought, reuse, candidates));
+  }
+  return cut_short;
 }
 
 Result<std::vector<RowPlace>> locate_candidates(const Table& table,
@@ -110,6 +150,20 @@ Result<std::vector<RowPlace>> locate_candidates(const Table& table,
     OG_TRY(prefetch_places(table, row_columns(table.type()), places, kPageBytesWorthPrefetching));
   }
   return places;
+}
+
+// Sets `found` for each of `ids` that one of its candidates has.
+Status confirm_ids(const Table& table, std::span<const std::string_view> ids,
+                   const Candidates& candidates, Reuse reuse, std::span<Ordinal> found) {
+  if (candidates.ordinals.empty()) return {};
+  const std::vector<RowPlace> places = OG_TRY(locate_candidates(table, candidates.ordinals));
+  Column actual = OG_TRY(read_places(table, kIdColumn, places, reuse));
+  spell_generated_ids(table, candidates.ordinals, actual);
+  for (size_t i = 0; i < places.size(); ++i) {
+    const uint32_t key = candidates.keys[i];
+    if (places[i].exists() && actual.bytes[i] == ids[key]) found[key] = candidates.ordinals[i];
+  }
+  return {};
 }
 
 std::string key_of_values(const IndexDefinition& index, std::span<const Value> values) {
@@ -139,7 +193,8 @@ Result<std::optional<Ordinal>> Table::find(std::string_view id) const {
   return found == kNoOrdinal ? std::nullopt : std::optional(found);
 }
 
-Result<std::vector<Ordinal>> Table::find_many(std::span<const std::string_view> ids) const {
+Result<std::vector<Ordinal>> Table::find_many(std::span<const std::string_view> ids,
+                                              Reuse reuse) const {
   std::vector<Ordinal> found(ids.size(), kNoOrdinal);
   if (row_count_ == 0) return found;
 
@@ -154,16 +209,16 @@ Result<std::vector<Ordinal>> Table::find_many(std::span<const std::string_view> 
     }
   }
   std::ranges::sort(sought);
-  OG_TRY(add_candidates(*this, index, sought, candidates));
-  if (candidates.ordinals.empty()) return found;
-
-  const std::vector<RowPlace> places = OG_TRY(locate_candidates(*this, candidates.ordinals));
-  Column actual = OG_TRY(read_places(*this, kIdColumn, places));
-  spell_generated_ids(*this, candidates.ordinals, actual);
-  for (size_t i = 0; i < places.size(); ++i) {
-    const uint32_t key = candidates.keys[i];
-    if (places[i].exists() && actual.bytes[i] == ids[key]) found[key] = candidates.ordinals[i];
+  // On a remote store, a second pass would cost round trips.
+  if (!segments_->is_remote()) {
+    sought = OG_TRY(add_newest_candidates(*this, std::move(sought), reuse, candidates));
+    OG_TRY(confirm_ids(*this, ids, std::exchange(candidates, {}), reuse, found));
+    std::erase_if(sought, [&](HashedKey key) { return found[key.key] != kNoOrdinal; });
+    if (sought.empty()) return found;
+    std::ranges::sort(sought);
   }
+  OG_TRY(add_candidates(*this, index, sought, candidates));
+  OG_TRY(confirm_ids(*this, ids, candidates, reuse, found));
   return found;
 }
 

@@ -87,7 +87,7 @@ class StreamApplier {
 
   Status look_up(TypeId type, BatchKeys& keys) {
     const Table& table = snapshot().table(type);
-    keys.ordinals = OG_TRY(table.find_many(keys.ids));
+    keys.ordinals = OG_TRY(table.find_many(keys.ids, Reuse::kUnlikely));
     keys.states = OG_TRY(table.gather(kStreamColumn, keys.ordinals));
 
     const Table& deleted = snapshot().table(kDeletedStreamTable);

@@ -36,8 +36,8 @@ class Expansion {
     const Ordinal* goals = expand_.to_is_bound ? input_.at(path_.to).ordinals.data() : nullptr;
     const uint8_t* settled = outlet_.sink().settled_origins();
     OG_TRY(walker_.prefetch(starts));
-    FlatAdjacency flat = walker_.flat();
     const bool only_counts = !keeps_end_ && !keeps_edge_ && !expand_.to_is_bound;
+    FlatAdjacency flat = only_counts ? OG_TRY(walker_.degrees(starts.size())) : walker_.flat();
     const bool drops_repeats =
         !path_.edge && !expand_.to_is_bound && !(only_counts && expand_.any_way);
     if ((drops_repeats && flat.has_parallel_edges) || (path_.edge && expand_.to_is_bound)) {

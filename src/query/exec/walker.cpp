@@ -43,7 +43,11 @@ Status Walker::prefetch(std::span<const Ordinal> nodes) {
 
 const FlatAdjacency& Walker::flat() const {
   static constexpr FlatAdjacency kNone;
-  return readers_.size() == 1 && path_.maximum == 1 && !is_counted_ ? readers_[0].flat() : kNone;
+  return is_plain_hop() ? readers_[0].flat() : kNone;
+}
+
+Result<FlatAdjacency> Walker::degrees(size_t node_count) {
+  return is_plain_hop() ? readers_[0].degrees(node_count) : FlatAdjacency();
 }
 
 Result<Neighbors> Walker::counted_edges(size_t hop, Ordinal node) {

@@ -25,6 +25,8 @@ class Walker {
   }
   // If the path is one plain hop, arrays that answer for most nodes after prefetch(); else empty.
   const FlatAdjacency& flat() const;
+  // Likewise, for their degrees alone.
+  Result<FlatAdjacency> degrees(size_t node_count);
 
   // The nodes at which the path ends, each once. Ascending, if it has a single hop.
   Result<std::span<const Ordinal>> ends(Ordinal start);
@@ -36,6 +38,7 @@ class Walker {
   Status advance(std::span<const Ordinal> frontier, std::vector<Ordinal>& reached);
 
  private:
+  bool is_plain_hop() const { return readers_.size() == 1 && path_.maximum == 1 && !is_counted_; }
   Result<Neighbors> counted_edges(size_t hop, Ordinal node);
   // Calls visit(neighbours) for each of the nodes and each hop.
   template <typename Visit>

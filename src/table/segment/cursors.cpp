@@ -38,7 +38,8 @@ Status CellCursor::seek(uint32_t position) {
   return {};
 }
 
-PostingsCursor::PostingsCursor(const Section* section) : section_(section) {
+PostingsCursor::PostingsCursor(const Section* section, Reuse reuse)
+    : section_(section), reuse_(reuse) {
   if (section_ == nullptr) highest_ = kHighestKey;
 }
 
@@ -57,7 +58,7 @@ Result<std::span<const uint32_t>> PostingsCursor::seek(uint32_t key) {
     highest_ = extent.minimum - 1;
     return {};
   }
-  page_ = OG_TRY(section_->postings_page(page));
+  page_ = OG_TRY(section_->postings_page(page, reuse_));
   const auto continues = [&](int64_t last_key) -> Result<bool> {
     return page + 1 < section_->page_count() &&
            OG_TRY(section_->extent(page + 1))->minimum == last_key;
@@ -74,7 +75,7 @@ Result<std::span<const uint32_t>> PostingsCursor::seek(uint32_t key) {
     const std::span<const uint32_t> part = in_page(key);
     joined_.insert(joined_.end(), part.begin(), part.end());
     if (!OG_TRY(continues(key))) return joined_;
-    page_ = OG_TRY(section_->postings_page(++page));
+    page_ = OG_TRY(section_->postings_page(++page, reuse_));
     hint_ = 0;
   }
 }

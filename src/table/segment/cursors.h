@@ -40,7 +40,7 @@ class CellCursor {
 
 class PostingsCursor {
  public:
-  explicit PostingsCursor(const Section* section = nullptr);
+  explicit PostingsCursor(const Section* section = nullptr, Reuse reuse = Reuse::kLikely);
 
   // The values of `key`; valid until the next call.
   Result<std::span<const uint32_t>> find(uint32_t key) {
@@ -81,6 +81,7 @@ class PostingsCursor {
   size_t search_key(uint32_t key) const;
 
   const Section* section_;
+  Reuse reuse_;
   PostingsPtr page_;
   // The keys that `page_` alone answers for; with no page, keys known to have no values.
   int64_t lowest_ = 0;

@@ -3,8 +3,6 @@
 namespace omnigraph {
 namespace {
 
-// A page ends at the first new key past this, so that most keys are read from one page.
-constexpr size_t kPostingsPerPage = 2048;
 constexpr size_t kPagesPerWrite = 128;
 
 RowState state_in(const RowBatch& batch, size_t row) {
@@ -14,11 +12,12 @@ RowState state_in(const RowBatch& batch, size_t row) {
 // Cuts sorted postings into the pages of one section.
 class PostingsPager {
  public:
-  PostingsPager(SegmentFile& file, SectionId section) : file_(file), section_(section) {}
+  PostingsPager(SegmentFile& file, SectionId section, size_t page_postings)
+      : file_(file), section_(section), page_postings_(page_postings) {}
 
   Status add(std::span<const Posting> postings, uint32_t Posting::* field) {
     for (const Posting& posting : postings) {
-      if (keys_.size() >= kPostingsPerPage &&
+      if (keys_.size() >= page_postings_ &&
           (posting.key != keys_.back() || keys_.size() == kMaxPageItems)) {
         end_page();
         if (pages_.size() == kPagesPerWrite) OG_TRY(flush());
@@ -50,6 +49,7 @@ class PostingsPager {
 
   SegmentFile& file_;
   SectionId section_;
+  size_t page_postings_;
   std::vector<uint32_t> keys_;
   std::vector<int64_t> values_;
   std::vector<EncodedPage> pages_;
@@ -114,9 +114,9 @@ void IndexBuilder::add_edges(const RowBatch& batch) {
   }
 }
 
-Status IndexBuilder::write(SegmentFile& file) {
-  PostingsPager values(file, section_);
-  PostingsPager edges(file, {SectionKind::kEdges, section_.argument});
+Status IndexBuilder::write(SegmentFile& file, size_t page_postings) {
+  PostingsPager values(file, section_, page_postings);
+  PostingsPager edges(file, {SectionKind::kEdges, section_.argument}, page_postings);
   OG_TRY(sorter_.drain([&](std::span<const Posting> postings) -> Status {
     if (section_.kind == SectionKind::kNeighbors) OG_TRY(edges.add(postings, &Posting::edge));
     return values.add(postings, &Posting::value);

@@ -15,12 +15,16 @@ namespace omnigraph {
 // added edges, or one of the removed edges.
 class IndexBuilder {
  public:
+  static constexpr size_t kUsualPagePostings = 2048;
+
   // All that a segment of this type holds. The arguments must outlive the builders.
   static std::vector<IndexBuilder> for_type(const EntityType& type, const TableLayout& layout);
 
   void add(const RowBatch& batch);
   PostingSorter& sorter() { return sorter_; }
-  Status write(SegmentFile& file);
+  SectionId section() const { return section_; }
+  // A page ends at the first new key past `page_postings`, so most keys are read from one page.
+  Status write(SegmentFile& file, size_t page_postings);
 
  private:
   IndexBuilder(SectionId section, const EntityType& type, const IndexDefinition* index)

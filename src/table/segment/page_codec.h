@@ -36,6 +36,15 @@ struct PostingsPage {
   bool may_repeat = true;  // a value within one key's run
 
   size_t size_bytes() const { return (keys.size() + offsets.size() + values.size()) * 4; }
+
+  // Calls visit(key, offset) for those that have values.
+  template <typename Visitor>
+  void for_each_key(const Visitor& visit) const {
+    for (uint32_t run = 0; run + 1 < offsets.size(); ++run) {
+      if (offsets[run] == offsets[run + 1]) continue;
+      visit(keys.empty() ? first_key + run : keys[run], offsets[run]);
+    }
+  }
 };
 
 // Gives `offsets` a place for every key, unless that takes more than `places_per_key` for each of

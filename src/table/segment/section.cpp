@@ -6,6 +6,7 @@
 #include "table/row.h"
 #include "table/segment/page_fetch.h"
 #include "table/segment/segment.h"
+#include "table/segment/small_pages.h"
 #include "table/table.h"
 
 namespace omnigraph {
@@ -14,8 +15,18 @@ namespace {
 constexpr size_t kReadAheadPages = 64;
 constexpr size_t kReadAheadBytes = 4 * kMiB;
 constexpr size_t kPageOverheadBytes = 192;
+// A search in vain costs about as much as putting this many hashes into a filter.
+constexpr uint64_t kHashesPerMiss = 64;
 
 size_t extent_holding(std::span<const Extent> extents, uint32_t position) {
+  // Pages mostly hold about as many cells as each other, so a guess by proportion lands close.
+  const uint64_t first = extents.front().first;
+  const uint64_t count = extents.back().first + extents.back().count - first;
+  const size_t guess = (position - first) * extents.size() / count;
+  for (size_t near = guess - std::min<size_t>(guess, 1); near < extents.size() && near <= guess + 1;
+       ++near) {
+    if (position - extents[near].first < extents[near].count) return near;
+  }
   return std::ranges::upper_bound(extents, position, {}, &Extent::first) - extents.begin() - 1;
 }
 
@@ -49,10 +60,13 @@ Result<std::unique_ptr<Section::Directory>> Section::read_directory(size_t block
   for (const Extent& extent : extents) {
     fits = fits && extent.count <= kMaxPageItems &&
            (!is_uniform() || (extent.first == page++ * kBlockRows && extent.count <= kBlockRows));
-    directory->maxima.push_back(extent.maximum);
+    if (id().kind != SectionKind::kColumn) directory->maxima.push_back(extent.maximum);
   }
   if (!fits) return segment_.damage("a page directory contradicts the footer");
-  directory->slots = std::make_unique<PageSlot[]>(extents.size());
+  const auto is_kept = [&](const Extent& extent) { return cache_for(extent, Reuse::kLikely); };
+  if (std::ranges::any_of(extents, is_kept)) {
+    directory->slots = std::make_unique<PageSlot[]>(extents.size());
+  }
   return directory;
 }
 
@@ -75,26 +89,63 @@ Result<size_t> Section::first_page_reaching(int64_t key) const {
   return block * kPagesPerBlock + (std::ranges::lower_bound(maxima, key) - maxima.begin());
 }
 
-Result<ColumnPtr> Section::column_page(size_t page_index) const {
+Result<ColumnPtr> Section::column_page(size_t page_index, Reuse reuse) const {
   OG_ASSERT(page_type() != PageType::kPostings);
-  return std::static_pointer_cast<const Column>(OG_TRY(page(page_index)));
+  return std::static_pointer_cast<const Column>(OG_TRY(page(page_index, reuse)));
 }
 
-Result<PostingsPtr> Section::postings_page(size_t page_index) const {
+Result<PostingsPtr> Section::postings_page(size_t page_index, Reuse reuse) const {
   OG_ASSERT(page_type() == PageType::kPostings);
-  return std::static_pointer_cast<const PostingsPage>(OG_TRY(page(page_index)));
+  return std::static_pointer_cast<const PostingsPage>(OG_TRY(page(page_index, reuse)));
 }
 
-Result<Section::PagePtr> Section::page(size_t page) const {
+Status Section::note_misses(size_t misses) const {
+  if (misses == 0 || segment_.is_remote()) return {};
+  // Only the thread that takes the count past the price builds the filter.
+  const uint64_t price = item_count() / kHashesPerMiss;
+  const uint64_t before = misses_.fetch_add(misses, std::memory_order_relaxed);
+  if (before > price || before + misses <= price) return {};
+
+  Result<std::unique_ptr<HashFilter>> filter = read_filter();
+  if (!filter) misses_ = 0;  // so that it is tried again
+  filter_.set(OG_TRY(std::move(filter)));
+  return {};
+}
+
+Result<std::unique_ptr<HashFilter>> Section::read_filter() const {
+  auto filter = std::make_unique<HashFilter>(item_count());
+  for (size_t index = 0; index < page_count(); ++index) {
+    const PostingsPtr hashes = OG_TRY(postings_page(index, Reuse::kUnlikely));
+    hashes->for_each_key([&](uint32_t hash, uint32_t) { filter->add(hash); });
+  }
+  return filter;
+}
+
+Result<Section::PagePtr> Section::page(size_t page, Reuse reuse) const {
   Directory& listing = *OG_TRY(directory(page / kPagesPerBlock));
-  PageSlot& slot = listing.slots[page % kPagesPerBlock];
-  if (PagePtr cached = slot.get()) return cached;
-  if (segment_.is_remote()) {
-    OG_TRY(read_ahead(page));
+  if (listing.slots) {
+    PageSlot& slot = listing.slots[page % kPagesPerBlock];
     if (PagePtr cached = slot.get()) return cached;
+    if (segment_.is_remote()) {
+      OG_TRY(read_ahead(page));
+      if (PagePtr cached = slot.get()) return cached;
+    }
   }
   std::string buffer;
-  return install(page, OG_TRY(segment_.read_chunk(listing.extents[page % kPagesPerBlock], buffer)));
+  const Extent& extent = listing.extents[page % kPagesPerBlock];
+  return install(page, OG_TRY(segment_.read_chunk(extent, buffer)), reuse);
+}
+
+PageCache* Section::cache_for(const Extent& extent, Reuse reuse) const {
+  PageCache& cache = segment_.cache();
+  if (segment_.is_remote() || extent.size >= 2 * kSmallStatePageBytes) return &cache;
+  // A page of many cells is slow to decode, however few bytes it takes.
+  const bool is_cheap =
+      segment_.ref().row_count >= kRowsOfUncachedSegment && extent.count < kBlockRows / 2;
+  if (id() == SectionId::column(kStreamColumn)) {
+    return is_cheap ? nullptr : &cache.for_passing_pages();
+  }
+  return is_cheap && reuse == Reuse::kUnlikely ? nullptr : &cache;
 }
 
 // A miss just after the last one suggests a scan, which should not pay a round trip for each page.
@@ -128,14 +179,15 @@ Result<Section::PagePtr> Section::decode(const Extent& extent, std::string_view 
   return segment_.damage(fmt::format("the page at byte {} is malformed", extent.offset));
 }
 
-Result<Section::PagePtr> Section::install(size_t page, std::string_view payload) const {
+Result<Section::PagePtr> Section::install(size_t page, std::string_view payload,
+                                          Reuse reuse) const {
   Directory& listing = *directories_[page / kPagesPerBlock].get();
   size_t size_bytes = kPageOverheadBytes;
-  PagePtr decoded = OG_TRY(decode(listing.extents[page % kPagesPerBlock], payload, size_bytes));
-  const bool is_passing = id() == SectionId::column(kStreamColumn) && !segment_.is_remote() &&
-                          payload.size() < 2 * kPassingPageBytes;
-  PageCache& cache = is_passing ? segment_.cache().for_passing_pages() : segment_.cache();
-  cache.insert(listing.slots[page % kPagesPerBlock], decoded, size_bytes);
+  const Extent& extent = listing.extents[page % kPagesPerBlock];
+  PagePtr decoded = OG_TRY(decode(extent, payload, size_bytes));
+  if (PageCache* cache = cache_for(extent, reuse)) {
+    cache->insert(listing.slots[page % kPagesPerBlock], decoded, size_bytes);
+  }
   return decoded;
 }
 

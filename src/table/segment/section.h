@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "table/column.h"
+#include "table/row.h"
 #include "table/segment/format.h"
+#include "table/segment/hash_filter.h"
 #include "table/segment/lazy.h"
 #include "table/segment/page_cache.h"
 #include "table/segment/page_codec.h"
@@ -17,11 +18,6 @@ namespace omnigraph {
 
 class Segment;
 using PostingsPtr = std::shared_ptr<const PostingsPage>;
-
-// Stream states are large, and each is read about once, by the write that replaces it. So on a
-// local disk they lie in pages of this size, which are cheap to read again and get little of the
-// cache.
-inline constexpr size_t kPassingPageBytes = 4 * kKiB;
 
 // The pages of one column, index or adjacency list of a segment. Safe to share between threads.
 class Section {
@@ -39,13 +35,20 @@ class Section {
   // In a section that ascends: the first page with a key of at least `key`, or page_count().
   Result<size_t> first_page_reaching(int64_t key) const;
 
-  Result<ColumnPtr> column_page(size_t page) const;
-  Result<PostingsPtr> postings_page(size_t page) const;
+  Result<ColumnPtr> column_page(size_t page, Reuse reuse = Reuse::kLikely) const;
+  Result<PostingsPtr> postings_page(size_t page, Reuse reuse = Reuse::kLikely) const;
 
   // All the pages as one, or null until batches have announced enough scattered `reads` to pay for
   // joining them. Never for a section that is large beside the cache, or that would be downloaded.
   Result<ColumnPtr> whole_column(size_t reads) const;
   Result<PostingsPtr> whole_postings(size_t reads) const;
+  // Likewise but with no values, which is enough to count them. Only if the whole is too large.
+  Result<PostingsPtr> whole_offsets(size_t reads) const;
+
+  // Of an index: null until enough `misses`, searches for hashes that it lacks, have been announced
+  // to pay for reading all of it. Never for a section that would be downloaded.
+  const HashFilter* filter() const { return filter_.get(); }
+  Status note_misses(size_t misses) const;
 
  private:
   friend class PageFetch;
@@ -56,28 +59,42 @@ class Section {
     std::vector<int64_t> maxima;  // apart, so that a search touches few cache lines
     std::unique_ptr<PageSlot[]> slots;
   };
+  struct Joined {
+    PageSlot slot;
+    std::atomic<int64_t> scattered_reads = 0;
+  };
   using PagePtr = std::shared_ptr<const void>;
 
   Result<Directory*> directory(size_t block) const;
   Result<std::unique_ptr<Directory>> read_directory(size_t block, bool from_cache) const;
-  Result<PagePtr> page(size_t page) const;
+  Result<PagePtr> page(size_t page, Reuse reuse) const;
+  // Null if the page should not be kept.
+  PageCache* cache_for(const Extent& extent, Reuse reuse) const;
+  Result<std::unique_ptr<HashFilter>> read_filter() const;
   Status read_ahead(size_t page) const;
   Result<PagePtr> decode(const Extent& extent, std::string_view payload, size_t& size_bytes) const;
   // The page's directory must have been loaded.
-  Result<PagePtr> install(size_t page, std::string_view payload) const;
+  Result<PagePtr> install(size_t page, std::string_view payload,
+                          Reuse reuse = Reuse::kLikely) const;
 
-  Result<PagePtr> whole(size_t reads) const;
+  using Join = Result<PagePtr> (Section::*)(size_t& size_bytes) const;
+  Result<PagePtr> whole(Joined& joined, size_t reads, Join join) const;
+  size_t room_for_whole() const;
+  bool is_too_large_to_join() const;
   bool are_all_pages_cached() const;
-  // Gives up once `size_bytes` has passed `room`.
-  Result<PagePtr> join_cells(size_t room, size_t& size_bytes) const;
+  // Each gives up if `size_bytes` would pass the room.
+  Result<PagePtr> join_cells(size_t& size_bytes) const;
   Result<PagePtr> join_postings(size_t& size_bytes) const;
+  Result<PagePtr> join_offsets(size_t& size_bytes) const;
 
   const Segment& segment_;
   SectionHeader header_;
   std::vector<Lazy<Directory>> directories_;
   mutable std::atomic<size_t> next_in_sequence_ = 1;
-  mutable std::atomic<int64_t> scattered_reads_ = 0;
-  mutable PageSlot whole_;
+  mutable Joined whole_;
+  mutable Joined offsets_;
+  mutable std::atomic<uint64_t> misses_ = 0;
+  Lazy<HashFilter> filter_;
 };
 
 }  // namespace omnigraph

@@ -1,6 +1,7 @@
 #include "table/segment/segment.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/limits.h"
 #include "table/segment/cursors.h"
@@ -160,9 +161,15 @@ Result<const OrdinalBitmap*> Segment::bitmap_for(size_t probes) const {
   if (probes_.fetch_add(probes, std::memory_order_relaxed) + probes <= price) return nullptr;
 
   auto bitmap = std::make_unique<OrdinalBitmap>(ref_.first_ordinal, ref_.last_ordinal);
+  // The bitmap takes the place of the ordinals' pages, so they are read past the cache if that
+  // costs no round trips.
+  std::optional<Segment> apart;
+  if (!is_remote_ && ref_.row_count >= kRowsOfUncachedSegment) {
+    apart.emplace(ref_, objects_, std::make_shared<PageCache>(0));
+  }
   for (uint64_t first = 0; first < ref_.row_count; first += kBlockRows) {
     const auto count = std::min<uint32_t>(kBlockRows, ref_.row_count - first);
-    const std::vector<Ordinal> run = OG_TRY(ordinals(first, count));
+    const std::vector<Ordinal> run = OG_TRY((apart ? *apart : *this).ordinals(first, count));
     for (const Ordinal ordinal : run) bitmap->append(ordinal);
   }
   return bitmap_.set(std::move(bitmap));

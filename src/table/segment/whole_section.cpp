@@ -37,13 +37,11 @@ void reserve_in_huge_pages(std::vector<T>& items, size_t count) {
 
 void append_postings(const PostingsPage& page, PostingsPage& whole) {
   const auto base = static_cast<uint32_t>(whole.values.size());
-  for (uint32_t run = 0; run + 1 < page.offsets.size(); ++run) {
-    const uint32_t key = page.keys.empty() ? page.first_key + run : page.keys[run];
-    const bool continues = !whole.keys.empty() && whole.keys.back() >= key;
-    if (continues || page.offsets[run] == page.offsets[run + 1]) continue;
+  page.for_each_key([&](uint32_t key, uint32_t offset) {
+    if (!whole.keys.empty() && whole.keys.back() >= key) return;  // continued from the last page
     whole.keys.push_back(key);
-    whole.offsets.push_back(base + page.offsets[run]);
-  }
+    whole.offsets.push_back(base + offset);
+  });
   whole.values.insert(whole.values.end(), page.values.begin(), page.values.end());
 }
 
@@ -63,32 +61,46 @@ bool repeats_a_value(const PostingsPage& page) {
 
 Result<ColumnPtr> Section::whole_column(size_t reads) const {
   OG_ASSERT(page_type() != PageType::kPostings);
-  return std::static_pointer_cast<const Column>(OG_TRY(whole(reads)));
+  if (is_too_large_to_join()) return nullptr;
+  return std::static_pointer_cast<const Column>(OG_TRY(whole(whole_, reads, &Section::join_cells)));
 }
 
 Result<PostingsPtr> Section::whole_postings(size_t reads) const {
   OG_ASSERT(page_type() == PageType::kPostings);
-  return std::static_pointer_cast<const PostingsPage>(OG_TRY(whole(reads)));
+  if (is_too_large_to_join()) return nullptr;
+  return std::static_pointer_cast<const PostingsPage>(
+      OG_TRY(whole(whole_, reads, &Section::join_postings)));
 }
 
-Result<Section::PagePtr> Section::whole(size_t reads) const {
-  if (PagePtr cached = whole_.get()) return cached;
-  const auto enough = static_cast<int64_t>(item_count() / kItemsPerRead);
-  if ((scattered_reads_ += static_cast<int64_t>(reads)) < enough) return nullptr;
-  // One thread joins the pages, while the others go on reading them one by one.
-  if (scattered_reads_.exchange(kNeverEnough) < enough) return nullptr;
+Result<PostingsPtr> Section::whole_offsets(size_t reads) const {
+  OG_ASSERT(page_type() == PageType::kPostings);
+  if (!is_too_large_to_join()) return nullptr;
+  return std::static_pointer_cast<const PostingsPage>(
+      OG_TRY(whole(offsets_, reads, &Section::join_offsets)));
+}
 
-  const size_t room = segment_.cache().capacity_bytes() / kLargestShareOfCache;
-  if (size_t{item_count()} * sizeof(int64_t) > room) return nullptr;
+Result<Section::PagePtr> Section::whole(Joined& joined, size_t reads, Join join) const {
+  if (PagePtr cached = joined.slot.get()) return cached;
+  const auto enough = static_cast<int64_t>(item_count() / kItemsPerRead);
+  if ((joined.scattered_reads += static_cast<int64_t>(reads)) < enough) return nullptr;
+  // One thread joins the pages, while the others go on reading them one by one.
+  if (joined.scattered_reads.exchange(kNeverEnough) < enough) return nullptr;
+
   size_t size_bytes = 0;
   const bool is_at_hand = !segment_.is_remote() || are_all_pages_cached();
-  PagePtr joined = !is_at_hand                          ? nullptr
-                   : page_type() == PageType::kPostings ? OG_TRY(join_postings(size_bytes))
-                                                        : OG_TRY(join_cells(room, size_bytes));
-  if (size_bytes > room) return nullptr;
-  if (joined) segment_.cache().insert(whole_, joined, size_bytes);
-  scattered_reads_ = 0;
-  return joined;
+  PagePtr pages = is_at_hand ? OG_TRY((this->*join)(size_bytes)) : nullptr;
+  if (size_bytes > room_for_whole()) return nullptr;
+  if (pages) segment_.cache().insert(joined.slot, pages, size_bytes);
+  joined.scattered_reads = 0;
+  return pages;
+}
+
+size_t Section::room_for_whole() const {
+  return segment_.cache().capacity_bytes() / kLargestShareOfCache;
+}
+
+bool Section::is_too_large_to_join() const {
+  return size_t{item_count()} * sizeof(int64_t) > room_for_whole();
 }
 
 bool Section::are_all_pages_cached() const {
@@ -99,12 +111,12 @@ bool Section::are_all_pages_cached() const {
   return true;
 }
 
-Result<Section::PagePtr> Section::join_cells(size_t room, size_t& size_bytes) const {
+Result<Section::PagePtr> Section::join_cells(size_t& size_bytes) const {
   const bool is_words = page_type() == PageType::kWords;
   auto whole = std::make_shared<Column>(is_words ? Layout::kWords : Layout::kBytes);
   is_words ? reserve_in_huge_pages(whole->words, item_count())
            : reserve_in_huge_pages(whole->bytes, item_count());
-  for (size_t index = 0; index < page_count() && size_bytes <= room; ++index) {
+  for (size_t index = 0; index < page_count() && size_bytes <= room_for_whole(); ++index) {
     const ColumnPtr cells = OG_TRY(column_page(index));
     whole->append_range(*cells, 0, cells->size());
     size_bytes += cells->words.size() * sizeof(int64_t) + cells->nulls.size();
@@ -125,6 +137,37 @@ Result<Section::PagePtr> Section::join_postings(size_t& size_bytes) const {
   whole->may_repeat = repeats_a_value(*whole);
   index_by_key(*whole, kMostPlacesPerKey);
   size_bytes = whole->size_bytes();
+  return whole;
+}
+
+Result<Section::PagePtr> Section::join_offsets(size_t& size_bytes) const {
+  auto whole = std::make_shared<PostingsPage>();
+  whole->first_key = OG_TRY(postings_page(0))->first_key;
+  whole->last_key = OG_TRY(postings_page(page_count() - 1))->last_key;
+  whole->may_repeat = false;
+  const size_t places = size_t{whole->last_key - whole->first_key} + 1;
+  size_bytes = (places + 1) * sizeof(uint32_t);
+  if (size_bytes > room_for_whole()) return nullptr;
+
+  std::vector<uint32_t>& offsets = whole->offsets;
+  reserve_in_huge_pages(offsets, places + 1);
+  uint32_t base = 0;
+  PostingsPtr before;
+  for (size_t index = 0; index < page_count(); ++index) {
+    PostingsPtr page = OG_TRY(postings_page(index));
+    if ((before && page->first_key < before->last_key) || page->last_key > whole->last_key) {
+      return segment_.damage("the pages of a list are out of order");
+    }
+    page->for_each_key([&](uint32_t key, uint32_t offset) {
+      while (offsets.size() <= key - whole->first_key) offsets.push_back(base + offset);
+    });
+    whole->may_repeat = whole->may_repeat || repeats_a_value(*page) ||
+                        (before && before->last_key == page->first_key &&
+                         before->values.back() == page->values.front());
+    base += static_cast<uint32_t>(page->values.size());
+    before = std::move(page);
+  }
+  offsets.push_back(base);
   return whole;
 }
 

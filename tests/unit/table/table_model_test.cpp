@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "disk_in_memory.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
 #include "table/adjacency.h"
@@ -27,12 +28,19 @@ constexpr std::string_view kModelSchema = R"(
   node Item { name: String @key  group: I32? @index  weight: F64?  note: String?  tags: [I64]? }
   edge Link: Item -> Item { label: String? })";
 
+enum class Medium : uint8_t { kRemote, kLocal };
+
+std::shared_ptr<ObjectStore> new_objects(Medium medium, std::shared_ptr<Environment> environment) {
+  if (medium == Medium::kRemote) return std::make_shared<MemoryStore>(std::move(environment));
+  return std::make_shared<testing::DiskInMemory>(std::move(environment));
+}
+
 class TableModel {
  public:
-  TableModel(uint64_t seed, size_t cache_bytes)
+  TableModel(uint64_t seed, size_t cache_bytes, Medium medium)
       : random_(seed),
         environment_(seeded_environment(seed)),
-        objects_(std::make_shared<MemoryStore>(environment_)),
+        objects_(new_objects(medium, environment_)),
         cache_bytes_(cache_bytes),
         snapshot_(new_store()),
         replica_(new_store()) {
@@ -279,7 +287,7 @@ class TableModel {
 
   std::mt19937_64 random_;
   std::shared_ptr<Environment> environment_;
-  std::shared_ptr<MemoryStore> objects_;
+  std::shared_ptr<ObjectStore> objects_;
   size_t cache_bytes_;
   Snapshot snapshot_;
   Snapshot replica_;  // follows the recorded changes, and never folds
@@ -292,10 +300,13 @@ class TableModel {
   size_t next_name_ = 0;
 };
 
-TEST(TableModel, SmallTablesAgreeAtEveryStep) {
+class TableModels : public ::testing::TestWithParam<Medium> {};
+INSTANTIATE_TEST_SUITE_P(Each, TableModels, ::testing::Values(Medium::kRemote, Medium::kLocal));
+
+TEST_P(TableModels, SmallTablesAgreeAtEveryStep) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
-    TableModel model(seed, seed % 2 == 0 ? 1 << 24 : 20000);
+    TableModel model(seed, seed % 2 == 0 ? 1 << 24 : 20000, GetParam());
     for (int step = 0; step < 50 && !HasFailure(); ++step) {
       model.step(3);
       model.check();
@@ -303,16 +314,16 @@ TEST(TableModel, SmallTablesAgreeAtEveryStep) {
   }
 }
 
-TEST(TableModel, TablesOfManyPagesAgree) {
-  TableModel model(11, 1 << 28);
+TEST_P(TableModels, TablesOfManyPagesAgree) {
+  TableModel model(11, 1 << 28, GetParam());
   for (int step = 0; step < 24 && !HasFailure(); ++step) {
     model.step(2500);
     if (step % 8 == 7) model.check();
   }
 }
 
-TEST(TableModel, TablesThatOutgrowTheCacheAgree) {
-  TableModel model(12, 1 << 19);
+TEST_P(TableModels, TablesThatOutgrowTheCacheAgree) {
+  TableModel model(12, 1 << 19, GetParam());
   for (int step = 0; step < 6; ++step) {
     model.load(2000);
     model.step(1);

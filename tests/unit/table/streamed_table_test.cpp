@@ -1,0 +1,175 @@
+// A table that streams have made large, whose keys lie in small pages that are not cached.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "disk_in_memory.h"
+#include "support/results.h"
+#include "table/fold.h"
+#include "table/segment/small_pages.h"
+#include "table/segment_stack.h"
+#include "table/segment_writer.h"
+#include "table/snapshot_editor.h"
+#include "table/table_layout.h"
+
+namespace omnigraph {
+namespace {
+
+using testing::must;
+
+class StreamedTable : public ::testing::Test {
+ protected:
+  static constexpr Ordinal kRows = kRowsOfUncachedSegment + 20'000;
+
+  // One segment, merged from three.
+  void build(bool has_states) {
+    editor_.set_schema(schema_);
+    for (Ordinal first = 0; first < kRows; first += kRows / 3) {
+      RowBatch batch(type());
+      for (Ordinal ordinal = first; ordinal < first + kRows / 3; ++ordinal) {
+        Row row = row_of(id_of(ordinal));
+        if (!has_states) row.stream.clear();
+        batch.append(ordinal, RowState::kAdded, row);
+      }
+      SegmentWriter writer(editor_.snapshot().store(), type());
+      must(writer.append(batch));
+      must(editor_.add_segment(type().id, must(writer.finish())));
+    }
+    Snapshot snapshot = editor_.snapshot();
+    const Compaction compaction = must(plan_compactions(snapshot)).at(0);
+    const std::optional<SegmentRef> merged = must(run_compaction(snapshot, compaction));
+    ASSERT_TRUE(install_compaction(snapshot, compaction, type(), merged));
+    editor_ = SnapshotEditor(snapshot, {2, {}});
+    ASSERT_EQ(table().segments().size(), 1);
+  }
+
+  static std::string id_of(Ordinal ordinal) { return "event-" + std::to_string(ordinal); }
+  static Row row_of(const std::string& id) {
+    return {.id = id, .values = {Value(id)}, .stream = std::string(90, 's') + id};
+  }
+  const EntityType& type() const { return *schema_->types[0]; }
+  const Table& table() const { return editor_.snapshot().table(type().id); }
+  SnapshotEditor& editor() { return editor_; }
+  void fold() { editor_ = SnapshotEditor(must(fold_tails(editor_.snapshot())), {3, {}}); }
+
+  std::vector<Ordinal> find(const std::vector<std::string>& ids) const {
+    const std::vector<std::string_view> views(ids.begin(), ids.end());
+    return must(table().find_many(views, Reuse::kUnlikely));
+  }
+  // What a stream does for a line. Returns the bytes that this read from the store.
+  uint64_t look_up(Ordinal ordinal) {
+    const uint64_t before = objects_->stats().bytes_read;
+    EXPECT_EQ(find({id_of(ordinal)}), std::vector{ordinal});
+    must(table().gather(kStreamColumn, {&ordinal, 1}));
+    return objects_->stats().bytes_read - before;
+  }
+  uint64_t gets() const { return objects_->stats().gets; }
+
+ private:
+  std::shared_ptr<Environment> environment_ = seeded_environment(1);
+  std::shared_ptr<ObjectStore> objects_ = std::make_shared<testing::DiskInMemory>(environment_);
+  SchemaPtr schema_ = must(parse_schema("node Event { slug: String @key }", "e.pg", *environment_));
+  SnapshotEditor editor_{Snapshot(std::make_shared<SegmentStore>(objects_, environment_)), {1, {}}};
+};
+
+TEST_F(StreamedTable, ALineReadsThreeSmallPagesAndANewKeyMostlyNone) {
+  build(true);
+  for (const Ordinal ordinal : {0U, 123'456U, kRows / 2}) {
+    look_up(ordinal);  // the page directories
+    const uint64_t before = gets();
+    EXPECT_LT(look_up(ordinal), 8 * kKiB);
+    EXPECT_EQ(gets() - before, 3);
+  }
+
+  std::vector<std::string> absent;
+  for (Ordinal ordinal = kRows; ordinal < kRows + 20'000; ++ordinal)
+    absent.push_back(id_of(ordinal));
+  EXPECT_EQ(find(absent), std::vector(absent.size(), kNoOrdinal));
+  const uint64_t before = gets();
+  EXPECT_EQ(find(absent), std::vector(absent.size(), kNoOrdinal));
+  EXPECT_LT(gets() - before, absent.size() / 50);
+}
+
+TEST_F(StreamedTable, QueriesStillCacheItsIds) {
+  build(true);
+  std::mt19937 random(1);
+  std::vector<Ordinal> ordinals(20'000);
+  for (Ordinal& ordinal : ordinals) ordinal = random() % kRows;
+  for (const bool is_warm : {false, true}) {
+    const uint64_t before = gets();
+    const Column ids = must(table().gather(kIdColumn, ordinals));
+    EXPECT_EQ(gets() == before, is_warm);
+    for (size_t i = 0; i < ordinals.size(); ++i) ASSERT_EQ(ids.bytes[i], id_of(ordinals[i]));
+  }
+}
+
+TEST_F(StreamedTable, OtherReadersStillCacheItsKeys) {
+  build(true);
+  EXPECT_EQ(must(table().find(id_of(123'456))), 123'456);
+  const uint64_t before = gets();
+  EXPECT_EQ(must(table().find(id_of(123'456))), 123'456);
+  EXPECT_EQ(gets(), before);
+}
+
+TEST_F(StreamedTable, RowsThatAlternateBetweenLayersReadEachPageOnce) {
+  build(true);
+  std::vector<Ordinal> ordinals(2000);
+  std::iota(ordinals.begin(), ordinals.end(), 0);
+  for (Ordinal ordinal = 0; ordinal < ordinals.size(); ordinal += 2) {
+    editor().replace(type().id, ordinal, row_of(id_of(ordinal)));
+  }
+  fold();
+  const uint64_t before = gets();
+  const Column states = must(table().gather(kStreamColumn, ordinals));
+  for (const Ordinal ordinal : ordinals)
+    ASSERT_EQ(states.bytes[ordinal], row_of(id_of(ordinal)).stream);
+  EXPECT_LT(gets() - before, ordinals.size() / 10);
+}
+
+TEST_F(StreamedTable, ALoadedOneKeepsItsKeysInTheCache) {
+  build(false);
+  EXPECT_GT(look_up(123'456), 0);
+  EXPECT_EQ(look_up(123'456), 0);
+}
+
+TEST_F(StreamedTable, ANewerRowWithTheSameHashHidesNoKey) {
+  build(true);
+  std::vector<std::string> ids;
+  std::vector<Ordinal> expected;
+  HashMap<uint32_t, Ordinal> by_hash;
+  size_t collisions = 0;
+  for (Ordinal ordinal = 0; ordinal < kRows; ++ordinal) {
+    const std::string& id = ids.emplace_back(id_of(ordinal));
+    expected.push_back(ordinal);
+    if (by_hash.emplace(table().storage_layout().id_index().hash(id), ordinal).second) continue;
+    if (++collisions % 2 == 0) {
+      editor().replace(type().id, ordinal, row_of(id));
+    } else {
+      editor().erase(type().id, ordinal, row_of(id));
+      expected.back() = must(editor().add(type().id, row_of(id)));
+    }
+  }
+  ASSERT_GT(collisions, 4);
+  editor().replace(type().id, 7, row_of(ids[7]));
+  editor().erase(type().id, 7, row_of(ids[7]));
+  expected[7] = kNoOrdinal;
+  for (Ordinal ordinal = kRows; ordinal < kRows + 20'000; ++ordinal) {
+    ids.push_back("absent-" + std::to_string(ordinal));
+    expected.push_back(kNoOrdinal);
+  }
+
+  // From the tail, then from a segment, then through the filters.
+  ASSERT_TRUE(find(ids) == expected);
+  fold();
+  ASSERT_TRUE(find(ids) == expected);
+  ASSERT_TRUE(find(ids) == expected);
+}
+
+}  // namespace
+}  // namespace omnigraph
