@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/open_graph.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -18,17 +19,7 @@
 
 namespace omnigraph {
 
-class ChangedIdCache;
-class EmbeddingProvider;
-class Graph;
-class QueryCache;
-class StoredQueries;
 struct BranchState;
-struct GraphOptions;
-enum class FoldPolicy : uint8_t;
-
-// What OMNIGRAPH_FOLD asks for.
-Result<FoldPolicy> fold_policy_of_process();
 
 // The actions that a policy speaks of.
 enum class Action : uint8_t {
@@ -50,18 +41,6 @@ struct Access {
   Action action = Action::kRead;
   std::string_view branch;
   std::string_view target_branch;
-};
-
-// A graph that a process has open, with what its requests share. Safe to share between threads.
-struct OpenGraph {
-  explicit OpenGraph(std::shared_ptr<Graph> opened);
-  static Result<std::shared_ptr<OpenGraph>> open(std::string_view uri, const GraphOptions& options);
-
-  std::shared_ptr<Graph> graph;
-  std::shared_ptr<QueryCache> compiled_queries;
-  std::shared_ptr<ChangedIdCache> changed_ids;
-  std::shared_ptr<EmbeddingProvider> embeddings;  // at first the one that the environment chooses
-  std::shared_ptr<const StoredQueries> stored_queries;  // null if there are none
 };
 
 // How an HTTP reply differs from a plain 200. A handler sets it before its first output.

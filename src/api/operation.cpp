@@ -68,6 +68,13 @@ const Operation* find_operation(std::string_view name) {
   return found == operations().end() ? nullptr : &*found;
 }
 
+std::string stored_tool_name(std::string_view query) {
+  constexpr std::string_view kPrefix = "stored_";
+  const Operation* namesake = find_operation(query);
+  const bool is_taken = (namesake != nullptr && namesake->tool) || query.starts_with(kPrefix);
+  return fmt::format("{}{}", is_taken ? kPrefix : "", query);
+}
+
 Field encoding_field() {
   return {.name = "encoding",
           .help = "Spell values exactly as that dialect of Omnigraph does.",

@@ -98,6 +98,8 @@ struct Operation {
   // Optional: does what `run` does without holding the thread for long, and calls `done` once, on
   // any thread. It keeps no reference to its arguments. False if this request needs `run` instead.
   bool (*start)(Context& context, const Request& request, Completion& done) = nullptr;
+  // Optional: says more exactly than `writes`, where the name in the route's path decides.
+  bool (*writes_by_name)(const OpenGraph& graph, std::string_view name) = nullptr;
 
   // The rest is for the command line, and sees only the result, which may come from a server.
   // A member `notices`, an array of strings, goes to standard error.
@@ -118,6 +120,8 @@ struct Operation {
 // The table. To add operations, write a file in api/operations and list it in operations/all.h.
 const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
+// The name of a stored query as an MCP tool, which no operation's tool has.
+std::string stored_tool_name(std::string_view query);
 
 // `encoding`, which perform() puts into the context.
 Field encoding_field();

@@ -1,2 +1,2 @@
 add_module(base Boost::headers Threads::Threads archive::crypto fmt::fmt archive::utf8proc
-           archive::xxhash simdjson::simdjson)
+           archive::xxhash archive::z archive::zstd simdjson::simdjson)

@@ -7,9 +7,9 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/text_input.h"
 #include "cli/commands.h"
 #include "cli/flag_parser.h"
-#include "graph/input/text_input.h"
 
 namespace omnigraph {
 namespace {

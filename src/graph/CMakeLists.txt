@@ -1,1 +1,1 @@
-add_module(graph omnigraph_query omnigraph_log archive::z archive::zstd)
+add_module(graph omnigraph_query omnigraph_log)

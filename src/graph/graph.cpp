@@ -81,6 +81,10 @@ ObjectStore& Graph::objects() const { return context_->logs->objects(); }
 
 SegmentStore& Graph::segments() const { return *context_->segments; }
 
+void Graph::restrict_external_blobs(std::vector<std::string> bases) {
+  segments().restrict_external_blobs(std::move(bases));
+}
+
 Environment& Graph::environment() const { return context_->environment; }
 
 Result<BranchStatePtr> Graph::head(std::string_view branch) {
@@ -168,7 +172,7 @@ Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& pr
     if (pending.met_stale_handle(status, *branch)) continue;
     const GraphOptions& graph = context_->options;
     if (graph.fold_policy != FoldPolicy::kAuto && !graph.background_maintenance) {
-      branch->folder().do_due_chores();
+      branch->maintainer().do_due_chores();
     }
     return pending.outcome(std::move(status));
   }
@@ -255,7 +259,7 @@ Result<std::vector<BranchInfo>> Graph::branches() {
 Status Graph::optimize(std::string_view branch) {
   return branches_->with_branch(branch, [](const OpenBranchPtr& open) -> Status {
     OG_TRY(open->known());
-    return open->folder().optimize();
+    return open->maintainer().optimize();
   });
 }
 

@@ -63,6 +63,8 @@ class Graph {
   ObjectStore& objects() const;
   SegmentStore& segments() const;
   Environment& environment() const;
+  // From now on a write may store an external Blob's URI only if it lies below one of these.
+  void restrict_external_blobs(std::vector<std::string> bases);
 
   // The branch with every commit that was acknowledged, anywhere, before this call.
   Result<BranchStatePtr> head(std::string_view branch);

@@ -7,10 +7,9 @@
 #include "api/remote.h"
 #include "api/yaml_checks.h"
 #include "base/text.h"
+#include "base/text_input.h"
 #include "base/variables.h"
 #include "graph/embed/provider.h"
-#include "graph/input/text_input.h"
-#include "table/segment_store.h"
 
 namespace omnigraph {
 namespace {
@@ -132,7 +131,7 @@ Status Deployer::deploy(BearerTokens tokens) {
 
   // The handles outlive deployments, so they change only once nothing can refuse this one.
   for (const auto& [id, graph] : next->graphs) {
-    graph.opened->graph->segments().restrict_external_blobs(graph.blob_bases);
+    graph.opened->graph->restrict_external_blobs(graph.blob_bases);
   }
   Json::Array ids;
   for (const auto& [id, graph] : next->graphs) ids.emplace_back(id);

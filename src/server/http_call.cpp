@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "api/errors.h"
+#include "base/json_scanner.h"
 #include "base/limits.h"
 #include "server/cross_site.h"
 
@@ -26,28 +27,6 @@ std::string choose_request_id(const RequestHead& head, Service& service) {
                          std::ranges::all_of(given, is_visible);
   return is_usable ? given : service.next_request_id();
 }
-
-// Estimates what a JSON text will take once it is parsed: a value of two bytes becomes about 100.
-class ParsedSize {
- public:
-  void add(std::string_view piece) {
-    bytes_ += piece.size();
-    for (const char each : piece) {
-      if (std::exchange(is_escaped_, false)) continue;
-      if (each == '"') is_in_string_ = !is_in_string_;
-      is_escaped_ = is_in_string_ && each == '\\';
-      if (!is_in_string_ && (each == ',' || each == '[' || each == '{')) bytes_ += kBytesPerValue;
-    }
-  }
-  size_t bytes() const { return bytes_; }
-
- private:
-  static constexpr size_t kBytesPerValue = 96;
-
-  size_t bytes_ = 0;
-  bool is_in_string_ = false;
-  bool is_escaped_ = false;
-};
 
 void write_log_member(std::string& out, std::string_view key, std::string_view text) {
   out.append(",\"").append(key).append("\":");
@@ -77,23 +56,24 @@ void HttpCall::read_whole_body(std::function<void(std::string body)> then) {
   if (head().body_bytes > kMaxLineBytes) {
     return refuse(over_limit("request body bytes", kMaxLineBytes, *head().body_bytes).error());
   }
-  exchange->receive_body([self = shared_from_this(), then = std::move(then), body = std::string(),
-                          parsed = ParsedSize()](Result<std::string> piece, bool is_last) mutable {
-    bool wants_more = false;
-    self->attempt([&]() -> Status {
-      if (!piece) return Failure(piece.error());
-      parsed.add(*piece);
-      body.empty() ? body.swap(*piece) : void(body += *piece);
-      if (body.size() > kMaxLineBytes) {
-        return over_limit("request body bytes", kMaxLineBytes, body.size());
-      }
-      OG_TRY(self->ticket.hold_body(parsed.bytes()));
-      wants_more = !is_last;
-      if (is_last) then(std::move(body));
-      return {};
-    });
-    return wants_more;
-  });
+  exchange->receive_body(
+      [self = shared_from_this(), then = std::move(then), body = std::string(),
+       scanner = JsonScanner()](Result<std::string> piece, bool is_last) mutable {
+        bool wants_more = false;
+        self->attempt([&]() -> Status {
+          if (!piece) return Failure(piece.error());
+          for (const char byte : *piece) scanner.add(byte);
+          body.empty() ? body.swap(*piece) : void(body += *piece);
+          if (body.size() > kMaxLineBytes) {
+            return over_limit("request body bytes", kMaxLineBytes, body.size());
+          }
+          OG_TRY(self->ticket.hold_body(scanner.parsed_bytes()));
+          wants_more = !is_last;
+          if (is_last) then(std::move(body));
+          return {};
+        });
+        return wants_more;
+      });
 }
 
 void HttpCall::run_on(WorkerPool& pool, std::function<void()> task) {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "api/errors.h"
-#include "api/gq/stored_queries.h"
 #include "api/http_binding.h"
 #include "base/limits.h"
 #include "server/routes.h"
@@ -19,13 +18,10 @@ namespace {
 // A longer body would take too long to parse for a thread that serves many connections.
 constexpr size_t kQuickBodyBytes = 64 * kKiB;
 
-// One route serves both kinds of stored query.
 bool is_write(const RouteMatch& match, const ServedGraph* graph) {
-  if (match.operation->name != "invoke_query") return match.operation->writes;
-  const StoredQueries* stored = graph->opened->stored_queries.get();
-  if (stored == nullptr) return false;
-  const auto found = stored->entries().find(match.path_values.front().second);
-  return found != stored->entries().end() && found->second.declaration().is_mutation;
+  const Operation& operation = *match.operation;
+  if (operation.writes_by_name == nullptr) return operation.writes;
+  return operation.writes_by_name(*graph->opened, match.path_values.front().second);
 }
 
 // Sends the reply's head with the first bytes, so that an early failure still gets its own status.

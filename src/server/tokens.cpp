@@ -9,8 +9,8 @@
 #include "base/json_parse.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/text_input.h"
 #include "base/variables.h"
-#include "graph/input/text_input.h"
 
 namespace omnigraph {
 

@@ -140,6 +140,12 @@ def test_an_agents_work_over_http(server, mode, path):
     converse(over_http(server, "ada", path), work_and_review, mode)
 
 
+def test_the_catalog_gives_each_stored_querys_tool_name(server):
+    listed = server.get("queries", actor="ada").json["queries"]
+    names = {query["name"]: query["tool_name"] for query in listed}
+    assert (names["claim"], names["snapshot"]) == ("claim", "stored_snapshot")
+
+
 def test_an_agents_work_over_stdio_through_a_server(server):
     relay = over_stdio("--server", server.url, OMNIGRAPH_BEARER_TOKEN=TOKENS["ada"])
     converse(relay, work_and_review)

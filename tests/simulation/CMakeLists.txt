@@ -1,7 +1,7 @@
 # The sources that hold planted bugs are compiled again for this program alone. Their objects stand
 # in for those in the libraries, which works only if no archive member mixes them with others.
 set(planted_in_log object_log.cpp leased_log.cpp log_recovery.cpp)
-set(planted_in_graph graph.cpp commit/committer.cpp commit/entry_builder.cpp commit/folder.cpp)
+set(planted_in_graph graph.cpp commit/committer.cpp commit/entry_builder.cpp commit/maintainer.cpp)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(module log graph)
   list(TRANSFORM planted_in_${module} PREPEND ${PROJECT_SOURCE_DIR}/src/${module}/)

@@ -11,7 +11,7 @@
 #include "api/yaml_checks.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 #include "lang/schema.h"
 
 namespace omnigraph {

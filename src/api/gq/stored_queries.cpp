@@ -6,7 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 
 namespace omnigraph {
 

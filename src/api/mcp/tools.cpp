@@ -11,7 +11,6 @@
 namespace omnigraph {
 namespace {
 
-constexpr std::string_view kStoredPrefix = "stored_";
 constexpr std::string_view kGraphSeparator = "__";
 
 // An upload's thread may outlast its call, so this owns its bytes.
@@ -37,11 +36,9 @@ std::vector<std::string> graphs_with_tools(const McpAccess& access) {
   return ids.size() > 1 ? ids : std::vector<std::string>{""};
 }
 
-std::string stored_tool_name(const std::string& graph, const std::string& query) {
-  if (!graph.empty()) return fmt::format("{}{}{}", graph, kGraphSeparator, query);
-  const Operation* namesake = find_operation(query);
-  const bool taken = (namesake != nullptr && namesake->tool) || query.starts_with(kStoredPrefix);
-  return fmt::format("{}{}", taken ? kStoredPrefix : "", query);
+std::string tool_name_in(const std::string& graph, const std::string& query) {
+  if (graph.empty()) return stored_tool_name(query);
+  return fmt::format("{}{}{}", graph, kGraphSeparator, query);
 }
 
 struct StoredTool {
@@ -65,7 +62,7 @@ Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const s
   std::vector<StoredTool> tools;
   for (const Json& query : items_of(catalog["queries"])) {
     if (access.read_only && query["mutation"] != Json(false)) continue;
-    tools.push_back({stored_tool_name(graph, plain(query["name"])), graph, query});
+    tools.push_back({tool_name_in(graph, plain(query["name"])), graph, query});
   }
   return tools;
 }

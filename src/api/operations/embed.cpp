@@ -6,9 +6,9 @@
 #include "api/state_fields.h"
 #include "api/yaml.h"
 #include "base/json_parse.h"
+#include "base/text_input.h"
 #include "graph/embed/embed_lines.h"
 #include "graph/embed/fill_vectors.h"
-#include "graph/input/text_input.h"
 #include "storage/directories.h"
 #include "storage/output_file.h"
 

@@ -12,7 +12,7 @@
 #include "api/yaml_checks.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 
 namespace omnigraph {
 namespace {

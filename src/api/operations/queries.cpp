@@ -78,6 +78,13 @@ bool start_stored_query(Context& context, const Request& request, Completion& do
   return script && (script->writes() ? start_write : start_read)(context, request, *script, done);
 }
 
+bool is_stored_mutation(const OpenGraph& graph, std::string_view name) {
+  if (graph.stored_queries == nullptr) return false;
+  const auto& entries = graph.stored_queries->entries();
+  const auto found = entries.find(name);
+  return found != entries.end() && found->second.declaration().is_mutation;
+}
+
 Json catalog_entry(const QueryDeclaration& declaration) {
   Json parameters = Json::array();
   for (const ir::Parameter& parameter : declaration.parameters) {
@@ -88,7 +95,7 @@ Json catalog_entry(const QueryDeclaration& declaration) {
     parameters.push(std::move(described));
   }
   return Json::object({{"name", declaration.name},
-                       {"tool_name", declaration.name},
+                       {"tool_name", stored_tool_name(declaration.name)},
                        {"description", declaration.description},
                        {"instruction", declaration.instruction},
                        {"mutation", declaration.is_mutation},
@@ -250,6 +257,7 @@ Operation stored_query_operation() {
       .reasons = {Reason::kInvalidQuery, Reason::kKeyConflict},
       .run = run_stored_query,
       .start = start_stored_query,
+      .writes_by_name = is_stored_mutation,
   };
 }
 

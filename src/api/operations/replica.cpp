@@ -9,7 +9,7 @@
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "base/limits.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 #include "graph/replica/apply_block.h"
 #include "graph/replica/block_reader.h"
 

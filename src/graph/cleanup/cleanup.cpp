@@ -125,8 +125,8 @@ class Cleanup {
       const OpenBranchPtr branch = table_.handle_for(record);
       OG_TRY(branch->fence(epoch));
       if (branch->head().is_deleted()) continue;
-      branch->folder().do_due_chores();
-      OG_TRY(branch->folder().publish_hint());
+      branch->maintainer().do_due_chores();
+      OG_TRY(branch->maintainer().publish_hint());
     }
 
     const StringSet published = [&] {

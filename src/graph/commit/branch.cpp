@@ -13,16 +13,16 @@ Failure graph_not_initialised() {
 OpenBranch::OpenBranch(GraphContextPtr context, BranchRecord record)
     : head_(std::make_shared<BranchHead>(std::move(context), std::move(record))),
       committer_(std::make_shared<Committer>(head_)),
-      folder_(std::make_shared<Folder>(head_, committer_)) {
-  committer_->observe(
-      [weak = std::weak_ptr(folder_)](const View& before, const View& after, bool adds_segments) {
-        if (const auto folder = weak.lock()) folder->after_append(before, after, adds_segments);
-      });
+      maintainer_(std::make_shared<Maintainer>(head_, committer_)) {
+  committer_->observe([weak = std::weak_ptr(maintainer_)](const View& before, const View& after,
+                                                          bool adds_segments) {
+    if (const auto maintainer = weak.lock()) maintainer->after_append(before, after, adds_segments);
+  });
 }
 
 Result<ViewPtr> OpenBranch::latest() {
   ViewPtr view = OG_TRY(checked(OG_TRY(head_->latest())));
-  folder_->after_read(*view);
+  maintainer_->after_read(*view);
   return view;
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "graph/commit/folder.h"
+#include "graph/commit/maintainer.h"
 
 namespace omnigraph {
 
@@ -14,7 +14,7 @@ class OpenBranch {
   BranchId id() const { return head_->record().id; }
   BranchHead& head() const { return *head_; }
   Committer& committer() const { return *committer_; }
-  Folder& folder() const { return *folder_; }
+  Maintainer& maintainer() const { return *maintainer_; }
 
   // As in BranchHead, but a deleted branch is kNotFound, and known() looks if it has to. Under a
   // re-created name they first make the empty commit, if the creator did not live to.
@@ -31,7 +31,7 @@ class OpenBranch {
 
   std::shared_ptr<BranchHead> head_;
   std::shared_ptr<Committer> committer_;
-  std::shared_ptr<Folder> folder_;
+  std::shared_ptr<Maintainer> maintainer_;
 };
 using OpenBranchPtr = std::shared_ptr<OpenBranch>;
 

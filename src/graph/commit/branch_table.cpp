@@ -244,7 +244,7 @@ Status BranchTable::finish_maintenance() {
   lock.unlock();
   Status first = catalog_.needs_maintenance() ? catalog_.maintain() : Status();
   for (const OpenBranchPtr& branch : all_kept()) {
-    Status finished = branch->folder().finish();
+    Status finished = branch->maintainer().finish();
     if (first) first = std::move(finished);
   }
   return first;
@@ -252,7 +252,7 @@ Status BranchTable::finish_maintenance() {
 
 void BranchTable::close() {
   *context_->is_closing = true;
-  for (const OpenBranchPtr& branch : all_kept()) branch->folder().hurry();
+  for (const OpenBranchPtr& branch : all_kept()) branch->maintainer().hurry();
   context_->scheduler.drain();
 }
 

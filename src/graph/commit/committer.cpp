@@ -28,12 +28,12 @@ Error group_failure(const Error& error, const std::optional<OperationId>& operat
 }  // namespace
 
 bool Committer::has_ready_job() const {
-  return !upkeep_.empty() || (!writes_.empty() && !holds_writes_);
+  return !own_jobs_.empty() || (!writes_.empty() && !holds_writes_);
 }
 
 bool Committer::enqueue(CommitJob job) {
   const std::lock_guard lock(mutex_);
-  (job.is_write ? writes_ : upkeep_).push_back(std::move(job));
+  (job.is_write ? writes_ : own_jobs_).push_back(std::move(job));
   return has_ready_job() && !std::exchange(is_running_, true);
 }
 
@@ -104,17 +104,17 @@ bool Committer::commit_next() {
 bool Committer::is_worth_lingering(const Group& answered) {
   if (head_->context().is_local() || answered.empty()) return false;
   const std::lock_guard lock(mutex_);
-  const bool upkeep_would_go_alone = !upkeep_.empty() && writes_.empty();
+  const bool own_job_would_go_alone = !own_jobs_.empty() && writes_.empty();
   return answered.size() >= kJobsWorthLingering ||
-         (upkeep_would_go_alone && answered.back().job.is_write);
+         (own_job_would_go_alone && answered.back().job.is_write);
 }
 
 bool Committer::take_waiting(Group& group) {
   const size_t before = group.size();
   const std::lock_guard lock(mutex_);
-  if (!upkeep_.empty() && (group.empty() || group.front().job.is_write)) {
-    group.insert(group.begin(), {std::move(upkeep_.front())});
-    upkeep_.pop_front();
+  if (!own_jobs_.empty() && (group.empty() || group.front().job.is_write)) {
+    group.insert(group.begin(), {std::move(own_jobs_.front())});
+    own_jobs_.pop_front();
   }
   for (; !holds_writes_ && !writes_.empty() && group.size() < kMostJobsPerGroup;
        writes_.pop_front()) {

@@ -72,7 +72,7 @@ class Committer : public std::enable_shared_from_this<Committer> {
   Observer observer_;
 
   std::mutex mutex_;
-  std::deque<CommitJob> upkeep_;
+  std::deque<CommitJob> own_jobs_;  // all but writes
   std::deque<CommitJob> writes_;
   bool is_running_ = false;
   bool holds_writes_ = false;

@@ -4,9 +4,9 @@
 
 #include "base/json_parse.h"
 #include "base/text.h"
+#include "base/text_input.h"
 #include "base/value_json.h"
 #include "graph/input/chunk_reader.h"
-#include "graph/input/text_input.h"
 
 namespace omnigraph {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <charconv>
-#include <cstdlib>
 
 #include "base/text.h"
+#include "base/variables.h"
 
 namespace omnigraph {
 namespace {
@@ -27,10 +27,7 @@ constexpr std::array<ProviderKind, 4> kProviderKinds = {{
     {"mock", EmbeddingSettings::Protocol::kMock, "", "mock", ""},
 }};
 
-std::string embed_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return std::string(trim(value != nullptr ? value : ""));
-}
+std::string embed_variable(const char* name) { return std::string(trim(process_variable(name))); }
 
 Result<const ProviderKind*> provider_kind(std::string_view name) {
   for (const ProviderKind& kind : kProviderKinds) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/limits.h"
 #include "graph/input/csv_scanner.h"
-#include "graph/input/input_error.h"
 
 namespace omnigraph {
 namespace {

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/hash_map.h"
+#include "base/input_error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/input_error.h"
 #include "graph/input/json_values.h"
 
 namespace omnigraph {

@@ -2,9 +2,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/input_error.h"
 #include "base/text.h"
 #include "graph/input/csv_scanner.h"
-#include "graph/input/input_error.h"
 #include "graph/load/chunk_parser.h"
 
 namespace omnigraph {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/input_error.h"
 #include "base/text.h"
-#include "graph/input/input_error.h"
 
 namespace omnigraph {
 namespace {

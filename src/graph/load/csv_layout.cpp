@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/text.h"
+#include "base/text_input.h"
 #include "graph/input/csv_scanner.h"
-#include "graph/input/input_error.h"
-#include "graph/input/text_input.h"
 
 namespace omnigraph {
 namespace {

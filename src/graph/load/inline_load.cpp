@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/input_error.h"
 #include "graph/constraints.h"
-#include "graph/input/input_error.h"
 #include "graph/load/load_rules.h"
 #include "graph/transaction.h"
 

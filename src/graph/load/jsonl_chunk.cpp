@@ -1,6 +1,6 @@
 #include "base/hash_map.h"
+#include "base/input_error.h"
 #include "base/text.h"
-#include "graph/input/input_error.h"
 #include "graph/load/chunk_parser.h"
 
 namespace omnigraph {

@@ -1,8 +1,7 @@
 #include "graph/load/load_options.h"
 
-#include <cstdlib>
-
 #include "base/text.h"
+#include "base/variables.h"
 
 namespace omnigraph {
 
@@ -27,8 +26,7 @@ std::string_view load_mode_name(LoadMode mode) {
 
 LoadTuning LoadTuning::from_environment() {
   LoadTuning tuning;
-  const char* path = std::getenv("OMNIGRAPH_LOAD");
-  if (path != nullptr && std::string_view(path) == "bulk") tuning.inline_bytes = 0;
+  if (process_variable("OMNIGRAPH_LOAD") == "bulk") tuning.inline_bytes = 0;
   return tuning;
 }
 

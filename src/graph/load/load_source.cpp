@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/limits.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 
 namespace omnigraph {
 

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "graph/blob/blob_value.h"
-#include "graph/input/input_error.h"
 
 namespace omnigraph {
 namespace {

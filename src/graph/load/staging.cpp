@@ -6,10 +6,10 @@
 #include <tuple>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "graph/input/input_error.h"
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 #include "graph/load/chunk_parser.h"
 #include "graph/load/long_line.h"
 #include "graph/load/repeat_finder.h"

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/json_parse.h"
+#include "base/json_scanner.h"
 #include "base/limits.h"
 
 namespace omnigraph {
@@ -13,31 +14,6 @@ Failure not_a_feed() {
   return fail(Reason::kInvalidInput,
               "expected the JSON that `changes poll`, `changes follow` or `commit changes` prints");
 }
-
-// Finds where a JSON object ends, given its bytes one by one.
-class ObjectEndFinder {
- public:
-  bool has_begun() const { return depth_ > 0; }
-  size_t value_count() const { return value_count_; }
-
-  bool ends_with(char byte) {
-    if (std::exchange(is_escaped_, false)) return false;
-    if (byte == '"') is_quoted_ = !is_quoted_;
-    if (is_quoted_) {
-      is_escaped_ = byte == '\\';
-      return false;
-    }
-    if (byte == ',' || byte == '[' || byte == '{') ++value_count_;
-    if (byte == '{') ++depth_;
-    return byte == '}' && --depth_ == 0;
-  }
-
- private:
-  size_t depth_ = 0;
-  size_t value_count_ = 0;
-  bool is_quoted_ = false;
-  bool is_escaped_ = false;
-};
 
 }  // namespace
 
@@ -64,8 +40,7 @@ Result<std::optional<Json>> BlockReader::next() {
 
 Result<std::string> BlockReader::read_object() {
   constexpr size_t kReadBytes = 64 * kKiB;
-  constexpr size_t kBytesPerValue = 96;
-  ObjectEndFinder finder;
+  JsonScanner scanner;
   for (size_t place = 0;; ++place) {
     if (place > limit_bytes_) return over_limit("block_bytes", limit_bytes_, place);
     if (place == unread_.size()) {
@@ -74,13 +49,14 @@ Result<std::string> BlockReader::read_object() {
       unread_.resize(place + OG_TRY(text_->read(std::span(unread_).subspan(place))));
     }
     if (place == unread_.size()) {
-      if (!finder.has_begun()) return std::string();
+      if (!scanner.is_in_object()) return std::string();
       return fail(Reason::kInvalidInput, "the input ends inside a JSON object");
     }
     const char byte = unread_[place];
-    if (!finder.has_begun() && !std::string_view("{ \t\r\n").contains(byte)) return not_a_feed();
-    if (!finder.ends_with(byte)) continue;
-    parsed_bytes_ += place + finder.value_count() * kBytesPerValue;
+    if (!scanner.is_in_object() && !std::string_view("{ \t\r\n").contains(byte))
+      return not_a_feed();
+    if (!scanner.add(byte)) continue;
+    parsed_bytes_ += scanner.parsed_bytes();
     if (hold_) OG_TRY(hold_(parsed_bytes_));
     std::string object = std::exchange(unread_, unread_.substr(place + 1));
     object.resize(place + 1);

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 #include "graph/stream/stream_text.h"
 
 namespace omnigraph {

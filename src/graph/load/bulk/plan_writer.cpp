@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/parallel.h"
 #include "graph/constraints.h"
-#include "graph/input/input_error.h"
 #include "graph/load/bulk/id_resolver.h"
 #include "graph/stream_state.h"
 #include "table/segment_writer.h"

@@ -15,9 +15,9 @@ namespace omnigraph {
 
 // One branch's maintenance: folds, compactions, search indexes and the hint. Each is a chore that
 // runs by itself, so a long compaction holds up no fold. Safe to share between threads.
-class Folder : public std::enable_shared_from_this<Folder> {
+class Maintainer : public std::enable_shared_from_this<Maintainer> {
  public:
-  Folder(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer);
+  Maintainer(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer);
 
   // The committer's observer.
   void after_append(const View& before, const View& after, bool adds_segments);

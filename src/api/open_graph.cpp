@@ -1,4 +1,4 @@
-#include "api/context.h"
+#include "api/open_graph.h"
 
 #include "api/gq/query_cache.h"
 #include "base/text.h"

@@ -1,14 +1,14 @@
-#include "graph/input/text_input.h"
+#include "base/text_input.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
+#include "base/decoders.h"
+#include "base/input_error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/decoders.h"
-#include "graph/input/input_error.h"
 
 namespace omnigraph {
 namespace {

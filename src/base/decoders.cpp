@@ -1,4 +1,4 @@
-#include "graph/input/decoders.h"
+#include "base/decoders.h"
 
 #include <iconv.h>
 #include <zlib.h>
@@ -10,9 +10,9 @@
 #include <new>
 #include <utility>
 
+#include "base/input_error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "graph/input/input_error.h"
 
 namespace omnigraph {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/commit/folder.h"
+#include "graph/commit/maintainer.h"
 
 #include <algorithm>
 #include <utility>
@@ -20,10 +20,10 @@ constexpr Microseconds kIndexCheckInterval = std::chrono::seconds(2);
 
 }  // namespace
 
-Folder::Folder(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer)
+Maintainer::Maintainer(std::shared_ptr<BranchHead> head, std::shared_ptr<Committer> committer)
     : head_(std::move(head)), committer_(std::move(committer)), schedule_(head_->context()) {}
 
-void Folder::after_append(const View& before, const View& after, bool adds_segments) {
+void Maintainer::after_append(const View& before, const View& after, bool adds_segments) {
   const GraphContext& context = head_->context();
   const bool background = context.options.background_maintenance;
   if (schedule_.is_overfull(after)) {
@@ -40,7 +40,7 @@ void Folder::after_append(const View& before, const View& after, bool adds_segme
   }
 }
 
-void Folder::after_read(const View& view) {
+void Maintainer::after_read(const View& view) {
   const GraphContext& context = head_->context();
   if (!context.options.background_maintenance ||
       context.environment.steady_time() < next_index_check_.load()) {
@@ -51,21 +51,21 @@ void Folder::after_read(const View& view) {
 }
 
 // Only a long-lived process builds them unasked, since a short one would wait for them to finish.
-void Folder::want_indexes(const View& view) {
+void Maintainer::want_indexes(const View& view) {
   const GraphOptions& options = head_->context().options;
   if (options.background_maintenance && has_search_indexes(view.state->snapshot.schema())) {
     want(kIndex, true);
   }
 }
 
-void Folder::want(Chore chore, bool on_a_thread) {
+void Maintainer::want(Chore chore, bool on_a_thread) {
   const std::lock_guard lock(mutex_);
   chores_[chore].is_wanted = true;
   if (!on_a_thread || std::exchange(chores_[chore].is_running, true)) return;
   head_->context().scheduler.spawn([self = shared_from_this(), chore] { self->work_on(chore); });
 }
 
-void Folder::work_on(Chore chore) {
+void Maintainer::work_on(Chore chore) {
   std::unique_lock lock(mutex_);
   while (std::exchange(chores_[chore].is_wanted, false)) {
     lock.unlock();
@@ -77,7 +77,7 @@ void Folder::work_on(Chore chore) {
   changed_.notify_all();
 }
 
-Status Folder::do_chore(Chore chore) {
+Status Maintainer::do_chore(Chore chore) {
   if (chore == kHint) return publish_hint();
   if (chore == kIndex) {
     return build_search_indexes(head_->known()->state->snapshot,
@@ -95,7 +95,7 @@ Status Folder::do_chore(Chore chore) {
   return folded;
 }
 
-void Folder::bide_time() {
+void Maintainer::bide_time() {
   GraphContext& context = head_->context();
   if (!context.options.background_maintenance) return;
   std::unique_lock lock(mutex_);
@@ -109,13 +109,13 @@ void Folder::bide_time() {
   next_fold_ = context.deadline_in(schedule_.pause());
 }
 
-void Folder::hurry() {
+void Maintainer::hurry() {
   const std::lock_guard lock(mutex_);
   is_hurried_ = true;
   changed_.notify_all();
 }
 
-void Folder::do_due_chores() {
+void Maintainer::do_due_chores() {
   std::unique_lock lock(mutex_);
   while (true) {
     const auto due = std::ranges::find_if(
@@ -134,27 +134,27 @@ void Folder::do_due_chores() {
   is_hurried_ = false;
 }
 
-Status Folder::finish() {
+Status Maintainer::finish() {
   do_due_chores();
   const std::lock_guard lock(mutex_);
   if (auto failure = std::exchange(failure_, std::nullopt)) return Failure(*std::move(failure));
   return {};
 }
 
-Status Folder::publish_hint() {
+Status Maintainer::publish_hint() {
   const ViewPtr view = head_->known();
   if (view->slot == 0) return {};
   return head_->log().publish_hint(view->base.covered_slot + 1, view->slot);
 }
 
-Status Folder::fold_if_due() {
+Status Maintainer::fold_if_due() {
   const GraphContext& context = head_->context();
   if (*context.is_closing || !schedule_.is_due(*head_->known())) return {};
   if (OG_TRY(fold(nullptr))) want(kCompact, context.options.background_maintenance);
   return {};
 }
 
-Status Folder::fold_now() {
+Status Maintainer::fold_now() {
   const ViewPtr start = OG_TRY(head_->latest());
   for (int tries = 0; tries < kFoldTries; ++tries) {
     const ViewPtr view = head_->known();
@@ -167,13 +167,13 @@ Status Folder::fold_now() {
               in_quotes(head_->record().name));
 }
 
-Status Folder::optimize() {
+Status Maintainer::optimize() {
   OG_TRY(fold_now());
   OG_TRY(compact(true));
   return publish_hint();
 }
 
-Result<bool> Folder::fold(const Compacted* compacted) {
+Result<bool> Maintainer::fold(const Compacted* compacted) {
   std::unique_lock lock(mutex_);
   head_->context().scheduler.wait_until(lock, changed_, [&] { return !is_folding_; });
   is_folding_ = true;
@@ -190,7 +190,7 @@ Result<bool> Folder::fold(const Compacted* compacted) {
   return published;
 }
 
-Result<bool> Folder::write_checkpoint(const Compacted* compacted) {
+Result<bool> Maintainer::write_checkpoint(const Compacted* compacted) {
   GraphContext& context = head_->context();
   const ViewPtr view = head_->known();
   Snapshot snapshot = view->state->snapshot;
@@ -225,7 +225,7 @@ Result<bool> Folder::write_checkpoint(const Compacted* compacted) {
   return is_published;
 }
 
-Status Folder::compact(bool thorough) {
+Status Maintainer::compact(bool thorough) {
   GraphContext& context = head_->context();
   ObjectStore& store = context.logs->objects();
   for (bool has_progressed = true; has_progressed && !*context.is_closing;) {
@@ -243,7 +243,7 @@ Status Folder::compact(bool thorough) {
   return {};
 }
 
-Result<bool> Folder::compact_one(const View& view, const Compaction& compaction) {
+Result<bool> Maintainer::compact_one(const View& view, const Compaction& compaction) {
   const Snapshot& snapshot = view.state->snapshot;
   Compacted compacted{compaction, snapshot.table(compaction.type).type(), {}, view.epoch};
   compacted.output =

@@ -1,4 +1,4 @@
-#include "graph/input/input_error.h"
+#include "base/input_error.h"
 
 namespace omnigraph {
 namespace {
