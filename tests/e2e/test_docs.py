@@ -81,6 +81,7 @@ def follow(name, directory, programs=PROGRAMS, minio=None):
     script = script_of(ROOT / name)
     stand_ins = {
         "/tmp/": f"{directory}/",
+        "mktemp -d": f"mktemp -d -p {directory}",
         "$PWD/build/bin": str(programs),
         "localhost:8080": "127.0.0.1:8080",
         "omnigraph-server ": "omnigraph-server --bind 127.0.0.1:8080 ",
