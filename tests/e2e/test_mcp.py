@@ -141,7 +141,7 @@ def test_an_agents_work_over_http(server, mode, path):
 
 
 def test_the_catalog_gives_each_stored_querys_tool_name(server):
-    listed = server.get("queries", actor="ada").json["queries"]
+    listed = server.get("queries", actor="ada")["queries"]
     names = {query["name"]: query["tool_name"] for query in listed}
     assert (names["claim"], names["snapshot"]) == ("claim", "stored_snapshot")
 
