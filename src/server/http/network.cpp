@@ -1,5 +1,6 @@
 #include "server/http/network.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -134,14 +135,40 @@ Result<asio::ssl::context> make_tls_context(const ListenOptions& options) {
 struct EventLoop::Parts {
   asio::io_context context{1};
   asio::executor_work_guard<asio::io_context::executor_type> idle_work{context.get_executor()};
-  std::jthread thread{[this] { context.run(); }};
+  bool was_posted_to = false;
+  std::jthread thread{[this] { run(); }};
+
+  // A virtual machine's core that falls idle goes back to the host, which may be slow to return it.
+  // So a loop that is busy with work of its own polls through short gaps. Its tasks earn the polls,
+  // which bounds their cost; one that passes on other threads' results leaves the core to those.
+  void run() {
+    constexpr int64_t kPollsPerTask = 6;
+    constexpr int64_t kMostPolls = 2000;
+    int64_t polls_left = 0;
+    while (!context.stopped()) {
+      const auto tasks = static_cast<int64_t>(polls_left > 0 ? context.poll() : context.run_one());
+      if (std::exchange(was_posted_to, false)) {
+        polls_left = -kMostPolls;
+      } else if (tasks > 0) {
+        polls_left = std::min(polls_left + tasks * kPollsPerTask, kMostPolls);
+      } else if (polls_left > 0) {
+        --polls_left;
+        std::this_thread::yield();
+      }
+    }
+  }
 };
 
 EventLoop::EventLoop() : parts_(std::make_unique<Parts>()) {}
 
 EventLoop::~EventLoop() { parts_->context.stop(); }
 
-void EventLoop::post(std::function<void()> task) { asio::post(parts_->context, std::move(task)); }
+void EventLoop::post(std::function<void()> task) {
+  asio::post(parts_->context, [&parts = *parts_, task = std::move(task)] {
+    parts.was_posted_to = true;
+    task();
+  });
+}
 
 void EventLoop::after(Microseconds delay, std::function<void()> task) {
   auto timer = std::make_shared<asio::steady_timer>(parts_->context, delay);
