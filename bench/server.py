@@ -44,6 +44,11 @@ update task set owner = 'default', epoch = :seen + 1 where slug = :slug and epoc
 }
 
 
+def processor_ticks() -> list[int]:
+    """Time by kind since boot. The last is what a virtual machine's host has withheld."""
+    return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
+
+
 @dataclass
 class Outcome:
     requests: int
@@ -140,13 +145,16 @@ class Bench:
 
     def local(self) -> None:
         """The sides take turns, since a shared machine's speed drifts."""
+        before = processor_ticks()
         rounds = [(self.postgres_rates(), self.our_rates()) for _ in range(LOCAL_ROUNDS)]
+        ticks = [now - then for now, then in zip(processor_ticks(), before, strict=True)]
         print(f"| {CLIENTS} clients, local disk | a second | PostgreSQL | ratio | by round |")
         print("|---|---|---|---|---|")
         for work in LOCAL_WORK:
             theirs, ours = (statistics.median(one[side][work] for one in rounds) for side in (0, 1))
             ratios = ", ".join(f"{our[work] / their[work]:.2f}" for their, our in rounds)
             print(f"| {work} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} | {ratios} |")
+        print(f"The host took {ticks[-1] / sum(ticks):.0%} of this machine's time.")
 
     def s3(self) -> None:
         print(
