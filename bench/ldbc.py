@@ -32,6 +32,8 @@ ADD_FRIEND = """query q($person: String, $other: String, $date: I64) {
   insert Knows { from: $person, to: $other, creationDate: $date } }"""
 # Of every hundred commits.
 MIX = {ADD_COMMENT: 40, ADD_LIKE: 35, ADD_MEMBER: 23, ADD_FRIEND: 2}
+# The two graphs take turns, and the best of each counts. One turn varies by more than they differ.
+TURNS = 15
 
 
 def commit_updates(graph: Omnigraph, sizes: Sizes, commits: int) -> None:
@@ -58,7 +60,7 @@ def compare_aged(new: Omnigraph, aged: Omnigraph, queries: Sequence[Query], roun
     print(f"{'ms per call':<12}{'before':>12}{'after':>12}{'slower by':>11}")
     ratios = []
     for query in queries:
-        times = [[graph.time(query, rounds).mean for graph in (new, aged)] for _ in range(3)]
+        times = [[graph.time(query, rounds).mean for graph in (new, aged)] for _ in range(TURNS)]
         before, after = map(min, zip(*times, strict=True))
         ratios.append(after / before)
         print(f"{query.name:<12}{before * 1e3:>12.4f}{after * 1e3:>12.4f}{ratios[-1] - 1:>11.0%}")
