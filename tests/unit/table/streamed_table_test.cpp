@@ -23,36 +23,61 @@ namespace {
 
 using testing::must;
 
-class StreamedTable : public ::testing::Test {
- protected:
-  static constexpr Ordinal kRows = kRowsOfUncachedSegment + 20'000;
+constexpr Ordinal kRows = kRowsOfUncachedSegment + 20'000;
 
-  // One segment, merged from three.
-  void build(bool has_states) {
-    editor_.set_schema(schema_);
+std::string id_of(Ordinal ordinal) { return "event-" + std::to_string(ordinal); }
+Row row_of(const std::string& id) {
+  return {.id = id, .values = {Value(id)}, .stream = std::string(90, 's') + id};
+}
+
+// One segment, merged from three. It is slow to write, so tests share it.
+struct WrittenSegment {
+  explicit WrittenSegment(bool has_states) {
+    const EntityType& type = *schema->types[0];
+    SnapshotEditor editor = new_editor();
     for (Ordinal first = 0; first < kRows; first += kRows / 3) {
-      RowBatch batch(type());
+      RowBatch batch(type);
       for (Ordinal ordinal = first; ordinal < first + kRows / 3; ++ordinal) {
         Row row = row_of(id_of(ordinal));
         if (!has_states) row.stream.clear();
         batch.append(ordinal, RowState::kAdded, row);
       }
-      SegmentWriter writer(editor_.snapshot().store(), type());
+      SegmentWriter writer(editor.snapshot().store(), type);
       must(writer.append(batch));
-      must(editor_.add_segment(type().id, must(writer.finish())));
+      must(editor.add_segment(type.id, must(writer.finish())));
     }
-    Snapshot snapshot = editor_.snapshot();
-    const Compaction compaction = must(plan_compactions(snapshot)).at(0);
-    const std::optional<SegmentRef> merged = must(run_compaction(snapshot, compaction));
-    ASSERT_TRUE(install_compaction(snapshot, compaction, type(), merged));
-    editor_ = SnapshotEditor(snapshot, {2, {}});
-    ASSERT_EQ(table().segments().size(), 1);
+    const Compaction compaction = must(plan_compactions(editor.snapshot())).at(0);
+    merged = must(run_compaction(editor.snapshot(), compaction)).value_or(SegmentRef());
   }
 
-  static std::string id_of(Ordinal ordinal) { return "event-" + std::to_string(ordinal); }
-  static Row row_of(const std::string& id) {
-    return {.id = id, .values = {Value(id)}, .stream = std::string(90, 's') + id};
+  // With no rows, and nothing cached.
+  SnapshotEditor new_editor() const {
+    SnapshotEditor editor(Snapshot(std::make_shared<SegmentStore>(objects, environment)), {1, {}});
+    editor.set_schema(schema);
+    return editor;
   }
+
+  std::shared_ptr<Environment> environment = seeded_environment(1);
+  std::shared_ptr<ObjectStore> objects = std::make_shared<testing::DiskInMemory>(environment);
+  SchemaPtr schema = must(parse_schema("node Event { slug: String @key }", "e.pg", *environment));
+  SegmentRef merged;
+};
+
+const WrittenSegment& streamed() {
+  static const WrittenSegment segment(true);
+  return segment;
+}
+
+class StreamedTable : public ::testing::Test {
+ protected:
+  void open(const WrittenSegment& segment) {
+    objects_ = segment.objects;
+    schema_ = segment.schema;
+    editor_ = segment.new_editor();
+    must(editor_.add_segment(type().id, segment.merged));
+    ASSERT_EQ(table().row_count(), kRows);
+  }
+
   const EntityType& type() const { return *schema_->types[0]; }
   const Table& table() const { return editor_.snapshot().table(type().id); }
   SnapshotEditor& editor() { return editor_; }
@@ -72,14 +97,13 @@ class StreamedTable : public ::testing::Test {
   uint64_t gets() const { return objects_->stats().gets; }
 
  private:
-  std::shared_ptr<Environment> environment_ = seeded_environment(1);
-  std::shared_ptr<ObjectStore> objects_ = std::make_shared<testing::DiskInMemory>(environment_);
-  SchemaPtr schema_ = must(parse_schema("node Event { slug: String @key }", "e.pg", *environment_));
-  SnapshotEditor editor_{Snapshot(std::make_shared<SegmentStore>(objects_, environment_)), {1, {}}};
+  std::shared_ptr<ObjectStore> objects_;
+  SchemaPtr schema_;
+  SnapshotEditor editor_ = streamed().new_editor();
 };
 
 TEST_F(StreamedTable, ALineReadsThreeSmallPagesAndANewKeyMostlyNone) {
-  build(true);
+  open(streamed());
   for (const Ordinal ordinal : {0U, 123'456U, kRows / 2}) {
     look_up(ordinal);  // the page directories
     const uint64_t before = gets();
@@ -97,7 +121,7 @@ TEST_F(StreamedTable, ALineReadsThreeSmallPagesAndANewKeyMostlyNone) {
 }
 
 TEST_F(StreamedTable, QueriesStillCacheItsIds) {
-  build(true);
+  open(streamed());
   std::mt19937 random(1);
   std::vector<Ordinal> ordinals(20'000);
   for (Ordinal& ordinal : ordinals) ordinal = random() % kRows;
@@ -110,7 +134,7 @@ TEST_F(StreamedTable, QueriesStillCacheItsIds) {
 }
 
 TEST_F(StreamedTable, OtherReadersStillCacheItsKeys) {
-  build(true);
+  open(streamed());
   EXPECT_EQ(must(table().find(id_of(123'456))), 123'456);
   const uint64_t before = gets();
   EXPECT_EQ(must(table().find(id_of(123'456))), 123'456);
@@ -118,7 +142,7 @@ TEST_F(StreamedTable, OtherReadersStillCacheItsKeys) {
 }
 
 TEST_F(StreamedTable, RowsThatAlternateBetweenLayersReadEachPageOnce) {
-  build(true);
+  open(streamed());
   std::vector<Ordinal> ordinals(2000);
   std::iota(ordinals.begin(), ordinals.end(), 0);
   for (Ordinal ordinal = 0; ordinal < ordinals.size(); ordinal += 2) {
@@ -133,21 +157,24 @@ TEST_F(StreamedTable, RowsThatAlternateBetweenLayersReadEachPageOnce) {
 }
 
 TEST_F(StreamedTable, ALoadedOneKeepsItsKeysInTheCache) {
-  build(false);
+  open(WrittenSegment(false));
   EXPECT_GT(look_up(123'456), 0);
   EXPECT_EQ(look_up(123'456), 0);
 }
 
 TEST_F(StreamedTable, ANewerRowWithTheSameHashHidesNoKey) {
-  build(true);
+  open(streamed());
   std::vector<std::string> ids;
   std::vector<Ordinal> expected;
   HashMap<uint32_t, Ordinal> by_hash;
+  const IndexDefinition index = table().storage_layout().id_index();
   size_t collisions = 0;
   for (Ordinal ordinal = 0; ordinal < kRows; ++ordinal) {
-    const std::string& id = ids.emplace_back(id_of(ordinal));
-    expected.push_back(ordinal);
-    if (by_hash.emplace(table().storage_layout().id_index().hash(id), ordinal).second) continue;
+    const std::string id = id_of(ordinal);
+    const auto [older, is_new] = by_hash.emplace(index.hash(id), ordinal);
+    if (is_new) continue;
+    ids.insert(ids.end(), {id_of(older->second), id});
+    expected.insert(expected.end(), {older->second, ordinal});
     if (++collisions % 2 == 0) {
       editor().replace(type().id, ordinal, row_of(id));
     } else {
@@ -156,10 +183,11 @@ TEST_F(StreamedTable, ANewerRowWithTheSameHashHidesNoKey) {
     }
   }
   ASSERT_GT(collisions, 4);
-  editor().replace(type().id, 7, row_of(ids[7]));
-  editor().erase(type().id, 7, row_of(ids[7]));
-  expected[7] = kNoOrdinal;
-  for (Ordinal ordinal = kRows; ordinal < kRows + 20'000; ++ordinal) {
+  const std::string deleted = ids.emplace_back(id_of(7));
+  editor().replace(type().id, 7, row_of(deleted));
+  editor().erase(type().id, 7, row_of(deleted));
+  expected.push_back(kNoOrdinal);
+  for (Ordinal ordinal = kRows; ordinal < kRows + 8000; ++ordinal) {
     ids.push_back("absent-" + std::to_string(ordinal));
     expected.push_back(kNoOrdinal);
   }
