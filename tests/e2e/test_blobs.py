@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import edge, node, run, scale
+from support.programs import IS_SANITIZED
 from support.server import wait_until
 from support.streams import send, statuses, streamed
 
@@ -326,6 +327,6 @@ def test_a_large_blob_is_streamed(graph, serve):
     assert filecmp.cmp(source, copy, shallow=False)
     remote.run("export", "--out", copy)
     assert copy.stat().st_size > (mebibytes << 20) * 4 // 3
-    assert server.peak_bytes() - idle < 96 << 20
+    assert IS_SANITIZED or server.peak_bytes() - idle < 96 << 20
     for path in (source, copy, *objects(graph)):
         path.unlink()

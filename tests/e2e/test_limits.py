@@ -4,11 +4,11 @@ Input at the limit is taken."""
 import gzip
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support import node, program
+from support import node
+from support.programs import IS_SANITIZED
 
 MIB = 1 << 20
 SCHEMA = "node Doc { slug: String @key  text: String?  tags: [I64]?  file: Blob? }"
@@ -17,8 +17,6 @@ ADD = 'query q() { insert Doc { slug: "new" } }'
 CROSS = "query q() { match { $a: Doc $b: Doc $c: Doc $d: Doc $e: Doc } where %s }"
 ORDERED = "$a.slug || $b.slug || $c.slug || $d.slug || $e.slug"
 
-# Sanitizers reserve terabytes of address space, and run several times slower.
-IS_SANITIZED = Path(program()).parent.parent.name in ("asan", "tsan")
 # The JSON parser reserves many times the size of a line, and touches little of it.
 CAPS = ["--cpu=60"] if IS_SANITIZED else ["--cpu=10", f"--data={1536 * MIB}"]
 

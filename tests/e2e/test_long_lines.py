@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import edge, node, scale
+from support.programs import IS_SANITIZED
 
 MIB = 1 << 20
 LIMIT = 64 * MIB
@@ -58,7 +59,7 @@ def test_an_export_loads_in_bounded_memory(graph, new_graph, serve):
     server = serve(copy)
     idle = server.peak_bytes()
     server.through(copy).run("load", "--mode", "append", "--data", exported, timeout=600)
-    assert server.peak_bytes() - idle < 3 * LIMIT
+    assert IS_SANITIZED or server.peak_bytes() - idle < 3 * LIMIT
     copy.run("export", "--out", again, timeout=600)
     assert filecmp.cmp(exported, again, shallow=False)
 

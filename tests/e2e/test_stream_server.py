@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import in_parallel, node, scale
+from support.programs import IS_SANITIZED
 from support.server import wait_until
 from support.streams import (
     Producer,
@@ -178,6 +179,6 @@ def test_clients_that_never_read_are_slowed_down_within_the_bound(graph, serve):
     with contextlib.ExitStack() as stack:
         uploads = [stack.enter_context(contextlib.closing(Upload(server))) for _ in range(16)]
         in_parallel(len(uploads), lambda n: send_until_stalled(uploads[n]))
-        assert resident_mib(server) < 256
+        assert IS_SANITIZED or resident_mib(server) < 256
         assert statuses(send(server.through(graph), [streamed(task(), 1)])) == ["durable"]
     wait_until(lambda: server.metric("omnigraph_connections") <= 1)

@@ -14,6 +14,10 @@ def program(name="omnigraph"):
     return str(ROOT / os.environ.get("OMNIGRAPH_BIN_DIR", "build/bin") / name)
 
 
+# Sanitizers reserve terabytes of address space, use several times the memory, and are slow.
+IS_SANITIZED = Path(program()).parent.parent.name in ("asan", "tsan")
+
+
 def scale(quick, full):
     """The size of a test: `full` under OMNIGRAPH_TEST_SCALE=full."""
     return full if os.environ.get("OMNIGRAPH_TEST_SCALE") == "full" else quick
