@@ -8,10 +8,10 @@ AuthorizedOutput::AuthorizedOutput(Context& context)
     : context_(context),
       output_(std::exchange(context.output, this)),
       authorizer_(std::move(context.authorizer)) {
-  context.authorizer = [this](const Access& access) -> Status {
-    OG_TRY(authorizer_(access));
+  context.authorizer = [this](const Access& access) -> Result<Visibility> {
+    Visibility visibility = OG_TRY(authorizer_(access));
     given_.emplace(access.action, access.branch, access.target_branch);
-    return {};
+    return visibility;
   };
 }
 

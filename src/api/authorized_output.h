@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -25,7 +24,7 @@ class AuthorizedOutput final : public ByteSink {
  private:
   Context& context_;
   ByteSink* output_;
-  std::function<Status(const Access&)> authorizer_;
+  Authorizer authorizer_;
   std::set<std::tuple<Action, std::string, std::string>> given_;
 };
 

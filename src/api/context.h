@@ -18,13 +18,17 @@
 #include "db/database.h"
 #include "db/readable.h"
 #include "deploy/access.h"
+#include "deploy/actor.h"
+#include "lang/schema/visibility.h"
 #include "value/value_json.h"
 
 namespace omnigraph {
 
 class PendingRows;
+class Policy;
 class Request;
 class WriteRouter;
+struct Operation;
 
 // How an HTTP reply differs from a plain 200. A handler sets it before its first output.
 struct ReplyHead {
@@ -43,8 +47,12 @@ struct Progress {
 struct GraphListing {
   std::string id;
   std::string location;
-  bool admits_caller = false;  // its policy, if it has one, mentions the caller
+  bool admits_caller = false;            // its policy, if it has one, mentions the caller
+  std::shared_ptr<const Policy> policy;  // may be null
 };
+
+// Gives the types and properties to which the caller may do this, or refuses with kForbidden.
+using Authorizer = std::function<Result<Visibility>(const Access&)>;
 
 // Who is calling an operation, and on what. A front makes one for each request.
 struct Context {
@@ -55,8 +63,14 @@ struct Context {
   std::function<std::vector<GraphListing>()> served_graphs;  // for Scope::kServer
 
   std::optional<std::string> actor;
-  // Refuses with kForbidden. Empty if everything is allowed.
-  std::function<Status(const Access&)> authorizer;
+  ActorPtr identity;      // on a server with tokens: that actor, with its claims
+  Authorizer authorizer;  // empty if everything is allowed
+  // May be empty. For a denial that does not fail its request; the front logs the others.
+  std::function<void(const Error&)> log_denial;
+  const Operation* operation = nullptr;  // the one that is running
+  // If not empty, the stored query that is running by a rule which names it. Questions about
+  // reading and changing are then answered by that rule.
+  std::string granted_query;
   // Set by a server that may pass a write to another. It gives the router for a request that makes
   // one commit from these scripts, and whose answer needs nothing but the WriteOutcome.
   std::function<std::shared_ptr<WriteRouter>(const Context&, const Request&,
@@ -80,13 +94,17 @@ struct Context {
   std::function<void(const Progress&)> progress;
 
   Graph& graph() const { return database->graph(); }
-  // Ask before reading or changing anything, for every branch whose rows the answer can show.
-  Status allow(const Access& access) const { return authorizer ? authorizer(access) : Status(); }
-  // The same question for reads, to be asked by work that follows history from branch to branch.
-  MayRead may_read() const {
-    if (!authorizer) return nullptr;
-    return [ask = authorizer](std::string_view branch) { return ask({Action::kRead, branch}); };
-  }
+  // Ask before reading or changing anything, for every branch whose rows the answer can show. If
+  // the caller may do it to only some types or properties, this refuses unless the operation
+  // declares that it `filters`.
+  Status allow(const Access& access) const;
+  // The same question, answered with those types and properties. It serves for any state of the
+  // graph, however its names differ from main's.
+  Result<Visibility> visibility(const Access& access) const;
+  // As allow(), for work that may outlive the context. Empty if everything is allowed.
+  std::function<Status(const Access&)> detached_allow() const;
+  // The same for reads, to be asked by work that follows history from branch to branch.
+  MayRead may_read() const;
 };
 
 }  // namespace omnigraph

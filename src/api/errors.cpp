@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/strings.h"
+#include "branch/write_rights.h"
 #include "text/json_parse.h"
 
 namespace omnigraph {
@@ -84,7 +85,9 @@ Json error_body(const Error& error) {
   }
   // A detail overrides the usual member of its name.
   if (const Json::Object* details = error.details().as_object()) {
-    for (const auto& [key, detail] : *details) body.set(key, detail);
+    for (const auto& [key, detail] : *details) {
+      if (key != kDeniedDetail) body.set(key, detail);
+    }
   }
   return body;
 }

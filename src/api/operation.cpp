@@ -32,6 +32,15 @@ void adopt_encoding(Context& context, const Request& request) {
   }
 }
 
+bool may_see_rows_in_errors(const Context& context, const Request& request) {
+  // Such a query may read rows that are not for its caller, such as those of other tenants.
+  if (!context.granted_query.empty()) return false;
+  const Operation& operation = request.operation();
+  const char* written = operation.find_field("target") != nullptr ? "target" : "branch";
+  return !operation.writes || operation.find_field(written) == nullptr ||
+         context.allow({Action::kRead, request.text(written)});
+}
+
 }  // namespace
 
 const Field* Operation::find_field(std::string_view field_name) const {
@@ -66,6 +75,7 @@ Field encoding_field() {
 Result<Json> perform(Context& context, const Request& request) {
   adopt_encoding(context, request);
   const Operation& operation = request.operation();
+  const Operation* outer = std::exchange(context.operation, &operation);
   if (!has_deadline(operation)) context.interrupt.timeout.reset();
   std::optional<AuthorizedOutput> download;
   if (context.authorizer && is_download(operation)) download.emplace(context);
@@ -77,18 +87,18 @@ Result<Json> perform(Context& context, const Request& request) {
     states.add(std::move(state));
     result = states.explain(std::move(result));
   }
-  if (result || !operation.writes) return result;
-  const char* written = operation.find_field("target") != nullptr ? "target" : "branch";
-  if (operation.find_field(written) == nullptr ||
-      context.allow({Action::kRead, request.text(written)})) {
-    return result;
+  if (!result && !may_see_rows_in_errors(context, request)) {
+    result = Failure(without_rows(result.error()));
   }
-  return Failure(without_rows(result.error()));
+  // The outermost stays, since its front may yet fetch rows.
+  if (outer != nullptr) context.operation = outer;
+  return result;
 }
 
 bool try_start(Context& context, const Request& request, Completion& done) {
   if (request.operation().start == nullptr) return false;
   adopt_encoding(context, request);
+  context.operation = &request.operation();
   return request.operation().start(context, request, done);
 }
 

@@ -79,6 +79,12 @@ struct Operation {
   bool endless = false;            // may run for as long as its caller stays
   bool tool = false;               // offered over MCP
   bool graph_comes_first = false;  // it may be a positional, before those of the fields
+  // It keeps to Context::visibility(), or shows and changes no row. Without this, it is refused to
+  // a caller whose rules have `types` or `hide`.
+  bool filters = false;
+  // A caller has no use for it unless it may do one of these, on some branch. By default that is
+  // `change` if it writes, and else `read`.
+  std::vector<Action> needs;
 
   std::vector<Field> fields;
   std::optional<Input> input;

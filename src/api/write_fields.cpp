@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/limits.h"
+#include "deploy/policy_rule.h"
 
 namespace omnigraph {
 namespace {
@@ -91,12 +92,30 @@ std::vector<Field> write_fields() {
            .letter = 'm'}};
 }
 
+Result<WriteRights> write_rights(const Context& context, std::string_view branch, Action action) {
+  // Other operations run only for callers without such limits.
+  if (!context.authorizer || (context.operation != nullptr && !context.operation->filters)) {
+    return WriteRights();
+  }
+  const auto or_else = [](Result<Visibility> asked, const auto& otherwise) -> Result<Visibility> {
+    return asked || asked.error().reason() != Reason::kForbidden ? asked : otherwise();
+  };
+  WriteRights rights{
+      .action = action_name(context.granted_query.empty() ? action : Action::kInvokeQuery)};
+  rights.writable = OG_TRY(or_else(context.visibility({action, branch, branch}),
+                                   [] { return Visibility::of_grants({}); }));
+  rights.visible =
+      OG_TRY(or_else(context.visibility({Action::kRead, branch}), [&] { return rights.writable; }));
+  return rights;
+}
+
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
-                                        std::string_view branch) {
+                                        std::string_view branch, Action action) {
   WriteOptions options{.branch = std::string(branch),
                        .actor = context.actor,
                        .message = request.optional_text("message"),
                        .timeout = *request.duration("timeout")};
+  options.rights = OG_TRY(write_rights(context, branch, action));
   if (request.given()["on_conflict"] == Json("retry")) options.on_conflict = OnConflict::kRetry;
 
   options.preconditions.commit = request.optional_text("if_commit");

@@ -13,10 +13,15 @@ namespace omnigraph {
 
 // Preconditions, `idempotency_key`, `on_conflict`, `timeout` and `message`.
 std::vector<Field> write_fields();
-// Those, with the context's actor. The idempotency digest covers the operation and every field that
-// is not incidental, but not Context::input. Authorises nothing.
+// Those, with the context's actor and write_rights(). The idempotency digest covers the operation
+// and every field that is not incidental, but not Context::input. Authorises nothing.
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
-                                        std::string_view branch);
+                                        std::string_view branch, Action action = Action::kChange);
+
+// What the caller may see and write when it does `action` to the branch: nothing, if it may not.
+// Every write of an operation that `filters` must carry these.
+Result<WriteRights> write_rights(const Context& context, std::string_view branch,
+                                 Action action = Action::kChange);
 
 // Context::input, which fails in place of its end if the caller is no longer allowed the upload,
 // which can last much longer than its token.

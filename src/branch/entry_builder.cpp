@@ -9,6 +9,7 @@
 #include "branch/idempotency.h"
 #include "branch/preconditions.h"
 #include "branch/write_hooks.h"
+#include "branch/write_rights.h"
 #include "log/planted_bug.h"
 #include "table/segment_stack.h"
 
@@ -165,6 +166,7 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
   outcome.result = OG_TRY(prepare(draft));
   OG_ASSERT(draft.at_commit.empty());
   if (draft.editor.changes().empty() && !draft.merged_source) return outcome;
+  OG_TRY(check_write_rights(draft));
 
   if (draft.merged_source) commit.merged_parent = draft.merged_source->commit.id;
   commit.actor = options.actor;

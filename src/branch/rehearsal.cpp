@@ -4,6 +4,7 @@
 
 #include "branch/clock.h"
 #include "branch/preconditions.h"
+#include "branch/write_rights.h"
 
 namespace omnigraph {
 
@@ -33,6 +34,7 @@ Result<Rehearsal> rehearse(const BranchState& base, const WriteOptions& options,
   OG_TRY(check_preconditions(options.preconditions, base));
   Draft draft = provisional_draft(base, options, environment);
   Json result = OG_TRY(prepare_in_place(prepare, draft));
+  OG_TRY(check_write_rights(draft));
   return Rehearsal{std::move(result), draft.editor.snapshot()};
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "base/interrupt.h"
 #include "blob/blob_object.h"
 #include "branch/commit.h"
+#include "lang/schema/visibility.h"
 #include "table/snapshot_editor.h"
 
 namespace omnigraph {
@@ -45,6 +47,13 @@ enum class Placement : uint8_t {
   kCommitter,  // for bounded work that needs its commit's id throughout
 };
 
+// What a policy lets a write's caller do. See branch/write_rights.h.
+struct WriteRights {
+  Visibility visible;  // its queries and its errors know nothing else
+  Visibility writable;
+  std::string_view action = "change";  // static text, to name in a denial
+};
+
 class WriteRouter;
 class WriteWitness;
 
@@ -64,6 +73,7 @@ struct WriteOptions {
   // For a server that has peers: see branch/write_hooks.h.
   std::shared_ptr<WriteRouter> router;
   std::shared_ptr<WriteWitness> witness;
+  WriteRights rights;
 };
 
 struct Draft;

@@ -34,6 +34,8 @@ struct Access {
   std::string_view branch;
   std::string_view target_branch;
   bool on_some_branch = false;  // a rule of any scope will do
+  // Of invoke_query: asks to run this stored query on `branch` with no right to read or change it.
+  std::string_view query;
 };
 
 }  // namespace omnigraph

@@ -4,61 +4,53 @@
 #include <array>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/strings.h"
+#include "branch/write_rights.h"
 #include "text/yaml.h"
 #include "text/yaml_checks.h"
 
 namespace omnigraph {
 namespace {
 
-constexpr std::array<std::string_view, 16> kActionNames = {
-    "read",           "export",        "change",       "schema_apply",
-    "branch_create",  "branch_delete", "branch_merge", "admin",
-    "invoke_query",   "graph_list",    "maintain",     "reclaim",
-    "commit_publish", "commit_drop",   "branch_claim", "config_manage"};
-constexpr std::array<std::string_view, 3> kBranchScopes = {"any", "protected", "unprotected"};
+// Tokens choose their groups, and so could bring about any combination of rules.
+constexpr size_t kRememberedRuleSets = 1024;
 
-// The key of a rule that narrows this action to some branches, if there is one.
-std::string_view scope_key(Action action) {
-  using enum Action;
-  switch (action) {
-    case kRead:
-    case kExport:
-    case kChange:
-    case kMaintain: return "branch_scope";
-    case kSchemaApply:
-    case kBranchCreate:
-    case kBranchDelete:
-    case kBranchMerge:
-    case kBranchClaim:
-    case kCommitPublish:
-    case kCommitDrop: return "target_branch_scope";
-    default: return "";
+Error why_denied(const Policy* policy, const Actor& actor, const Access& access) {
+  const std::string_view action = action_name(access.action);
+  if (policy == nullptr && access.action == Action::kGraphList) {
+    return make_error(Reason::kForbidden,
+                      "'graph_list' needs a policy for the server: --policy, or in cluster.yaml "
+                      "one with applies_to: [cluster]");
   }
-}
-
-bool is_server_action(Action action) {
-  return action == Action::kGraphList || action == Action::kConfigManage;
-}
-
-bool covers(Action granted, Action wanted) {
-  const bool is_upkeep = wanted == Action::kMaintain || wanted == Action::kReclaim;
-  return granted == wanted || (granted == Action::kAdmin && is_upkeep);
+  if (policy == nullptr) {
+    return make_error(Reason::kForbidden,
+                      "with tokens and no policy the server allows only 'read', so '{}' is denied",
+                      action);
+  }
+  if (policy == Policy::missing().get()) {
+    return make_error(Reason::kForbidden,
+                      "the graph has no policy, so '{}' is denied; name the graph in the "
+                      "applies_to of a policy in cluster.yaml",
+                      action);
+  }
+  return make_error(
+      Reason::kForbidden, "policy denied action '{}'{}{}{} for {}actor {}", action,
+      access.query.empty() ? "" : " of " + in_quotes(access.query),
+      access.branch.empty() ? "" : " on branch " + in_quotes(access.branch),
+      access.target_branch.empty() ? "" : " targeting branch " + in_quotes(access.target_branch),
+      policy->knows(actor) ? "" : "unknown ", in_quotes(actor.name));
 }
 
 }  // namespace
 
-std::span<const std::string_view> action_names() { return kActionNames; }
-
-std::string_view action_name(Action action) { return kActionNames[static_cast<size_t>(action)]; }
-
-Result<Action> parse_action(std::string_view name) {
-  return static_cast<Action>(OG_TRY(choose_word(name, "action", kActionNames)));
-}
-
 Result<std::shared_ptr<const Policy>> Policy::parse(std::string_view text, std::string_view file) {
   auto policy = std::make_shared<Policy>();
   OG_TRY(located(file, policy->read(OG_TRY(parse_yaml(text, file)))));
+  const auto narrows = [](const PolicyRule& rule) {
+    return !rule.grant.is_everything() || !rule.queries.empty();
+  };
+  if (std::ranges::any_of(policy->rules_, narrows)) policy->narrowing_fingerprint_ = hash64(text);
   return policy;
 }
 
@@ -73,7 +65,7 @@ Status Policy::read(const Json& document) {
   for (const auto& [group, members] : OG_TRY(entries_at(document, "groups"))) {
     const auto actors = OG_TRY(located("groups", words_at(document["groups"], group)));
     if (actors.empty()) return fail(Reason::kInvalidInput, "group {} is empty", in_quotes(group));
-    for (const std::string& actor : actors) rules_by_actor_.try_emplace(actor);
+    for (const std::string& actor : actors) rules_by_member_.try_emplace(actor);
   }
   for (std::string& branch : OG_TRY(words_at(document, "protected_branches"))) {
     protected_branches_.insert(std::move(branch));
@@ -95,85 +87,85 @@ Status Policy::read(const Json& document) {
               "graph_list and config_manage are the only actions of kind 'server'");
 }
 
-Status Policy::add_rule(const Json& rule, const Json& groups) {
-  OG_TRY(check_keys(rule, {"id", "allow"}));
-  const Json& allow = rule["allow"];
-  OG_TRY(located("allow",
-                 check_keys(allow, {"actors", "actions", "branch_scope", "target_branch_scope"})));
-  OG_TRY(located("actors", check_keys(allow["actors"], {"group"})));
-  const std::string group = OG_TRY(word_at(allow["actors"], "group"));
-  if (groups.find(group) == nullptr) {
-    return fail(Reason::kInvalidInput, "unknown group {}", in_quotes(group));
-  }
-
-  Rule added;
-  added.id = OG_TRY(word_at(rule, "id"));
-  for (const std::string& name : OG_TRY(words_at(allow, "actions"))) {
-    added.actions.push_back(OG_TRY(parse_action(name)));
-    (is_server_action(added.actions.back()) ? has_server_rules_ : has_graph_rules_) = true;
-  }
-  if (added.actions.empty()) return fail(Reason::kInvalidInput, "it names no action");
-  for (const std::string_view key : {"branch_scope", "target_branch_scope"}) {
-    // A key left without a value must not widen the rule to every branch.
-    if (allow.find(key) == nullptr) continue;
-    added.branches =
-        static_cast<Branches>(OG_TRY(choose_word(plain(allow[key]), key, kBranchScopes)));
-    for (const Action action : added.actions) {
-      if (scope_key(action) == key) continue;
-      return fail(Reason::kInvalidInput, "{} does not apply to the action '{}'", key,
-                  action_name(action));
+Status Policy::add_rule(const Json& text, const Json& groups) {
+  PolicyRule rule = OG_TRY(PolicyRule::parse(text));
+  if (rule.group.empty()) {
+    rules_by_claims_.push_back(rules_.size());
+  } else if (groups.find(rule.group) == nullptr) {
+    return fail(Reason::kInvalidInput, "unknown group {}", in_quotes(rule.group));
+  } else {
+    for (const std::string& member : OG_TRY(words_at(groups, rule.group))) {
+      std::vector<size_t>& own = rules_by_member_[member];
+      if (own.empty() || own.back() != rules_.size()) own.push_back(rules_.size());
     }
   }
-  for (const std::string& actor : OG_TRY(words_at(groups, group))) {
-    rules_by_actor_[actor].push_back(rules_.size());
+  for (const Action action : rule.actions) {
+    (is_server_action(action) ? has_server_rules_ : has_graph_rules_) = true;
   }
-  rules_.push_back(std::move(added));
+  rules_.push_back(std::move(rule));
   return {};
 }
 
-std::optional<std::string_view> Policy::allowing_rule(std::string_view actor,
-                                                      const Access& access) const {
-  const auto found = rules_by_actor_.find(actor);
-  if (found == rules_by_actor_.end()) return std::nullopt;
-  const std::string_view branch =
-      scope_key(access.action) == "branch_scope" ? access.branch : access.target_branch;
-  const Branches kind =
-      protected_branches_.contains(branch) ? Branches::kProtected : Branches::kUnprotected;
-  for (const size_t index : found->second) {
-    const Rule& rule = rules_[index];
-    const bool in_scope = access.on_some_branch || rule.branches == Branches::kAny ||
-                          (!branch.empty() && rule.branches == kind);
-    const auto suffices = [&](Action granted) { return covers(granted, access.action); };
-    if (in_scope && std::ranges::any_of(rule.actions, suffices)) return rule.id;
+Policy::Rules Policy::rules_of(const Actor& actor) const {
+  Rules rules;
+  if (const auto found = rules_by_member_.find(actor.name); found != rules_by_member_.end()) {
+    rules.reserve(found->second.size());
+    for (const size_t index : found->second) rules.push_back(&rules_[index]);
   }
-  return std::nullopt;
+  for (const size_t index : rules_by_claims_) {
+    if (rules_[index].matches_claims(actor)) rules.push_back(&rules_[index]);
+  }
+  std::ranges::sort(rules);
+  return rules;
 }
 
-Status authorize(const Policy* policy, std::string_view actor, const Access& access) {
-  if (policy == nullptr) {
-    if (access.action == Action::kRead) return {};
-    if (access.action == Action::kGraphList) {
-      return fail(Reason::kForbidden,
-                  "'graph_list' needs a policy for the server: --policy, or in cluster.yaml one "
-                  "with applies_to: [cluster]");
-    }
-    return fail(Reason::kForbidden,
-                "with tokens and no policy the server allows only 'read', so '{}' is denied",
-                action_name(access.action));
+Policy::Rules Policy::allowing_rules(const Actor& actor, const Access& access) const {
+  const bool is_protected = protected_branches_.contains(judged_branch(access));
+  Rules rules = rules_of(actor);
+  std::erase_if(rules, [&](const PolicyRule* rule) {
+    return !rule->allows(actor.name, access, is_protected);
+  });
+  return rules;
+}
+
+Visibility Policy::visibility_of(const Rules& rules) const {
+  for (const PolicyRule* rule : rules) {
+    if (rules.size() == 1 || rule->visibility.is_everything()) return rule->visibility;
   }
-  if (policy->allowing_rule(actor, access)) return {};
-  if (policy == Policy::missing().get()) {
-    return fail(Reason::kForbidden,
-                "the graph has no policy, so '{}' is denied; name the graph in the applies_to of a "
-                "policy in cluster.yaml",
-                action_name(access.action));
+  const std::lock_guard lock(mutex_);
+  if (const auto known = visibility_by_rules_.find(rules); known != visibility_by_rules_.end()) {
+    return known->second;
   }
-  return fail(
-      Reason::kForbidden, "policy denied action '{}'{}{} for {}actor {}",
-      action_name(access.action),
-      access.branch.empty() ? "" : " on branch " + in_quotes(access.branch),
-      access.target_branch.empty() ? "" : " targeting branch " + in_quotes(access.target_branch),
-      policy->knows(actor) ? "" : "unknown ", in_quotes(actor));
+  if (visibility_by_rules_.size() >= kRememberedRuleSets) visibility_by_rules_.clear();
+  std::vector<Grant> grants;
+  for (const PolicyRule* rule : rules) grants.push_back(rule->grant);
+  return visibility_by_rules_[rules] = Visibility::of_grants(std::move(grants));
+}
+
+bool Policy::knows(const Actor& actor) const {
+  return rules_by_member_.contains(actor.name) || !rules_of(actor).empty();
+}
+
+Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Access& access) {
+  if (policy == nullptr && access.action == Action::kRead) return Visibility();
+  const Policy::Rules rules =
+      policy != nullptr ? policy->allowing_rules(actor, access) : Policy::Rules();
+  if (rules.empty()) return denial(why_denied(policy, actor, access), access);
+  if (policy->narrowing_fingerprint() == 0 || is_server_action(access.action)) return Visibility();
+
+  Visibility granted = policy->visibility_of(rules);
+  if (access.action == Action::kRead || !access.query.empty()) return granted;
+  const Policy::Rules reading = policy->allowing_rules(
+      actor, {Action::kRead, judged_branch(access), "", access.on_some_branch});
+  return reading.empty() ? granted : granted.within(policy->visibility_of(reading));
+}
+
+Failure denial(const Error& error, const Access& access) {
+  Json asked = Json::object({{"action", action_name(access.action)}});
+  if (!access.branch.empty()) asked.set("branch", access.branch);
+  if (!access.target_branch.empty()) asked.set("target_branch", access.target_branch);
+  if (!access.query.empty()) asked.set("query", access.query);
+  return Failure(error.with(kDeniedDetail, std::move(asked)));
 }
 
 }  // namespace omnigraph

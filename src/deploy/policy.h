@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
-#include <optional>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,18 +11,16 @@
 
 #include "base/error.h"
 #include "base/hash_map.h"
-#include "deploy/access.h"
+#include "deploy/policy_rule.h"
 
 namespace omnigraph {
 
-// As policies spell them, in the order of Action.
-std::span<const std::string_view> action_names();
-std::string_view action_name(Action action);
-Result<Action> parse_action(std::string_view name);
-
-// Who may do what, on one graph or on a server as a whole. What no rule allows is denied.
+// Who may do what, on one graph or on a server as a whole. What no rule allows is denied. Safe to
+// share between threads.
 class Policy {
  public:
+  using Rules = std::vector<const PolicyRule*>;
+
   // Omnigraph's YAML. Anything unknown in it is kInvalidInput, naming `file` and the place.
   static Result<std::shared_ptr<const Policy>> parse(std::string_view text, std::string_view file);
 
@@ -29,34 +28,44 @@ class Policy {
   // to graphs: those of every other graph would reach this one.
   static const std::shared_ptr<const Policy>& missing();
 
-  // The id of the first rule that allows this, if one does.
-  std::optional<std::string_view> allowing_rule(std::string_view actor, const Access& access) const;
-  bool knows(std::string_view actor) const { return rules_by_actor_.contains(actor); }
-  size_t actor_count() const { return rules_by_actor_.size(); }
-  size_t rule_count() const { return rules_.size(); }
+  // Both in the file's order.
+  Rules rules_of(const Actor& actor) const;
+  Rules allowing_rules(const Actor& actor, const Access& access) const;
+  // What these rules show together.
+  Visibility visibility_of(const Rules& rules) const;
+
+  bool knows(const Actor& actor) const;
+  size_t actor_count() const { return rules_by_member_.size(); }
+  std::span<const PolicyRule> rules() const { return rules_; }
+  // Of its text; 0 if no rule has `types`, `hide` or `queries`.
+  uint64_t narrowing_fingerprint() const { return narrowing_fingerprint_; }
 
   bool has_graph_rules() const { return has_graph_rules_; }
   bool has_server_rules() const { return has_server_rules_; }
 
  private:
-  enum class Branches : uint8_t { kAny, kProtected, kUnprotected };
-  struct Rule {
-    std::string id;
-    std::vector<Action> actions;
-    Branches branches = Branches::kAny;
-  };
-
   Status read(const Json& document);
-  Status add_rule(const Json& rule, const Json& groups);
+  Status add_rule(const Json& text, const Json& groups);
 
-  std::vector<Rule> rules_;
-  StringMap<std::vector<size_t>> rules_by_actor_;
+  std::vector<PolicyRule> rules_;
+  StringMap<std::vector<size_t>> rules_by_member_;
+  std::vector<size_t> rules_by_claims_;
   StringSet protected_branches_;
   bool has_graph_rules_ = false;
   bool has_server_rules_ = false;
+  uint64_t narrowing_fingerprint_ = 0;
+
+  // A Visibility remembers the schemas that it has narrowed, so each is made once.
+  mutable std::mutex mutex_;
+  mutable std::map<Rules, Visibility> visibility_by_rules_;
 };
 
-// kForbidden unless the policy allows this. With no policy, an actor may only read.
-Status authorize(const Policy* policy, std::string_view actor, const Access& access);
+// The types and properties to which the actor may do this, or else a denial. What its `read` rules
+// hide on a branch is hidden from its other actions there too, except from the stored queries that
+// a rule names. With no policy, an actor may only read.
+Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Access& access);
+
+// The error with the detail kDeniedDetail, which says what was asked for.
+Failure denial(const Error& error, const Access& access);
 
 }  // namespace omnigraph

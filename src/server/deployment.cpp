@@ -76,11 +76,36 @@ Result<const ServedGraph*> Deployment::find(std::string_view id) const {
   return &found->second;
 }
 
-Status Deployment::allow(std::string_view id, std::string_view actor, const Access& access) const {
+Result<Visibility> Deployment::allow(std::string_view id, const Actor& actor,
+                                     const Access& access) const {
   const Policy* policy = id.empty() ? server_policy.get() : OG_TRY(find(id))->policy.get();
-  OG_TRY(authorize(policy, actor, access));
+  Visibility visibility = OG_TRY(authorize(policy, actor, access));
   const auto newer = newer_policies.find(id);
-  return newer == newer_policies.end() ? Status() : authorize(newer->second.get(), actor, access);
+  if (newer == newer_policies.end()) return visibility;
+  return visibility.within(OG_TRY(authorize(newer->second.get(), actor, access)));
+}
+
+Result<Visibility> Deployment::allow_still(const Deployment& earlier, std::string_view id,
+                                           const Actor& actor, const Access& access) const {
+  Visibility now = OG_TRY(allow(id, actor, access));
+  if (&earlier == this || now.is_everything()) return now;
+  const Result<Visibility> then = earlier.allow(id, actor, access);
+  if (then && then->fingerprint() == now.fingerprint()) return now;
+  return denial(make_error(Reason::kForbidden,
+                           "the types and properties that actor {} may use have changed since the "
+                           "request began; make it again",
+                           in_quotes(actor.name)),
+                access);
+}
+
+uint64_t Deployment::narrowing_fingerprint(std::string_view id) const {
+  const auto of = [](const std::shared_ptr<const Policy>& policy) {
+    return policy ? policy->narrowing_fingerprint() : 0;
+  };
+  const auto served = graphs.find(id);
+  const auto newer = newer_policies.find(id);
+  return (served != graphs.end() ? of(served->second.policy) : 0) +
+         (newer != newer_policies.end() ? 2 * of(newer->second) : 0);
 }
 
 Deployer::Deployer(const ServerOptions& options, DatabaseOptions database_options, ServerLog& log)

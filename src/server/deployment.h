@@ -42,9 +42,7 @@ struct ServedGraph {
   std::vector<std::string> blob_bases;  // of the external URIs that may be written
 
   // False if its policy does not mention the actor, who then need not learn its name.
-  bool admits(const std::optional<std::string>& actor) const {
-    return !policy || policy->knows(actor.value_or(""));
-  }
+  bool admits(const ActorPtr& actor) const { return !policy || (actor && policy->knows(*actor)); }
 };
 
 // What a server offers at one moment. Immutable once shared.
@@ -61,7 +59,13 @@ struct Deployment {
   // An empty id, or kOnlyGraph, stands for the only one.
   Result<const ServedGraph*> find(std::string_view id) const;
   // On the graph `id`, or with an empty one on the server as a whole.
-  Status allow(std::string_view id, std::string_view actor, const Access& access) const;
+  Result<Visibility> allow(std::string_view id, const Actor& actor, const Access& access) const;
+  // The same for a request that began under `earlier`. It has been checked against what it could
+  // see then, so it is refused if it would now be limited in another way.
+  Result<Visibility> allow_still(const Deployment& earlier, std::string_view id, const Actor& actor,
+                                 const Access& access) const;
+  // Differs between two servers if one would filter a request on the graph as the other would not.
+  uint64_t narrowing_fingerprint(std::string_view id) const;
 };
 
 // Builds deployments from the options, and replaces the current one only by one that works. Only

@@ -17,12 +17,14 @@ namespace omnigraph {
 namespace {
 
 // What a write depends on besides its request: a stored query's text, the limits that the
-// process's variables set, and what the cluster says of the graph. A server makes another's write
-// only if they agree on all that.
-uint64_t terms_of(std::span<const Script> scripts, uint64_t revision) {
+// process's variables set, what the cluster says of the graph, and what its policy hides. A server
+// makes another's write only if they agree on all that.
+uint64_t terms_of(std::span<const Script> scripts, const Deployment& deployment,
+                  std::string_view graph_id) {
   std::string terms;
   ByteWriter out(terms);
-  out.varint(revision);
+  out.varint(deployment.revision);
+  out.fixed(deployment.narrowing_fingerprint(graph_id));
   for (const Script& script : scripts) {
     out.fixed(hash64(script.source->text()));
     for (const SettingRow& setting : script.settings.show("all")) {
@@ -33,8 +35,25 @@ uint64_t terms_of(std::span<const Script> scripts, uint64_t revision) {
   return hash64(terms);
 }
 
+// By the actor's own right, and not by that of a stored query.
 bool may_read_branch(const Context& context, const Request& request) {
-  return context.allow({Action::kRead, request.text("branch")}).has_value();
+  return !context.authorizer || context.authorizer({Action::kRead, request.text("branch")});
+}
+
+void write_identity(ByteWriter& out, const ActorPtr& actor) {
+  out.byte(actor ? 1 : 0);
+  if (!actor) return;
+  out.sized(actor->name);
+  out.sized(actor->issuer);
+  out.varint(actor->groups.size());
+  for (const std::string& group : actor->groups) out.sized(group);
+}
+
+ActorPtr read_identity(ByteReader& in) {
+  if (in.byte() == 0) return nullptr;
+  Actor actor{std::string(in.sized()), std::string(in.sized())};
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) actor.groups.emplace_back(in.sized());
+  return std::make_shared<const Actor>(std::move(actor));
 }
 
 // A write that waits for work does so on the server that was called, which passes each try on.
@@ -49,7 +68,7 @@ Json one_try(const Request& request) {
 struct AdmittedRequest {
   std::string operation;
   Json fields;
-  std::optional<std::string> actor;
+  ActorPtr actor;
   bool may_read = false;
   Encoding encoding = Encoding::kDefault;
   uint64_t query_memory_bytes = 0;
@@ -61,7 +80,7 @@ struct AdmittedRequest {
     ByteWriter out(bytes);
     out.sized(request.operation().name);
     write_exact_json(out, request.has("wait") ? one_try(request) : request.given());
-    write_optional(out, context.actor);
+    write_identity(out, context.identity);
     out.byte(may_read_branch(context, request) ? 1 : 0);
     out.fixed(context.encoding);
     out.varint(context.query_memory_bytes);
@@ -74,7 +93,7 @@ struct AdmittedRequest {
     ByteReader in(bytes);
     AdmittedRequest admitted{.operation = std::string(in.sized()),
                              .fields = read_exact_json(in),
-                             .actor = read_optional_text(in),
+                             .actor = read_identity(in),
                              .may_read = in.byte() != 0,
                              .encoding = in.fixed<Encoding>(),
                              .query_memory_bytes = in.varint(),
@@ -152,11 +171,12 @@ Status FleetService::start() {
 
 decltype(Context::route_write) FleetService::write_routing(const Deployment& deployment) {
   if (!host_.network) return nullptr;
-  return [this, revision = deployment.revision](const Context& context, const Request& request,
-                                                std::span<const Script> scripts) {
+  return [this, &deployment](const Context& context, const Request& request,
+                             std::span<const Script> scripts) {
     const std::shared_ptr<FleetMember> member = member_for(context.database->shared_graph());
     if (!member->is_following(request.text("branch"))) return member->router(std::nullopt);
-    return member->router(AdmittedRequest::describe(context, request, terms_of(scripts, revision)));
+    return member->router(AdmittedRequest::describe(
+        context, request, terms_of(scripts, deployment, context.graph_id)));
   };
 }
 
@@ -187,27 +207,31 @@ void FleetService::take_on(Graph& graph, std::string_view described,
   });
   if (operation == nullptr || !operation->writes || served == deployment->graphs.end()) return;
   const Result<Request> request = Request::make(*operation, std::move(admitted->fields));
-  if (!request || admitted->actor.has_value() == deployment->tokens.empty()) return;
+  if (!request || (admitted->actor != nullptr) == deployment->tokens.empty()) return;
 
   Context context{.environment = host_.environment,
                   .database = served->second.database,
                   .graph_id = served->first,
-                  .actor = admitted->actor,
+                  .identity = admitted->actor,
                   .interrupt = {host_.environment.get(), host_.environment->steady_time()},
                   .query_memory_bytes = admitted->query_memory_bytes,
                   .encoding = admitted->encoding};
   if (admitted->query_timeout > Microseconds(0))
     context.interrupt.timeout = admitted->query_timeout;
   // The sender's policy has allowed the write, and this server's must too.
-  if (context.actor) {
-    context.authorizer = [deployment, id = served->first, actor = *context.actor](
-                             const Access& access) { return deployment->allow(id, actor, access); };
+  if (context.identity) {
+    context.actor = context.identity->name;
+    context.authorizer = [deployment, id = served->first,
+                          actor = context.identity](const Access& access) {
+      return deployment->allow(id, *actor, access);
+    };
   }
   if (may_read_branch(context, *request) != admitted->may_read) return;
-  context.route_write = [router = std::move(router), terms = admitted->terms,
-                         revision = deployment->revision](const Context&, const Request&,
-                                                          std::span<const Script> scripts) {
-    return terms_of(scripts, revision) == terms ? router : std::make_shared<DecliningRouter>();
+  context.route_write = [router = std::move(router), terms = admitted->terms, deployment](
+                            const Context& own, const Request&, std::span<const Script> scripts) {
+    return terms_of(scripts, *deployment, own.graph_id) == terms
+               ? router
+               : std::make_shared<DecliningRouter>();
   };
   const bool is_open = graph.is_open(request->text("branch"));
   if (is_open && operation->start != nullptr) return start_quietly(context, *request);

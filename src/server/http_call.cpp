@@ -9,6 +9,7 @@
 #include "api/errors.h"
 #include "base/exceptions.h"
 #include "base/limits.h"
+#include "branch/write_rights.h"
 #include "server/cross_site.h"
 #include "server/http/contract.h"
 #include "text/json_scanner.h"
@@ -47,10 +48,11 @@ Status HttpCall::admit() {
   if (deployment->tokens.empty()) {
     OG_TRY(refuse_cross_site(head(), service.options.allowed_hosts));
   } else {
-    actor = OG_TRY(deployment->tokens.authenticate(header("Authorization")));
+    std::string name = OG_TRY(deployment->tokens.authenticate(header("Authorization")));
+    actor = std::make_shared<const Actor>(Actor{std::move(name)});
   }
   OG_TRY(check_contract(head()));
-  OG_TRY(check_conditions(head(), actor));
+  OG_TRY(check_conditions(head(), actor_name()));
   return ticket.admit();
 }
 
@@ -108,6 +110,7 @@ void HttpCall::reply(Reply whole) {
 }
 
 void HttpCall::refuse(const Error& error) {
+  log_denial(error);
   record(http_status(error.reason()), &error);
   if (is_streaming()) return exchange->end_reply(false);
   Reply refusal = error_reply(error);
@@ -125,6 +128,21 @@ void HttpCall::begin_stream(Reply head) {
 void HttpCall::end_stream() {
   record(streamed_status_.value_or(200), nullptr);
   exchange->end_reply(true);
+}
+
+void HttpCall::log_denial(const Error& error) const {
+  const Json::Object* asked = error.details()[kDeniedDetail].as_object();
+  if (asked == nullptr) return;
+  Json members = Json::object({{"request_id", id_}, {"actor", actor_name()}, {"operation", label}});
+  if (!graph_id.empty()) members.set("graph", graph_id);
+  for (const auto& [key, name] : *asked) {
+    members.set(key, plain(name).substr(0, kMaxLoggedPathBytes));
+  }
+  service.log.write(LogLevel::kWarning, "denied", members);
+}
+
+std::optional<std::string> HttpCall::actor_name() const {
+  return actor ? std::optional(actor->name) : std::nullopt;
 }
 
 void HttpCall::add_headers(Reply& reply) {
@@ -149,7 +167,7 @@ void HttpCall::record(int status, const Error* error) {
   line.reserve(256);
   write_log_member(line, "request_id", id_);
   write_log_member(line, "client", exchange->carrier().peer_address());
-  if (actor) write_log_member(line, "actor", *actor);
+  if (actor) write_log_member(line, "actor", actor->name);
   write_log_member(line, "method", std::string_view(head().method).substr(0, kMaxRequestIdBytes));
   write_log_member(line, "path", head().path().substr(0, kMaxLoggedPathBytes));
   line.append(",\"status\":").append(std::to_string(status));

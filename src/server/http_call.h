@@ -34,13 +34,17 @@ class HttpCall : public std::enable_shared_from_this<HttpCall> {
   void begin_stream(Reply head);
   bool is_streaming() const { return streamed_status_.has_value(); }
   void end_stream();
+  // Logs the error if it is a policy's denial. refuse() does so by itself.
+  void log_denial(const Error& error) const;
+  std::optional<std::string> actor_name() const;
 
   Service& service;
   const std::shared_ptr<Exchange> exchange;
   const std::shared_ptr<const Deployment> deployment;
   Admission::Ticket ticket;
-  std::string_view label = "unknown";  // static text, for metrics
-  std::optional<std::string> actor;
+  std::string_view label = "unknown";            // static text, for metrics
+  ActorPtr actor;                                // null on an open server
+  mutable std::string_view graph_id;             // of the latest Context, for the log
   HeaderList reply_headers;                      // for whichever reply there will be
   Json (*refusal_body)(const Error&) = nullptr;  // for a protocol with errors of its own
 

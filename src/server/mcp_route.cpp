@@ -75,7 +75,7 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
                               const Streams& streams) {
     if (waited_) return replayed_ < query_lists_.size() ? query_lists_[replayed_++] : *waited_;
     auto ticket = std::make_unique<Admission::Ticket>(call_->service.admission);
-    if (request.may_write() && call_->actor) OG_TRY(ticket->admit_writer(*call_->actor));
+    if (request.may_write() && call_->actor) OG_TRY(ticket->admit_writer(call_->actor->name));
     if (request.is_endless()) {
       call_->exchange->carrier().dispatch([exchange = call_->exchange, &service = call_->service] {
         exchange->mark_endless();

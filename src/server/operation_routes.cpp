@@ -177,7 +177,7 @@ Status serve_operation_route(HttpCall& call) {
   OG_TRY(call.admit());
   const ServedGraph* graph = nullptr;
   if (!match.graph_id.empty()) graph = OG_TRY(call.deployment->find(match.graph_id));
-  if (call.actor && is_write(match, graph)) OG_TRY(call.ticket.admit_writer(*call.actor));
+  if (call.actor && is_write(match, graph)) OG_TRY(call.ticket.admit_writer(call.actor->name));
   std::make_shared<OperationCall>(call, std::move(match), graph)->begin();
   return {};
 }

@@ -41,7 +41,7 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
   MutationOptions options{context.encoding, may_read};
   options.wait = request.duration("wait").value_or(Microseconds(0));
   if (options.wait > Microseconds(0) && context.authorizer) {
-    options.is_still_allowed = [allow = context.authorizer, branch,
+    options.is_still_allowed = [allow = context.detached_allow(), branch,
                                 shows_rows = may_read.has_value()]() -> Status {
       OG_TRY(allow({Action::kChange, branch}));
       return shows_rows ? allow({Action::kRead, branch}) : Status();

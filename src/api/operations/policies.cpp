@@ -77,13 +77,13 @@ Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& questi
   const std::string action = OG_TRY(word_at(question, "action"));
   const Access access{OG_TRY(parse_action(action)), branch, target};
   const std::shared_ptr<const Policy> policy = OG_TRY(policies.governing(access.action));
-  const Status allowed = authorize(policy.get(), actor, access);
-  return Json::object(
-      {{"decision", allowed ? "allow" : "deny"},
-       {"matched_rule", policy ? Json(policy->allowing_rule(actor, access)) : Json()},
-       {"message",
-        allowed ? fmt::format("policy allowed action '{}' for actor {}", action, in_quotes(actor))
-                : allowed.error().message()}});
+  const Result<Visibility> allowed = authorize(policy.get(), {actor}, access);
+  const Policy::Rules rules = policy ? policy->allowing_rules({actor}, access) : Policy::Rules();
+  return Json::object({{"decision", allowed ? "allow" : "deny"},
+                       {"matched_rule", rules.empty() ? Json() : Json(rules.front()->id)},
+                       {"message", allowed ? fmt::format("policy allowed action '{}' for actor {}",
+                                                         action, in_quotes(actor))
+                                           : allowed.error().message()}});
 }
 
 Result<Json> validate_policies(Context& context, const Request& request) {
@@ -92,7 +92,7 @@ Result<Json> validate_policies(Context& context, const Request& request) {
   Json policies = Json::array();
   for (const auto& [file, policy] : chosen.all) {
     policies.push(Json::object(
-        {{"file", file}, {"actors", policy->actor_count()}, {"rules", policy->rule_count()}}));
+        {{"file", file}, {"actors", policy->actor_count()}, {"rules", policy->rules().size()}}));
   }
   return Json::object({{"ok", true}, {"policies", std::move(policies)}});
 }

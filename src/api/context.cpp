@@ -1,0 +1,52 @@
+#include "api/context.h"
+
+#include "api/operation.h"
+#include "deploy/policy.h"
+
+namespace omnigraph {
+namespace {
+
+Result<Visibility> ask_policy(const Authorizer& authorizer, const Operation* operation,
+                              std::string_view granted_query, Access access) {
+  if (!authorizer) return Visibility();
+  if (!granted_query.empty() &&
+      (access.action == Action::kRead || access.action == Action::kChange)) {
+    access = {.action = Action::kInvokeQuery, .branch = access.branch, .query = granted_query};
+  }
+  Visibility visibility = OG_TRY(authorizer(access));
+  if (visibility.is_everything() || (operation != nullptr && operation->filters)) return visibility;
+  return denial(make_error(Reason::kForbidden,
+                           "policy denied action '{}': {} needs it for every type and property",
+                           action_name(access.action),
+                           operation != nullptr ? operation->name : "this request"),
+                access);
+}
+
+}  // namespace
+
+Status Context::allow(const Access& access) const {
+  OG_TRY(ask_policy(authorizer, operation, granted_query, access));
+  return {};
+}
+
+Result<Visibility> Context::visibility(const Access& access) const {
+  Visibility named = OG_TRY(ask_policy(authorizer, operation, granted_query, access));
+  if (named.is_everything()) return named;
+  return named.pinned_to(OG_TRY(graph().known_head("main"))->snapshot.shared_schema());
+}
+
+std::function<Status(const Access&)> Context::detached_allow() const {
+  if (!authorizer) return nullptr;
+  return [ask = authorizer, running = operation,
+          query = granted_query](const Access& access) -> Status {
+    OG_TRY(ask_policy(ask, running, query, access));
+    return {};
+  };
+}
+
+MayRead Context::may_read() const {
+  if (!authorizer) return nullptr;
+  return [ask = detached_allow()](std::string_view branch) { return ask({Action::kRead, branch}); };
+}
+
+}  // namespace omnigraph

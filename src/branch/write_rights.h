@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "branch/write.h"
+
+namespace omnigraph {
+
+// The detail of an error that is a policy's denial: the action and what it was for. It is for the
+// server's log, and no caller is shown it.
+inline constexpr std::string_view kDeniedDetail = "denied";
+
+// A denial unless the finished draft's changes are all within its options' `rights.writable`. Every
+// commit and every dry run passes here, so no kind of write has to judge itself. A row with a
+// property that is not writable must keep its value there, or if it is new get the default, and
+// cannot be deleted.
+Status check_write_rights(const Draft& draft);
+
+// The denial of a write to this type. Its message names the type only if the caller can see it.
+Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const EntityType& type);
+
+}  // namespace omnigraph
