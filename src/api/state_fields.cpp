@@ -67,6 +67,15 @@ Result<BranchStatePtr> read_state(const Context& context, const Request& request
   return context.state_read;
 }
 
+Result<Visibility> visibility_of(const Context& context, const Request& request,
+                                 const BranchState& state, Action action) {
+  if (request.has("snapshot")) return context.visibility({action, state.commit.branch});
+  const std::string& branch = request.text("branch");
+  Visibility of_branch = OG_TRY(context.visibility({action, branch}));
+  if (!request.has("at") || state.commit.branch == branch) return of_branch;
+  return of_branch.within(OG_TRY(context.visibility({action, state.commit.branch})));
+}
+
 Result<Ulid> parse_commit_id(std::string_view text) {
   if (const auto id = Ulid::parse(text)) return *id;
   return fail(Reason::kNotFound, "commit {} not found: an id has {} digits and capital letters",

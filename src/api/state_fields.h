@@ -19,6 +19,9 @@ std::vector<Field> branch_pair_fields();
 std::vector<Field> state_fields();
 Result<BranchStatePtr> read_state(const Context& context, const Request& request,
                                   Action action = Action::kRead);
+// What the caller may see of the state that read_state() gave.
+Result<Visibility> visibility_of(const Context& context, const Request& request,
+                                 const BranchState& state, Action action = Action::kRead);
 
 // Text that cannot be a commit's id is kNotFound, like an unknown one.
 Result<Ulid> parse_commit_id(std::string_view text);
