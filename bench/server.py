@@ -21,6 +21,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+from jwt.algorithms import RSAAlgorithm
+
 from harness.postgres import postgres
 
 CLIENTS = 64
@@ -30,6 +34,14 @@ SCHEMA = "node Task { slug: String @key\n owner: String?\n epoch: I64 }"
 POLICY = """version: 1
 groups: { agents: [default] }
 rules: [{ id: work, allow: { actors: { group: agents }, actions: [read, change] } }]"""
+STORED_CLAIM = """query claim($slug: String, $seen: I64) {
+  update Task set { owner: actor(), epoch: $seen + 1 } where slug = $slug if epoch = $seen }"""
+STORED_ONLY_POLICY = """version: 1
+groups: { agents: [default] }
+rules:
+  - { id: named, allow: { actors: { group: agents }, actions: [invoke_query], queries: [claim] } }
+  - id: signed-in
+    allow: { actors: { issuer_group: agents }, actions: [invoke_query], queries: [claim] }"""
 PGBENCH = {
     "claim": """\\set i :n * {clients} + :client_id
 \\set n :n + 1
@@ -43,6 +55,17 @@ update task set owner = 'default', epoch = :seen + 1 where slug = :slug and epoc
 def processor_ticks() -> list[int]:
     """Time by kind since boot. The last is what a virtual machine's host has withheld."""
     return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
+
+
+def signed_token(trust_file: Path) -> str:
+    """A token of the size that Keycloak gives, and the file with which a server trusts it."""
+    key = rsa.generate_private_key(65537, 2048)
+    names = {"iss": "https://login.example.com", "aud": "graph", "sub": "worker"}
+    trust = {"version": 1, "issuer": names["iss"], "audience": names["aud"]}
+    jwk = RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
+    trust_file.write_text(json.dumps({**trust, "groups_claim": "groups", "keys": [jwk]}))
+    groups = ["agents", *(f"another-group-{number}" for number in range(20))]
+    return jwt.encode({**names, "groups": groups, "exp": time.time() + 86400}, key, "RS256")
 
 
 @dataclass
@@ -85,10 +108,12 @@ class Bench:
             subprocess.check_output(command, input=text, text=True, env=env)
 
     @contextmanager
-    def server(self, store: str, env: dict[str, str]) -> Iterator[str]:
+    def server(
+        self, store: str, env: dict[str, str], *more: str, rules: str = POLICY
+    ) -> Iterator[str]:
         policy = self.scratch / "policy.yaml"
-        policy.write_text(POLICY)
-        flags = ["--store", store, "--policy", str(policy), "--bind", "127.0.0.1:0"]
+        policy.write_text(rules)
+        flags = ["--store", store, "--policy", str(policy), "--bind", "127.0.0.1:0", *more]
         with subprocess.Popen(
             [str(self.programs / "omnigraph-server"), *flags],
             env={**env, "OMNIGRAPH_SERVER_BEARER_TOKEN": "bench"},
@@ -105,12 +130,14 @@ class Bench:
                 process.kill()
 
     def wrk(
-        self, url: str, work: str, clients: int, rows: range, seconds: int
+        self, url: str, work: str, clients: int, rows: range, seconds: int, token: str = "bench"
     ) -> subprocess.Popen[str]:
         load = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "60s"]
         script = ["-s", str(Path(__file__).with_suffix(".lua"))]
         command = ["wrk", *load, *script, url, "--", work, str(rows.start), str(len(rows))]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env={**os.environ, "BENCH_TOKEN": token}
+        )
 
     def postgres_rates(self) -> dict[str, float]:
         rates = {}
@@ -156,6 +183,36 @@ class Bench:
             print(f"| {work} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} | {ratios} |")
         print(f"The host took {ticks[-1] / sum(ticks):.0%} of this machine's time.")
 
+    def claim_rate(self, work: str, token: str, rules: str, *flags: str) -> float:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as directory:
+            store = f"{directory}/local.omni"
+            self.create(store, {})
+            os.sync()
+            with self.server(store, {}, *flags, rules=rules) as url:
+                client = self.wrk(url, work, CLIENTS, range(self.rows), self.seconds, token)
+                return Outcome.of(client).rate
+
+    def sign_in(self) -> None:
+        trust, queries = self.scratch / "trust.json", self.scratch / "claim.gq"
+        token = signed_token(trust)
+        queries.write_text(STORED_CLAIM)
+        flags = ("--oidc-identity-trust", str(trust), "--queries", str(queries))
+        cases = {
+            "a static token, any query": ("claim", "bench", POLICY),
+            "a static token, stored queries only": ("stored_claim", "bench", STORED_ONLY_POLICY),
+            "a JWT, stored queries only": ("stored_claim", token, STORED_ONLY_POLICY),
+        }
+        rounds = [
+            [self.claim_rate(*case, *flags) for case in cases.values()] for _ in range(LOCAL_ROUNDS)
+        ]
+        print(f"| {CLIENTS} clients claim with | a second | of the first | by round |")
+        print("|---|---|---|---|")
+        medians = [statistics.median(rates) for rates in zip(*rounds, strict=True)]
+        for place, (name, rate) in enumerate(zip(cases, medians, strict=True)):
+            ratios = ", ".join(f"{one[place] / one[0]:.2f}" for one in rounds)
+            print(f"| {name} | {rate:,.0f} | {rate / medians[0]:.2f} | {ratios} |")
+        print(f"The JWT has {len(token):,} bytes.")
+
     def soak(self, seconds: int) -> None:
         store = str(self.scratch / "soak.omni")
         self.create(store, {})
@@ -186,7 +243,7 @@ def prepare_for_wrk() -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["local", "soak"])
+    parser.add_argument("--only", choices=["local", "sign-in", "soak"])
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--seconds", type=int, default=10, help="of each rate's measurement")
     parser.add_argument("--soak-seconds", type=int, default=600)
@@ -196,6 +253,7 @@ def main() -> None:
         bench = Bench(Path(scratch), programs, options.rows, options.seconds)
         parts: dict[str, Callable[[], None]] = {
             "local": bench.local,
+            "sign-in": bench.sign_in,
             "soak": lambda: bench.soak(options.soak_seconds),
         }
         for name, part in parts.items():

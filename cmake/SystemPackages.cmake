@@ -7,7 +7,7 @@ set(system_packages
     libsimdjson-dev simdjson.h  libssl-dev openssl/ssl.h  libstemmer-dev libstemmer.h
     libutf8proc-dev utf8proc.h  libxxhash-dev xxhash.h  libyaml-cpp-dev yaml-cpp/yaml.h
     libzstd-dev zstd.h  zlib1g-dev zlib.h  libjs-codemirror lib/codemirror.js  node-diff diff.js
-    python3-xstatic-dagre dagre.min.js)
+    python3-xstatic-dagre dagre.min.js  libcjose-dev cjose/jws.h  libjansson-dev jansson.h)
 set(script_directories
     /usr/share/javascript/d3  /usr/share/javascript/codemirror  /usr/share/nodejs/diff/dist
     /usr/lib/python3/dist-packages/xstatic/pkg/dagre/data)

@@ -132,15 +132,17 @@ class RenumberingSink final : public ByteSink {
 
 }  // namespace
 
-std::unique_ptr<ByteSource> empty_line_batch() { return std::make_unique<LineBatch>(""); }
+std::unique_ptr<ByteSource> line_batch(std::string lines) {
+  return std::make_unique<LineBatch>(std::move(lines));
+}
 
 Status send_in_line_batches(ByteSource& input, ByteSink& output, const SendLineBatch& send) {
   LineGatherer gatherer(input);
   RenumberingSink acknowledgements(output);
   while (true) {
-    std::string batch = OG_TRY(gatherer.next_batch());
+    const std::string batch = OG_TRY(gatherer.next_batch());
     if (batch.empty()) return {};
-    OG_TRY(send(std::make_unique<LineBatch>(std::move(batch)), acknowledgements));
+    OG_TRY(send(batch, acknowledgements));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -16,10 +17,9 @@ namespace omnigraph {
 // there answers with a header of this name.
 inline constexpr std::string_view kDirectHeader = "Omnigraph-Direct";
 
-std::unique_ptr<ByteSource> empty_line_batch();
+std::unique_ptr<ByteSource> line_batch(std::string lines);
 
-using SendLineBatch =
-    std::function<Status(std::unique_ptr<ByteSource> lines, ByteSink& acknowledgements)>;
+using SendLineBatch = std::function<Status(const std::string& lines, ByteSink& acknowledgements)>;
 
 // Sends the lines of `input` as they arrive, one batch at a time: those that arrive during a
 // request share the next. `output` gets the acknowledgements, numbered as those of one stream.

@@ -13,6 +13,7 @@
 #include "api/http_binding.h"
 #include "api/json_text.h"
 #include "api/line_batches.h"
+#include "api/oauth.h"
 #include "api/row_lines.h"
 #include "api/streamed_reply.h"
 #include "arrow/ipc.h"
@@ -155,6 +156,53 @@ bool is_passing(const Error& error) {
          error.reason() == Reason::kCancelled;
 }
 
+Result<HttpRequest> http_request(const Operation& operation, const Streams& streams,
+                                 const std::string& token) {
+  const Route& route = operation.routes.front();
+  HttpRequest http{.method = std::string(route.method)};
+  if (!token.empty()) http.headers.push_back({"Authorization", "Bearer " + token});
+  if (streams.expected_actor) {
+    http.headers.push_back({std::string(kIfActorHeader), *streams.expected_actor});
+  }
+  http.cancelled = streams.cancelled;
+  if (route.body == Body::kJson) http.headers.push_back({"Content-Type", "application/json"});
+  if (is_answered_while_sent(operation)) {
+    http.headers.push_back({"Connection", std::string(kDirectHeader)});
+  }
+  if (operation.input) {
+    OG_ASSERT(route.body == Body::kRaw);
+    http.headers.push_back({"Content-Type", std::string(operation.input->media_type)});
+    std::unique_ptr<ByteSource> input = OG_TRY(streams.open_input());
+    http.body_source = std::make_shared<UploadSource>(std::move(input), streams.progress);
+  }
+  return http;
+}
+
+bool has_outlived_token(const Result<Json>& result) {
+  return !result && result.error().details()[kTokenOutlived] == Json(true);
+}
+
+// Sent again, a poll of the feed that has no cursor could start later, and so miss commits.
+bool starts_anew(const Operation& operation, const Json& fields) {
+  return operation.find_field("cursor") != nullptr && fields["cursor"].is_null() &&
+         fields["page_token"].is_null();
+}
+
+// Passes lines on, and keeps the last.
+struct LastLineSink final : ByteSink {
+  explicit LastLineSink(ByteSink& to) : next(to) {}
+  Status write(std::string_view bytes) override {
+    if (bytes.empty()) return {};
+    if (line.ends_with('\n')) line.clear();
+    const size_t start = bytes.substr(0, bytes.size() - 1).rfind('\n') + 1;
+    if (start > 0) line.clear();
+    line += bytes.substr(start);
+    return next.write(bytes);
+  }
+  ByteSink& next;
+  std::string line;
+};
+
 }  // namespace
 
 RemoteConnection::RemoteConnection(ServerAddress address, std::shared_ptr<Environment> environment)
@@ -173,6 +221,7 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   if (is_answered_while_sent(operation)) return stream(request, graph, streams);
   if (request.may_write()) return write(request, graph, streams);
   if (operation.find_field("offset") != nullptr) return download(request, graph, streams);
+  if (address_.renewed_token && operation.endless) return follow(request, graph, streams);
   return attempt(operation, graph, request.given(), streams).result;
 }
 
@@ -217,33 +266,55 @@ Result<std::string> RemoteConnection::graph_id() {
               fmt::join(*ids, ", "));
 }
 
-Result<HttpRequest> RemoteConnection::http_request(const Operation& operation,
-                                                   const Streams& streams) {
-  const Route& route = operation.routes.front();
-  HttpRequest http{.method = std::string(route.method)};
-  if (!address_.token.empty())
-    http.headers.push_back({"Authorization", "Bearer " + address_.token});
-  if (streams.expected_actor) {
-    http.headers.push_back({std::string(kIfActorHeader), *streams.expected_actor});
+// The server ends a feed when its token expires, and the last page says where to go on.
+Result<Json> RemoteConnection::follow(const Request& request, const std::string& graph,
+                                      Streams streams) {
+  LastLineSink pages(*streams.output);
+  streams.output = &pages;
+  for (Json fields = request.given();;) {
+    Result<Json> result = attempt(request.operation(), graph, fields, streams).result;
+    if (!has_outlived_token(result)) return result;
+    const Json page = read_json_text(std::exchange(pages.line, {}), 1);
+    if (page["cursor"].is_null() && page["next_page_token"].is_null()) return result;
+    for (const std::string_view position : {"start", "cursor", "page_token"})
+      fields.erase(position);
+    if (const Json* rest_of_commit = page.find("next_page_token")) {
+      fields.set("page_token", *rest_of_commit);
+    } else {
+      fields.set("cursor", page["cursor"]);
+    }
   }
-  http.cancelled = streams.cancelled;
-  if (route.body == Body::kJson) http.headers.push_back({"Content-Type", "application/json"});
-  if (is_answered_while_sent(operation)) {
-    http.headers.push_back({"Connection", std::string(kDirectHeader)});
-  }
-  if (operation.input) {
-    OG_ASSERT(route.body == Body::kRaw);
-    http.headers.push_back({"Content-Type", std::string(operation.input->media_type)});
-    std::unique_ptr<ByteSource> input = OG_TRY(streams.open_input());
-    http.body_source = std::make_shared<UploadSource>(std::move(input), streams.progress);
-  }
-  return http;
 }
 
 RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
-                                                    const std::string& graph, const Json& fields,
+                                                    const std::string& graph, Json fields,
                                                     const Streams& streams) {
-  Result<HttpRequest> http = http_request(operation, streams);
+  if (!address_.renewed_token) return send(operation, graph, fields, streams, address_.token);
+  Result<std::string> token = address_.renewed_token("");
+  for (bool is_renewed = false; token; is_renewed = true) {
+    const Microseconds started = environment_->steady_time();
+    Attempt sent = send(operation, graph, fields, streams, *token);
+    // A token that was outlived had been accepted. If a new one is refused, so would the next be.
+    const bool was_outlived = has_outlived_token(sent.result);
+    if (!sent.was_turned_away || (was_outlived ? starts_anew(operation, fields) : is_renewed)) {
+      return sent;
+    }
+    if (const Result<Microseconds> wait = read_duration_value(fields["wait"])) {
+      const Microseconds left = *wait - (environment_->steady_time() - started);
+      fields.set("wait", fmt::format("{}ms", std::max<int64_t>(left / 1ms, 1)));
+    }
+    Result<std::string> renewed = address_.renewed_token(*token);
+    // Where the input cannot be read again, the new token serves the next call.
+    if (renewed && (*renewed == *token || (operation.input && !streams.input_repeats))) return sent;
+    token = std::move(renewed);
+  }
+  return {Failure(token.error())};
+}
+
+RemoteConnection::Attempt RemoteConnection::send(const Operation& operation,
+                                                 const std::string& graph, const Json& fields,
+                                                 const Streams& streams, const std::string& token) {
+  Result<HttpRequest> http = http_request(operation, streams, token);
   if (!http) return {Failure(http.error())};
   OutgoingRequest outgoing = unbind_request(operation, operation.routes.front(), graph, fields);
   http->url = address_.url + outgoing.target;
@@ -282,8 +353,11 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
     return {Failure(transfer_error(failure)), failure.may_have_been_sent && !cut_short};
   }
   if (http->on_body) response->body = std::move(refusal);
-  if (!is_success(*response))
-    return {Failure(reply_error(*response)), is_gateway_failure(*response)};
+  if (!is_success(*response)) {
+    return {.result = Failure(reply_error(*response)),
+            .undecided = is_gateway_failure(*response),
+            .was_turned_away = response->status == 401};
+  }
   if (rows && rows->is_in_lines()) return {rows->finish()};
   if (streams.arrow != nullptr && is_arrow(*response)) return {Json()};
   if (!streamed) {
@@ -301,22 +375,24 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
 
 Result<Json> RemoteConnection::stream(const Request& request, const std::string& graph,
                                       const Streams& streams) {
-  const auto send = [&](std::unique_ptr<ByteSource> lines, ByteSink& output) {
+  const auto send_lines = [&](const std::string& lines, ByteSink& output) {
     const Streams batch{
-        .open_input = [&]() -> Result<std::unique_ptr<ByteSource>> { return std::move(lines); },
+        .open_input = [&]() -> Result<std::unique_ptr<ByteSource>> { return line_batch(lines); },
+        .input_repeats = true,
         .output = &output,
         .expected_actor = streams.expected_actor,
         .cancelled = streams.cancelled};
     return attempt(request.operation(), graph, request.given(), batch);
   };
-  const Attempt probe = send(empty_line_batch(), *streams.output);
+  const Attempt probe = send_lines("", *streams.output);
   if (!probe.result) return probe.result;
-  if (probe.is_direct) return write(request, graph, streams);
+  // One long request would end when its token expires.
+  if (probe.is_direct && !address_.renewed_token) return write(request, graph, streams);
 
   UploadSource input(OG_TRY(streams.open_input()), streams.progress);
   bool has_sent = false;
-  const auto send_batch = [&](std::unique_ptr<ByteSource> lines, ByteSink& output) -> Status {
-    const Attempt sent = send(std::move(lines), output);
+  const auto send_batch = [&](const std::string& lines, ByteSink& output) -> Status {
+    const Attempt sent = send_lines(lines, output);
     const bool follows_others = std::exchange(has_sent, true);
     if (sent.result) return {};
     if (sent.undecided) return unknown_outcome(sent.result.error(), {});

@@ -25,7 +25,7 @@ constexpr ConfigSection kConfigSections[] = {
     {"operator", false, "actor"},
     {"defaults", false,
      "output table_max_column_width table_cell_layout server store default_graph"},
-    {"servers", true, "url ca_file", "url"},
+    {"servers", true, "url ca_file auth", "url"},
     {"clusters", true, "root", "root"},
     {"profiles", true, "server cluster store default_graph"},
     {"aliases", true, "server graph query args params format", "server query"},
@@ -37,7 +37,7 @@ Status check_config_value(const std::string& key, const Json& value) {
   if (key == "table_cell_layout") field.choices = {"truncate", "wrap"};
   if (key == "table_max_column_width") field.type = FieldType::kCount;
   if (key == "args") field.type = FieldType::kStrings;
-  if (key == "params") field.type = FieldType::kObject;
+  if (key == "params" || key == "auth") field.type = FieldType::kObject;
   // YAML reads a name such as 2026 as a number.
   const bool is_name = field.type == FieldType::kString && value.as_number();
   return value.is_null() ? Status() : check_value(field, is_name ? Json(value.text()) : value);
@@ -79,11 +79,11 @@ Status check_config_sections(const Json::Object& sections, std::vector<std::stri
   return {};
 }
 
+}  // namespace
+
 std::string with_home_expanded(const std::string& path) {
   return path == "~" || path.starts_with("~/") ? process_variable("HOME") + path.substr(1) : path;
 }
-
-}  // namespace
 
 std::string config_directory() {
   const std::string chosen = process_variable("OMNIGRAPH_HOME");

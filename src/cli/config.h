@@ -12,6 +12,7 @@ namespace omnigraph {
 
 // $OMNIGRAPH_HOME, or ~/.omnigraph. Empty if neither is known.
 std::string config_directory();
+std::string with_home_expanded(const std::string& path);
 
 // What a profile, or the defaults, address.
 struct ConfiguredScope {

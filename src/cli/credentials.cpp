@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -48,17 +49,29 @@ SplitCredentials split_credentials(std::string_view text, std::string_view serve
   return parts;
 }
 
-std::string token_in(std::string_view text, std::string_view server) {
-  for (const std::string_view line : split_credentials(text, server).own) {
+std::string value_in(std::span<const std::string_view> lines, std::string_view key) {
+  for (const std::string_view line : lines) {
     const size_t sign = line.find('=');
-    if (sign == std::string_view::npos || trim(line.substr(0, sign)) != "token") continue;
-    const std::string_view token = trim(line.substr(sign + 1));
-    const bool quoted = token.size() >= 2 && token.front() == token.back() &&
-                        (token.front() == '"' || token.front() == '\'');
-    return std::string(quoted ? token.substr(1, token.size() - 2) : token);
+    if (sign == std::string_view::npos || trim(line.substr(0, sign)) != key) continue;
+    const std::string_view value = trim(line.substr(sign + 1));
+    const bool quoted = value.size() >= 2 && value.front() == value.back() &&
+                        (value.front() == '"' || value.front() == '\'');
+    return std::string(quoted ? value.substr(1, value.size() - 2) : value);
   }
   return {};
 }
+
+Result<std::string> section_of(std::string_view server, const StoredCredential& credential) {
+  std::string text =
+      fmt::format("[{}]\ntoken = {}\n", server, OG_TRY(checked_token(credential.token)));
+  if (credential.granted_under.empty()) return text;
+  return text + fmt::format(
+                    "granted_under = {}\nrenew_at = {}\nexpires_at = {}\nrefresh_token = {}\n",
+                    credential.granted_under, credential.renew_at.count(),
+                    credential.expires_at.count(), OG_TRY(checked_token(credential.refresh_token)));
+}
+
+}  // namespace
 
 Result<std::string> checked_token(std::string_view token) {
   token = trim(token);
@@ -68,47 +81,60 @@ Result<std::string> checked_token(std::string_view token) {
   return fail(Reason::kInvalidInput, "the token holds a character that a header cannot carry");
 }
 
-}  // namespace
-
 Result<std::string> credentials_path() {
   const std::string directory = config_directory();
   if (directory.empty()) return fail(Reason::kInvalidInput, "set HOME or OMNIGRAPH_HOME");
   return directory + "/credentials";
 }
 
+std::string token_of_variable(std::string_view server) {
+  std::string variable = "OMNIGRAPH_TOKEN_";
+  for (const unsigned char each : server) {
+    variable += each == '-' ? '_' : static_cast<char>(std::toupper(each));
+  }
+  return std::string(trim(process_variable(variable)));
+}
+
+Result<StoredCredential> stored_credential(std::string_view server) {
+  const std::string text = OG_TRY(read_credentials(OG_TRY(credentials_path())));
+  const std::vector<std::string_view> lines = split_credentials(text, server).own;
+  const auto time = [&](std::string_view key) {
+    return std::chrono::seconds(parse_integer<uint32_t>(value_in(lines, key)).value_or(0));
+  };
+  return StoredCredential{value_in(lines, "token"), value_in(lines, "granted_under"),
+                          time("renew_at"), time("expires_at"), value_in(lines, "refresh_token")};
+}
+
 Result<std::string> find_token(const std::optional<std::string>& server) {
-  std::string token;
-  if (server) {
-    std::string variable = "OMNIGRAPH_TOKEN_";
-    for (const unsigned char each : *server) {
-      variable += each == '-' ? '_' : static_cast<char>(std::toupper(each));
-    }
-    token = trim(process_variable(variable));
-  }
-  if (server && token.empty()) {
-    const std::string path = OG_TRY(credentials_path());
-    token = token_in(OG_TRY(read_credentials(path)), *server);
-  }
+  std::string token = server ? token_of_variable(*server) : "";
+  if (server && token.empty()) token = OG_TRY(stored_credential(*server)).token;
   return checked_token(token.empty() ? process_variable("OMNIGRAPH_BEARER_TOKEN") : token);
 }
 
-Status store_token(std::string_view server, const std::optional<std::string>& token) {
+Result<CredentialsWriter> CredentialsWriter::lock(bool waits) {
+  CredentialsWriter writer;
+  writer.path_ = OG_TRY(credentials_path());
+  const std::string directory = parent_directory(writer.path_);
+  OG_TRY(make_directories(directory, 0700));
+  writer.lock_ = OG_TRY(File::open(directory, O_RDONLY | O_DIRECTORY));
+  if (::flock(writer.lock_.descriptor(), waits ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+    return file_failure("lock", directory);
+  }
+  return writer;
+}
+
+Status CredentialsWriter::store(std::string_view server,
+                                const std::optional<StoredCredential>& credential) const {
   const auto is_odd = [](unsigned char each) { return each <= ' ' || each == '[' || each == ']'; };
   if (std::ranges::any_of(server, is_odd)) {
     return fail(Reason::kInvalidInput, "a server's name holds no space or bracket: {}",
                 in_quotes(server));
   }
-  const std::string path = OG_TRY(credentials_path());
-  OG_TRY(make_directories(parent_directory(path), 0700));
-  // Two logins at once must not lose each other's tokens.
-  const File directory = OG_TRY(File::open(parent_directory(path), O_RDONLY | O_DIRECTORY));
-  if (::flock(directory.descriptor(), LOCK_EX) != 0) return file_failure("lock", directory.path());
-
-  const std::string stored = OG_TRY(read_credentials(path));
+  const std::string stored = OG_TRY(read_credentials(path_));
   std::string text = split_credentials(stored, server).others;
-  if (token) text += fmt::format("[{}]\ntoken = {}\n", server, OG_TRY(checked_token(*token)));
+  if (credential) text += OG_TRY(section_of(server, *credential));
   if (text == stored) return {};
-  const std::unique_ptr<OutputFile> file = OG_TRY(OutputFile::create(path, 0600));
+  const std::unique_ptr<OutputFile> file = OG_TRY(OutputFile::create(path_, 0600));
   OG_TRY(file->write(text));
   return file->finish();
 }

@@ -9,6 +9,7 @@
 #include "base/variables.h"
 #include "cli/commands.h"
 #include "cli/credentials.h"
+#include "cli/sign_in.h"
 #include "deploy/ledger.h"
 
 namespace omnigraph {
@@ -52,7 +53,11 @@ Result<ServerAddress> server_address(const ConfiguredScope& scope, const Operato
   // A server's own token goes only to its own URL.
   const auto name = is_http_url(scope.target) ? config.server_at(*url) : scope.target;
   ServerAddress address{*url, scope.default_graph};
-  address.token = OG_TRY(find_token(name));
+  if (name && signs_in(config, *name) && token_of_variable(*name).empty()) {
+    address.renewed_token = OG_TRY(renewed_token(config, *name, system_environment()));
+  } else {
+    address.token = OG_TRY(find_token(name));
+  }
   address.ca_file = process_variable("OMNIGRAPH_CA_FILE");
   if (name && address.ca_file.empty())
     address.ca_file = plain(config.section("servers")[*name]["ca_file"]);

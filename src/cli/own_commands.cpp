@@ -7,12 +7,24 @@
 #include "cli/config.h"
 #include "cli/credentials.h"
 #include "cli/help.h"
+#include "cli/sign_in.h"
 #include "cli/terminal.h"
 
 namespace omnigraph {
 namespace {
 
-Result<Json> log_in(Context&, const Request& request) {
+Status store_given_token(const Request& request) {
+  const std::string token =
+      request.has("token") ? request.text("token") : OG_TRY(read_secret("Token: "));
+  if (trim(token).empty()) {
+    return fail(Reason::kInvalidInput,
+                "no token is given: pipe it to standard input, or use --token");
+  }
+  const CredentialsWriter writer = OG_TRY(CredentialsWriter::lock());
+  return writer.store(request.text("name"), StoredCredential{token});
+}
+
+Result<Json> log_in(Context& context, const Request& request) {
   const std::string& server = request.text("name");
   if (is_http_url(server)) {
     return fail(Reason::kUsage,
@@ -21,13 +33,14 @@ Result<Json> log_in(Context&, const Request& request) {
                 config_directory());
   }
   const OperatorConfig config = OG_TRY(OperatorConfig::load());
-  const std::string token =
-      request.has("token") ? request.text("token") : OG_TRY(read_secret("Token: "));
-  if (trim(token).empty()) {
-    return fail(Reason::kInvalidInput,
-                "no token is given: pipe it to standard input, or use --token");
+  if (!signs_in(config, server)) {
+    OG_TRY(store_given_token(request));
+  } else if (request.has("token")) {
+    return fail(Reason::kUsage, "{} has 'auth' in the configuration, so it takes no --token",
+                in_quotes(server));
+  } else {
+    OG_TRY(sign_in(config, server, context.environment));
   }
-  OG_TRY(store_token(server, token));
 
   const bool declared = !config.section("servers")[server].is_null();
   Json result = Json::object(
@@ -42,7 +55,8 @@ Result<Json> log_in(Context&, const Request& request) {
 }
 
 Result<Json> log_out(Context&, const Request& request) {
-  OG_TRY(store_token(request.text("name"), std::nullopt));
+  const CredentialsWriter writer = OG_TRY(CredentialsWriter::lock());
+  OG_TRY(writer.store(request.text("name"), std::nullopt));
   return Json::object(
       {{"server", request.text("name")}, {"credentials_path", *credentials_path()}});
 }
@@ -104,8 +118,9 @@ void add_credential_commands(std::vector<Operation>& own) {
   own.push_back({
       .name = "login",
       .command = "login",
-      .summary = "Store the bearer token for a server",
-      .details = "Reads the token from standard input, and keeps it in ~/.omnigraph/credentials.",
+      .summary = "Sign in to a server, or store its bearer token",
+      .details = "Asks the identity provider if the server has 'auth' in the configuration, and "
+                 "else reads a token from standard input. Keeps it in ~/.omnigraph/credentials.",
       .example = "echo \"$TOKEN\" | omnigraph login prod",
       .scope = Scope::kNone,
       .fields = {server_name_field(),

@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-add_module(server omnigraph_mcp omnigraph_fleet OpenSSL::SSL CLI11::CLI11)
+add_module(server omnigraph_mcp omnigraph_fleet archive::cjose archive::jansson OpenSSL::SSL CLI11::CLI11)
 set_source_files_properties(http/network.cpp http/request_parser.cpp options.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -10,8 +10,9 @@ namespace omnigraph {
 namespace {
 
 // The first half of a policy can be valid, and allow more than the whole: a rule that is cut off
-// before its scope holds on every branch. So can half of a certificate chain, which clients would
-// then refuse. Half of a token file is never valid, so a revocation need not wait for its writer.
+// before its scope holds on every branch. The same goes for an issuer cut off before its required
+// claims, and clients would refuse half of a certificate chain. Half of a token file is never
+// valid, so a revocation need not wait for its writer.
 constexpr auto kWriterPatience = std::chrono::seconds(30);
 
 Result<std::string> as_saved_text(std::string_view bytes, std::string_view file) {
@@ -27,6 +28,13 @@ AccessFiles::AccessFiles(Service& service) : service_(service) {
     add("tokens", "tokens_refused", {*file}, {}, [this, path = *file](Contents bytes) -> Status {
       const std::string text = OG_TRY(as_saved_text(bytes[0], path));
       service_.deployer.replace_tokens(OG_TRY(BearerTokens::replacement_from_json(text, path)));
+      return {};
+    });
+  }
+  if (const std::string& path = service.options.trust_file; !path.empty()) {
+    add("trust", "trust_refused", {path}, kWriterPatience, [this, path](Contents bytes) -> Status {
+      const std::string text = OG_TRY(as_saved_text(bytes[0], path));
+      service_.deployer.replace_trust(OG_TRY(IdentityTrust::parse(text, path)));
       return {};
     });
   }
@@ -48,6 +56,8 @@ void AccessFiles::poll() {
   for (Source& source : sources_) {
     if (const auto changed = source.watch.poll()) take_up(source, *changed);
   }
+  if (const auto issuers = service_.deployer.current()->tokens.issuers)
+    issuers->fetch_keys_if_due();
 }
 
 void AccessFiles::reload() {

@@ -13,15 +13,15 @@
 
 namespace omnigraph {
 
-// Keeps a server's tokens, `--policy` and certificate in step with their files. Each is taken up by
-// itself and without a request to a store, so a revocation waits for no repair of anything else.
-// One that cannot be used is logged, and the old one stays. For one thread.
+// Keeps a server's tokens, issuers, `--policy` and certificate in step with their files. Each is
+// taken up by itself and without a request to a store, so a revocation waits for no repair of
+// anything else. One that cannot be used is logged, and the old one stays. For one thread.
 class AccessFiles {
  public:
   // To be made before the server first reads the files, so that no change falls between.
   explicit AccessFiles(Service& service);
 
-  // Takes up those that have changed.
+  // Takes up those that have changed, and has the issuers' keys fetched when that is due.
   void poll();
   // Takes up all, changed or not, each as soon as it is whole.
   void reload();

@@ -57,7 +57,9 @@ void Admission::Ticket::release() {
   if (body_bytes_ > 0) admission_.body_bytes_ -= std::exchange(body_bytes_, 0);
   if (!writer_.empty()) {
     const std::lock_guard lock(admission_.mutex_);
-    --admission_.writes_by_actor_[std::exchange(writer_, {})];
+    // An identity provider can bring any number of actors.
+    const auto writes = admission_.writes_by_actor_.find(std::exchange(writer_, {}));
+    if (--writes->second == 0) admission_.writes_by_actor_.erase(writes);
   }
   if (std::exchange(is_working_, false)) --admission_.working_;
   if (std::exchange(is_counted_, false)) --admission_.requests_;

@@ -13,4 +13,9 @@ namespace omnigraph {
 // among `allowed_hosts`, since whoever owns a name can point it here (DNS rebinding).
 Status refuse_cross_site(const RequestHead& request, std::span<const std::string> allowed_hosts);
 
+// MCP asks this even of a server with tokens. Refuses with kForbidden a request from a web page,
+// unless that is at one of the `allowed` URLs' origins or is this server's own under a private
+// name.
+Status refuse_foreign_origin(const RequestHead& request, std::span<const std::string> allowed);
+
 }  // namespace omnigraph

@@ -115,7 +115,27 @@ Status Deployer::start() {
   if (!options_.cluster.empty()) {
     ledger_ = OG_TRY(ClusterLedger::open(options_.cluster, database_options_.graph.environment));
   }
-  return deploy(OG_TRY(BearerTokens::from_environment()));
+  BearerTokens tokens = OG_TRY(BearerTokens::from_environment());
+  if (const std::string& path = options_.trust_file; !path.empty()) {
+    const std::string text = OG_TRY(read_text_file(path, kMaxSourceBytes));
+    tokens.issuers = issuers_of(OG_TRY(IdentityTrust::parse(text, path)), nullptr);
+    OG_TRY(tokens.check_actors());
+  }
+  return deploy(std::move(tokens));
+}
+
+std::shared_ptr<const Issuers> Deployer::issuers_of(IdentityTrust trust, const Issuers* before) {
+  const auto report = [&log = log_](const std::string& issuer, const Result<size_t>& key_count) {
+    if (key_count) {
+      log.write(LogLevel::kInfo, "issuer_keys",
+                Json::object({{"issuer", issuer}, {"keys", *key_count}}));
+    } else {
+      log.write(LogLevel::kError, "issuer_unavailable",
+                Json::object({{"issuer", issuer}, {"error", key_count.error().message()}}));
+    }
+  };
+  return std::make_shared<Issuers>(std::move(trust), before, database_options_.graph.environment,
+                                   report);
 }
 
 Status Deployer::poll() {
@@ -153,7 +173,15 @@ std::shared_ptr<const Deployment> Deployer::current() const {
 }
 
 void Deployer::replace_tokens(BearerTokens tokens) {
-  amend([&](Deployment& next) { next.tokens = std::move(tokens); });
+  amend([&](Deployment& next) {
+    tokens.issuers = next.tokens.issuers;
+    next.tokens = std::move(tokens);
+  });
+}
+
+void Deployer::replace_trust(IdentityTrust trust) {
+  const auto issuers = issuers_of(std::move(trust), current()->tokens.issuers.get());
+  amend([&](Deployment& next) { next.tokens.issuers = issuers; });
 }
 
 void Deployer::replace_policy(const std::shared_ptr<const Policy>& policy) {
@@ -181,7 +209,8 @@ Status Deployer::deploy(BearerTokens tokens) {
   next->tokens = std::move(tokens);
   if (next->tokens.empty() && !options_.is_open) {
     return fail(Reason::kInvalidInput,
-                "there are no bearer tokens: set OMNIGRAPH_SERVER_BEARER_TOKEN, or pass "
+                "there are no bearer tokens: set OMNIGRAPH_SERVER_BEARER_TOKEN, pass "
+                "--oidc-identity-trust, or pass "
                 "--unauthenticated to allow everything to everyone who can connect");
   }
   OG_TRY(ledger_ ? add_cluster(*next) : add_store(*next));

@@ -82,12 +82,15 @@ class Deployer {
   void reload();
   // Whether a poll costs a request to a bucket, and has no deployment to try again.
   bool may_rest() const { return ledger_ && ledger_->is_in_a_bucket() && !retry_at_; }
+  // The static ones.
   void replace_tokens(BearerTokens tokens);
+  void replace_trust(IdentityTrust trust);
   // Of a server that has a store rather than a cluster.
   void replace_policy(const std::shared_ptr<const Policy>& policy);
   std::shared_ptr<const Deployment> current() const;
 
  private:
+  std::shared_ptr<const Issuers> issuers_of(IdentityTrust trust, const Issuers* before);
   Status learn_of_revisions();
   void amend(const std::function<void(Deployment&)>& change);
   void publish(std::shared_ptr<Deployment> next);

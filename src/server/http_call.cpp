@@ -7,11 +7,14 @@
 #include <fmt/format.h>
 
 #include "api/errors.h"
+#include "api/oauth.h"
 #include "base/exceptions.h"
 #include "base/limits.h"
+#include "base/strings.h"
 #include "branch/write_rights.h"
 #include "server/cross_site.h"
 #include "server/http/contract.h"
+#include "server/protected_resource.h"
 #include "text/json_scanner.h"
 
 namespace omnigraph {
@@ -44,12 +47,39 @@ HttpCall::HttpCall(Service& owner, std::shared_ptr<Exchange> carried)
       started_(service.environment->steady_time()),
       id_(choose_request_id(head(), service)) {}
 
+std::shared_ptr<IssuerKeys> HttpCall::authenticate() {
+  if (deployment->tokens.empty()) return nullptr;
+  authenticated_at_ = service.environment->wall_time();
+  Authentication outcome =
+      deployment->tokens.authenticate(header("Authorization"), authenticated_at_);
+  credential_ = std::move(outcome.credential);
+  return std::move(outcome.keys_to_fetch);
+}
+
+Status HttpCall::check_token_again(const Deployment& current, Microseconds grace) const {
+  const Credential* standing = credential_->get();
+  std::shared_ptr<const Credential> again;
+  if (&current != deployment.get()) {
+    again = current.tokens.authenticate(header("Authorization"), authenticated_at_)
+                .credential.value_or(nullptr);
+    standing = again && *again->actor == *actor ? again.get() : nullptr;
+  }
+  if (standing == nullptr || (standing->key && standing->key->is_withdrawn())) {
+    return fail(Reason::kForbidden, "this token of actor {} has been revoked",
+                in_quotes(actor->name));
+  }
+  if (!standing->key || service.environment->wall_time() - grace < standing->expires_at) return {};
+  return Failure(make_error(Reason::kUnauthorized, "the token has expired during the request")
+                     .with(kTokenOutlived, true));
+}
+
 Status HttpCall::admit() {
   if (deployment->tokens.empty()) {
     OG_TRY(refuse_cross_site(head(), service.options.allowed_hosts));
   } else {
-    std::string name = OG_TRY(deployment->tokens.authenticate(header("Authorization")));
-    actor = std::make_shared<const Actor>(Actor{std::move(name)});
+    if (!credential_) return Failure(credential_.error());
+    OG_ASSERT(*credential_ != nullptr);
+    actor = (*credential_)->actor;
   }
   OG_TRY(check_contract(head()));
   OG_TRY(check_conditions(head(), actor_name()));
@@ -115,6 +145,9 @@ void HttpCall::refuse(const Error& error) {
   if (is_streaming()) return exchange->end_reply(false);
   Reply refusal = error_reply(error);
   if (refusal_body != nullptr) refusal.body = refusal_body(error).text();
+  if (const auto& issuers = deployment->tokens.issuers; issuers && refusal.status == 401) {
+    refusal.headers = {{"WWW-Authenticate", bearer_challenge(issuers->trust(), head())}};
+  }
   add_headers(refusal);
   exchange->reply(std::move(refusal));
 }

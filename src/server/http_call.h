@@ -20,6 +20,11 @@ class HttpCall : public std::enable_shared_from_this<HttpCall> {
   const RequestHead& head() const { return exchange->head(); }
   std::optional<std::string> header(std::string_view name) const { return head().header(name); }
 
+  // Checks the bearer token, for admit(). Gives the keys whose next fetch could overturn a refusal,
+  // after which it may be called again.
+  std::shared_ptr<IssuerKeys> authenticate();
+  // Fails if the token that was admitted has been revoked, or expired more than `grace` ago.
+  Status check_token_again(const Deployment& current, Microseconds grace) const;
   // Sets `actor`, or on an open server refuses a cross-site request. Then checks the headers of
   // server/http/contract.h, and takes a place among the requests being served.
   Status admit();
@@ -54,6 +59,8 @@ class HttpCall : public std::enable_shared_from_this<HttpCall> {
 
   const Microseconds started_;
   const std::string id_;
+  Microseconds authenticated_at_{0};  // wall time
+  Result<std::shared_ptr<const Credential>> credential_;
   std::optional<int> streamed_status_;
 };
 

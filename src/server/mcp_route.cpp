@@ -10,6 +10,7 @@
 #include "api/http_binding.h"
 #include "base/exceptions.h"
 #include "mcp/protocol.h"
+#include "server/cross_site.h"
 #include "server/routes.h"
 
 namespace omnigraph {
@@ -21,6 +22,17 @@ std::vector<std::string> graphs_open_to(const HttpCall& call) {
     if (graph.admits(call.actor)) ids.push_back(id);
   }
   return ids;
+}
+
+// An open server refuses other sites' requests on every route.
+Status check_origin(const HttpCall& call) {
+  const BearerTokens& tokens = call.deployment->tokens;
+  if (tokens.empty() || !call.header("Origin")) return {};
+  std::vector<std::string> allowed = call.service.options.allowed_origins;
+  if (tokens.issuers && !tokens.issuers->trust().url.empty()) {
+    allowed.push_back(tokens.issuers->trust().url);
+  }
+  return refuse_foreign_origin(call.head(), allowed);
 }
 
 // One POST. A mutation that waits for a row holds no thread: the message is left unanswered, and
@@ -82,7 +94,7 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
         if (service.is_draining) exchange->cancel();
       });
     }
-    Context context = call_->service.context_for(graph, *call_);
+    Context context = call_->service.context_for(graph, *call_, request);
     if (may_wait_ && request.may_write() && request.has("wait")) {
       context.interrupt.cancelled = call_->exchange->cancelled();
       Completion done = [self = shared_from_this()](Result<Json> result) {
@@ -137,6 +149,7 @@ Result<bool> serve_mcp_route(HttpCall& call) {
 
   call.label = "mcp";
   call.refusal_body = mcp_refusal;
+  OG_TRY(check_origin(call));
   OG_TRY(call.admit());
   if (call.head().method != "POST") return wrong_method(call.head(), "POST");
   // A misspelt parameter must not leave the tools that write within reach.

@@ -71,7 +71,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
       return false;
     }
     bound_ = std::move(*bound);
-    context_ = call_->service.context_for(graph_, *call_);
+    context_ = call_->service.context_for(graph_, *call_, bound_->request);
     context_.interrupt.cancelled = call_->exchange->cancelled();
     if (call_->header(kHttpApiHeader)) context_.encoding = Encoding::kGq2;
     return true;

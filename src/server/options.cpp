@@ -99,6 +99,11 @@ void declare_network(CLI::App& app, ServerOptions& options) {
   app.add_option("--allow-host", options.allowed_hosts,
                  "A DNS name under which a server without tokens answers.")
       ->type_name("NAME");
+  flags.text("--oidc-identity-trust", "FILE", "Accept the tokens of these identity providers.",
+             options.trust_file);
+  app.add_option("--allow-origin", options.allowed_origins,
+                 "The origin of a web page that may call /mcp with a token.")
+      ->type_name("URL");
 }
 
 void declare_peers(CLI::App& app, ServerOptions& options) {
@@ -163,7 +168,8 @@ Result<std::optional<ServerOptions>> parse_server_options(int count, const char*
                         log_level);
   app.set_version_flag("--version", fmt::format("omnigraph-server {}", release_version()));
   app.footer(
-      "Tokens come from OMNIGRAPH_SERVER_BEARER_TOKENS_FILE, _TOKENS_JSON or _TOKEN.\n\n"
+      "Tokens come from OMNIGRAPH_SERVER_BEARER_TOKENS_FILE, _TOKENS_JSON or _TOKEN,\n"
+      "and from the issuers of --oidc-identity-trust.\n\n"
       "Example:\n  omnigraph-server --store tasks.omni --unauthenticated");
   try {
     app.parse(count, arguments);
@@ -186,6 +192,11 @@ Result<std::optional<ServerOptions>> parse_server_options(int count, const char*
     return fail(Reason::kUsage, "{}", valid.error().message());
   }
   OG_TRY(check_peer_options(options));
+  if (!options.trust_file.empty() && !options.store.empty() && options.policy_file.empty()) {
+    return fail(
+        Reason::kUsage,
+        "--oidc-identity-trust needs --policy, or all who can sign in could read the graph");
+  }
   options.http.threads = std::min<size_t>(options.http.threads, 1024);
   return options;
 }

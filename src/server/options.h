@@ -23,8 +23,10 @@ struct ServerOptions {
   bool requires_all_graphs = false;
   bool allows_reads_without_policy = false;
 
-  bool is_open = false;  // no tokens, and everything is allowed
+  bool is_open = false;    // no tokens, and everything is allowed
+  std::string trust_file;  // names the issuers whose tokens count
   std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;  // of web pages that may call /mcp with a token
 
   // For other servers on the same bucket. See docs/fleet.md.
   std::string peer_bind;         // by default any free port of the host that `http` listens on

@@ -10,6 +10,7 @@
 #include "server/http/contract.h"
 #include "server/memory.h"
 #include "server/openapi.h"
+#include "server/protected_resource.h"
 #include "server/routes.h"
 #include "server/static_files.h"
 
@@ -121,10 +122,26 @@ Reply static_file_reply(const StaticFile& file) {
   return reply;
 }
 
+Status serve_resource_metadata(HttpCall& call, const IdentityTrust& trust) {
+  const RequestHead& request = call.head();
+  call.label = "resource_metadata";
+  if (request.method != "GET" && request.method != "HEAD")
+    return wrong_method(request, "GET, HEAD");
+  const Json metadata =
+      OG_TRY(resource_metadata(trust, request.path().substr(kResourceMetadataPath.size())));
+  call.reply({.body = metadata.text()});
+  return {};
+}
+
 }  // namespace
 
 Result<bool> serve_public_route(HttpCall& call) {
   const RequestHead& request = call.head();
+  if (const auto& issuers = call.deployment->tokens.issuers;
+      issuers && request.path().starts_with(kResourceMetadataPath)) {
+    OG_TRY(serve_resource_metadata(call, issuers->trust()));
+    return true;
+  }
   const std::string_view path = request.path() == "/" ? "/index.html" : request.path();
   const auto* route = std::ranges::find(kPublicRoutes, path, &PublicRoute::path);
   const std::span<const StaticFile> files = static_files();

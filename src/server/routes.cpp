@@ -13,13 +13,32 @@ namespace {
 // Less than the second that Kubernetes gives a probe.
 constexpr Microseconds kProbePatience = std::chrono::milliseconds(500);
 
+Status serve_guarded_route(HttpCall& call) {
+  return OG_TRY(serve_mcp_route(call)) ? Status() : serve_operation_route(call);
+}
+
+// A token may be the first with its issuer's new key. The call holds no thread while that is
+// fetched.
+Status authenticate_and_serve(const std::shared_ptr<HttpCall>& call) {
+  const std::shared_ptr<IssuerKeys> keys = call->authenticate();
+  if (!keys) return serve_guarded_route(*call);
+  return keys->after_next_fetch([call] {
+    call->exchange->carrier().dispatch([call] {
+      call->attempt([&] {
+        call->authenticate();
+        return serve_guarded_route(*call);
+      });
+    });
+  });
+}
+
 void serve_call(Service& service, std::shared_ptr<Exchange> exchange, const Status& caught_up) {
   const auto call = std::make_shared<HttpCall>(service, std::move(exchange));
   call->attempt([&]() -> Status {
     if (OG_TRY(serve_public_route(*call))) return {};
     OG_TRY(caught_up);
     service.revision_watch.note_use();
-    return OG_TRY(serve_mcp_route(*call)) ? Status() : serve_operation_route(*call);
+    return authenticate_and_serve(call);
   });
 }
 

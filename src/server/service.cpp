@@ -1,14 +1,25 @@
 #include "server/service.h"
 
+#include <chrono>
 #include <utility>
 #include <vector>
 
 #include <fmt/compile.h>
 
-#include "base/strings.h"
+#include "api/operation.h"
 #include "server/http_call.h"
 
 namespace omnigraph {
+namespace {
+
+// A token often lives for five minutes, and an upload or an export may take longer. What could go
+// on for ever ends with its token.
+Microseconds grace_after_expiry(const HttpCall& call, const Request& request) {
+  const bool has_bounded_input = request.operation().input && call.head().body_bytes;
+  return request.is_endless() && !has_bounded_input ? Microseconds(0) : std::chrono::hours(1);
+}
+
+}  // namespace
 
 Service::Service(ServerOptions chosen, DatabaseOptions database_options)
     : options(std::move(chosen)),
@@ -19,7 +30,8 @@ Service::Service(ServerOptions chosen, DatabaseOptions database_options)
       admission(options, http),
       process_tag_(environment->random() >> 16) {}
 
-Context Service::context_for(const ServedGraph* graph, const HttpCall& call) {
+Context Service::context_for(const ServedGraph* graph, const HttpCall& call,
+                             const Request& request) {
   Context context{.environment = environment, .actor = call.actor_name(), .identity = call.actor};
   context.interrupt = {environment.get(), environment->steady_time(), options.query_timeout};
   context.query_memory_bytes = options.query_memory_bytes;
@@ -42,14 +54,11 @@ Context Service::context_for(const ServedGraph* graph, const HttpCall& call) {
 
   context.log_denial = [&call](const Error& error) { call.log_denial(error); };
   // The policy is looked up for each question, so that a feed ends when its right is taken away.
-  context.authorizer = [this, &call, id = graph != nullptr ? graph->id : std::string()](
-                           const Access& access) -> Result<Visibility> {
+  context.authorizer =
+      [this, &call, id = graph != nullptr ? graph->id : std::string(),
+       grace = grace_after_expiry(call, request)](const Access& access) -> Result<Visibility> {
     const std::shared_ptr<const Deployment> deployment = deployer.current();
-    const std::string& who = call.actor->name;
-    if (deployment != call.deployment &&
-        deployment->tokens.authenticate(call.header("Authorization")).value_or("") != who) {
-      return fail(Reason::kForbidden, "this token of actor {} has been revoked", in_quotes(who));
-    }
+    OG_TRY(call.check_token_again(*deployment, grace));
     return deployment->allow_still(*call.deployment, id, *call.actor, access);
   };
   return context;

@@ -28,7 +28,7 @@ struct Service {
   Service(ServerOptions chosen, DatabaseOptions database_options);
 
   // For one request, on `graph` unless that is null. The call must outlive the context.
-  Context context_for(const ServedGraph* graph, const HttpCall& call);
+  Context context_for(const ServedGraph* graph, const HttpCall& call, const Request& request);
   std::string next_request_id();
 
   const ServerOptions options;

@@ -19,6 +19,11 @@ constexpr const char* kFileVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_FILE";
 
 }  // namespace
 
+BearerTokens::Entry::Entry(const Sha256& token_digest, std::string_view actor)
+    : digest(token_digest),
+      credential(std::make_shared<Credential>(
+          Credential{std::make_shared<const Actor>(Actor{std::string(actor)})})) {}
+
 std::optional<std::string> BearerTokens::file_of_environment() {
   return EnvironmentVariables::of_process().text(kFileVariable);
 }
@@ -42,7 +47,7 @@ Result<BearerTokens> BearerTokens::from_environment() {
   }
   BearerTokens tokens;
   if (const auto token = variables.text("OMNIGRAPH_SERVER_BEARER_TOKEN")) {
-    tokens.entries_.push_back({sha256(*token), "default"});
+    tokens.entries_.emplace_back(sha256(*token), "default");
   }
   return tokens;
 }
@@ -52,7 +57,7 @@ Result<BearerTokens> BearerTokens::replacement_from_json(std::string_view text,
   if (parse_json(text).value_or(Json()) != Json::object()) return from_json(text, source);
   // No token has a digest of zeros, and with this entry the server still asks for one.
   BearerTokens tokens;
-  tokens.entries_.push_back({});
+  tokens.entries_.emplace_back(Sha256{}, "");
   return tokens;
 }
 
@@ -74,7 +79,7 @@ Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_
       return fail(Reason::kInvalidInput, "{}: entry {} needs an actor and a token that is a string",
                   source, number);
     }
-    tokens.entries_.push_back({sha256(token), std::string(trim(actor))});
+    tokens.entries_.emplace_back(sha256(token), trim(actor));
     if (!seen.insert(tokens.entries_.back().digest).second) {
       return fail(Reason::kInvalidInput, "{}: entry {} has the token of an earlier one", source,
                   number);
@@ -83,20 +88,38 @@ Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_
   return tokens;
 }
 
-Result<std::string> BearerTokens::authenticate(
-    const std::optional<std::string>& authorization) const {
+Authentication BearerTokens::authenticate(const std::optional<std::string>& authorization,
+                                          Microseconds now) const {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string_view value = authorization ? std::string_view(*authorization) : "";
   if (!equal_ignoring_case(value.substr(0, kScheme.size()), kScheme)) {
-    return fail(Reason::kUnauthorized, "missing bearer token");
+    return {fail(Reason::kUnauthorized, "missing bearer token")};
   }
-  const Sha256 digest = sha256(trim(value.substr(kScheme.size())));
+  const std::string_view token = trim(value.substr(kScheme.size()));
+  const Sha256 digest = sha256(token);
   const Entry* found = nullptr;
   for (const Entry& entry : entries_) {
     if (CRYPTO_memcmp(entry.digest.data(), digest.data(), digest.size()) == 0) found = &entry;
   }
-  if (found == nullptr) return fail(Reason::kUnauthorized, "invalid bearer token");
-  return found->actor;
+  if (found == nullptr && issuers) return issuers->authenticate(token, digest, now);
+  if (found == nullptr) return {fail(Reason::kUnauthorized, "invalid bearer token")};
+  // The two files change independently, so a server can come to this after it has started.
+  if (issuers && issuers->could_name(found->credential->actor->name)) {
+    return {
+        fail(Reason::kUnauthorized, "this static token's actor is one that only an issuer gives")};
+  }
+  return {found->credential};
+}
+
+Status BearerTokens::check_actors() const {
+  for (size_t index = 0; issuers && index < entries_.size(); ++index) {
+    if (!issuers->could_name(entries_[index].credential->actor->name)) continue;
+    return fail(Reason::kInvalidInput,
+                "the actor of static token {} starts with an issuer's actor_prefix, so it could "
+                "pose as one of that issuer's; rename it, or change the prefix",
+                index + 1);
+  }
+  return {};
 }
 
 }  // namespace omnigraph

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,11 +8,13 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "server/oidc/credential.h"
+#include "server/oidc/issuers.h"
 
 namespace omnigraph {
 
-// Which bearer token stands for which actor. Only the tokens' digests are kept, and no error
-// quotes a token.
+// Which bearer token stands for which actor: the static ones, and those of trusted issuers. Only
+// the tokens' digests are kept, and no error quotes a token.
 class BearerTokens {
  public:
   // From OMNIGRAPH_SERVER_BEARER_TOKENS_FILE, or else _TOKENS_JSON, or else _TOKEN.
@@ -21,15 +24,22 @@ class BearerTokens {
   static Result<BearerTokens> replacement_from_json(std::string_view text, std::string_view source);
 
   // True only for an open server, and not once all tokens have been revoked.
-  bool empty() const { return entries_.empty(); }
-  // `authorization` is that header's value. The time taken does not depend on which token matches,
-  // or on how nearly.
-  Result<std::string> authenticate(const std::optional<std::string>& authorization) const;
+  bool empty() const { return entries_.empty() && !issuers; }
+  // `authorization` is that header's value, and `now` a wall time. The time taken does not depend
+  // on which static token matches, or on how nearly.
+  Authentication authenticate(const std::optional<std::string>& authorization,
+                              Microseconds now) const;
+  // Fails if some static token has an actor that is an issuer's to give. It is then refused.
+  Status check_actors() const;
+
+  std::shared_ptr<const Issuers> issuers;  // may be null
 
  private:
   struct Entry {
+    Entry(const Sha256& token_digest, std::string_view actor);
+
     Sha256 digest;
-    std::string actor;
+    std::shared_ptr<const Credential> credential;
   };
 
   static Result<BearerTokens> from_json(std::string_view text, std::string_view source);

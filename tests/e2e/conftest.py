@@ -28,7 +28,7 @@ KEPT = {
 # readers of users' files, and queries from their text to their rows.
 SANITIZED = re.compile(
     r"test_(access_control|cli|load_input|mcp|mutations|search|server|stream_server)\.py"
-    r"|test_logic\.py.*-random"
+    r"|test_sign_in\.py.*_refused|test_logic\.py.*-random"
 )
 
 

@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from support import in_parallel, program
+from support.issuer import Issuer
 from support.minio import BUCKET
 from support.ports import reserved_address
 from support.proxy import Fault
@@ -87,6 +88,25 @@ def test_a_passed_parameter_keeps_the_digits_of_its_numbers(graph, serve):
     reply = sender.post("mutate", body, headers={"Content-Type": "application/json"})
     assert reply["rows"] == [{"note": "[1.10,1E2]"}]
     wait_until(lambda: committer.metric(RECEIVED) > before)
+
+
+def test_a_passed_write_keeps_the_actor_and_groups_of_its_jwt(graph, serve):
+    rule = {
+        "id": "r",
+        "allow": {"actors": {"issuer_group": "people"}, "actions": ["read", "change"]},
+    }
+    flags = ["--policy", graph.file(json.dumps({"version": 1, "rules": [rule]}))]
+    with closing(Issuer()) as issuer:
+        trust = {"version": 1, "issuer": issuer.url, "audience": "graph", "groups_claim": "groups"}
+        flags += ["--oidc-identity-trust", graph.file(json.dumps(trust))]
+        committer, sender = serve(graph, *flags), serve(graph, *flags)
+        headers = {"Authorization": f"Bearer {issuer.token()}"}
+        join(committer, sender, headers=headers)
+        passed = sender.metric(PASSED)
+        assert sender.post("mutate", call(SIGN), headers=headers)["rows"] == [
+            {"owner": "principal:ada"}
+        ]
+        assert (sender.metric(PASSED), sender.metric(TAKEN_BACK)) == (passed + 1, 0)
 
 
 def test_a_passed_write_is_answered_as_any_other(graph, serve):

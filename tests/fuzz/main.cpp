@@ -17,7 +17,7 @@ Target chosen_target() {
       {"schema", schema},         {"gq", gq},           {"csv", csv},
       {"jsonl", jsonl},           {"arrow", arrow},     {"log_entry", log_entry},
       {"checkpoint", checkpoint}, {"segment", segment}, {"search_index", search_index},
-      {"order_page", order_page}, {"rewrite", rewrite}};
+      {"order_page", order_page}, {"rewrite", rewrite}, {"jwt", jwt}};
   const char* name = std::getenv("OMNIGRAPH_FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "OMNIGRAPH_FUZZ_TARGET must be one of:\n");

@@ -67,6 +67,10 @@ std::vector<Field> feed_fields() {
 }
 
 Result<Cursor> read_feed_start(const Context& context, const Request& request) {
+  if (request.has("page_token")) {
+    return Cursor::decode(request.text("page_token"), Cursor::Purpose::kFeedPage,
+                          read_change_filter(request));
+  }
   if (request.has("cursor")) {
     return Cursor::decode(request.text("cursor"), Cursor::Purpose::kFeed,
                           read_change_filter(request));
@@ -96,10 +100,7 @@ Result<Json> poll_changes(Context& context, const Request& request) {
   const std::string& branch = request.text("branch");
   OG_TRY(context.allow({Action::kRead, branch}));
   const PageRequest wanted = OG_TRY(read_page_request(context, request));
-  const Cursor cursor =
-      OG_TRY(request.has("page_token") ? Cursor::decode(request.text("page_token"),
-                                                        Cursor::Purpose::kFeedPage, wanted.filter)
-                                       : read_feed_start(context, request));
+  const Cursor cursor = OG_TRY(read_feed_start(context, request));
   // Waiting is not work, so a server's deadline for queries does not cut it short.
   PageRequest patient = wanted;
   const Microseconds wait = request.duration("wait").value_or(Microseconds(0));
@@ -286,7 +287,8 @@ void add_change_operations(std::vector<Operation>& table) {
       .endless = true,
       .fields = join_fields(
           {feed_fields(),
-           {{.name = "blobs",
+           {feed_page_token,
+            {.name = "blobs",
              .type = FieldType::kBool,
              .help = "Before each page, print the content of its large Blobs for `changes apply`."},
             {.name = "once", .type = FieldType::kBool, .help = "End once it has caught up."}}}),
