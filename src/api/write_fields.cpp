@@ -76,6 +76,12 @@ std::vector<Field> write_fields() {
            .incidental = true,
            .header = "Idempotency-Key",
            .value_name = "KEY"},
+          {.name = "replay_only",
+           .type = FieldType::kBool,
+           .help = "Give the first result under the idempotency key, or else fail. Never write.",
+           .precondition = true,
+           .incidental = true,
+           .flag = kNoFlag},
           {.name = "on_conflict",
            .help = "What to do when another writer has changed the rows that this write matched.",
            .fallback = "fail",
@@ -119,6 +125,8 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
   if (request.given()["on_conflict"] == Json("retry")) options.on_conflict = OnConflict::kRetry;
 
   options.preconditions.commit = request.optional_text("if_commit");
+  // A replay is looked for before the preconditions, and no head meets this one.
+  if (request.flag("replay_only")) options.preconditions.commit = "a result to replay";
   options.preconditions.manifest_version = request.count("if_manifest_version");
   if (const Json::Object* versions = request.json("if_table_versions").as_object()) {
     for (const auto& [table, version] : *versions) {
