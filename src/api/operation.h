@@ -126,6 +126,8 @@ struct Operation {
 // The table. To add operations, write a file in api/operations and list it in operations/all.h.
 const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
+// The one built-in MCP tool that is not in the table.
+inline constexpr std::string_view kGuideTool = "gq_guide";
 // The name of a stored query as an MCP tool, which no operation's tool has.
 std::string stored_tool_name(std::string_view query);
 

@@ -49,11 +49,13 @@ Result<McpAccess> direct_mcp_access(Context context, const Request& request) {
   }
   context.owns_process = false;
   context.interrupt = {.clock = context.environment.get(), .timeout = kToolTimeout};
-  const auto connection = std::make_shared<DirectConnection>(std::move(context));
+  const auto connection = std::make_shared<DirectConnection>(context);
   const auto connect = [connection](std::string_view) {
     return std::shared_ptr<Connection>(connection);
   };
-  return McpAccess{.connect = connect, .read_only = request.flag("read_only")};
+  return McpAccess{.connect = connect,
+                   .read_only = request.flag("read_only"),
+                   .environment = context.environment};
 }
 
 Result<McpAccess> remote_mcp_access(const ServerAddress& address,
@@ -64,7 +66,8 @@ Result<McpAccess> remote_mcp_access(const ServerAddress& address,
   }
   const auto graphs = std::make_shared<ServerGraphs>(address, environment);
   McpAccess access{.connect = [graphs](std::string_view id) { return graphs->connect(id); },
-                   .read_only = request.flag("read_only")};
+                   .read_only = request.flag("read_only"),
+                   .environment = environment};
   if (address.graph_id.empty()) {
     access.graph_ids = [graphs] {
       return graphs->connect("")->graph_ids().value_or(std::vector<std::string>());

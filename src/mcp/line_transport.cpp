@@ -42,9 +42,9 @@ class McpSession {
     workers_.clear();
   }
 
-  void take(Result<Json> message) {
+  void take(std::string_view text, Result<Json> message) {
     if (!message) {
-      send(mcp_parse_failure(message.error()));
+      send(mcp_parse_failure(text, message.error()));
     } else if ((*message)["method"] == Json("notifications/cancelled")) {
       cancel((*message)["params"]["requestId"]);
     } else if ((*message)["method"] == Json("tools/call")) {
@@ -130,9 +130,9 @@ Status serve_mcp_lines(const McpAccess& access, ByteSource& input, ByteSink& out
   size_t line_bytes = 0;  // of which only those within the limit are kept
   const auto end_line = [&] {
     if (line_bytes > kMaxLineBytes) {
-      session.take(over_limit("message bytes", kMaxLineBytes, line_bytes));
+      session.take(line, over_limit("message bytes", kMaxLineBytes, line_bytes));
     } else if (!trim(line).empty()) {
-      session.take(parse_json(line));
+      session.take(line, parse_json(line));
     }
     line.clear();
     line_bytes = 0;

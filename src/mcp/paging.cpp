@@ -1,174 +1,223 @@
 #include "mcp/paging.h"
 
-#include <charconv>
-#include <string>
+#include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <utility>
 
+#include "api/errors.h"
 #include "api/json_text.h"
-#include "base/hash.h"
-#include "base/limits.h"
-#include "base/memory_budget.h"
-#include "base/strings.h"
+#include "mcp/page.h"
+#include "mcp/page_token.h"
 
 namespace omnigraph {
 namespace {
 
-// What a page holds unless the caller names a size: about ten thousand tokens.
-constexpr size_t kDefaultPageBytes = 40 * kKiB;
+constexpr size_t kDefaultPageRows = 100;
+// Leaves room for the other members of a page of changes.
+constexpr size_t kChangesBytes = kPageBytes - 4 * kKiB;
 
-struct PagePlace {
-  size_t offset = 0;
-  std::string digest;  // of all rows; empty for the first page
-  std::string commit;  // empty if the result names none
-};
-
-Result<PagePlace> read_page_place(const Json& token) {
-  if (token.is_null()) return PagePlace();
-  const std::vector<std::string_view> parts = split(*token.as_string(), '.');
-  PagePlace place;
-  const std::string_view offset = parts.front();
-  if (parts.size() != 3 || parts[1].empty() ||
-      std::from_chars(offset.data(), offset.data() + offset.size(), place.offset).ec !=
-          std::errc()) {
-    return fail(Reason::kInvalidInput, "field 'page' takes the page.next of an earlier result");
-  }
-  place.digest = parts[1];
-  place.commit = parts[2];
-  return place;
+bool has_field(const Operation& operation, std::string_view name) {
+  return operation.find_field(name) != nullptr;
 }
 
-// Keeps the rows of one page, and of the others only their number and a digest.
-class PageCutter final : public RowSink {
+// Whether its results have rows, and it has no pages of its own.
+bool counts_rows(const Operation& operation) {
+  return !operation.listing.member.empty() && !operation.listing.paged;
+}
+
+Json with_pins(Json fields, const Json& pins) {
+  for (const auto& [name, value] : *pins.as_object()) fields.set(name, value);
+  return fields;
+}
+
+// How many changes fit in a page. An item is a change, or a commit with its changes.
+size_t changes_that_fit(const Json& listed) {
+  size_t count = 0;
+  size_t bytes = 0;
+  const auto fits = [&](const Json& part) {
+    bytes += part.text().size() + 1;
+    return bytes <= kChangesBytes;
+  };
+  const Json items = open_raw(listed, 1);
+  for (const Json& item : items_of(items)) {
+    Json heading = open_raw(item, 1);
+    const bool is_commit = heading.find("changes") != nullptr;
+    const Json changes = is_commit ? open_raw(heading["changes"], 1) : Json::array({item});
+    if (is_commit && !fits(heading.set("changes", Json::array()))) return count;
+    for (const Json& change : items_of(changes)) {
+      if (!fits(change)) return count;
+      ++count;
+    }
+  }
+  return count;
+}
+
+class Pager {
  public:
-  PageCutter(size_t start, std::optional<uint64_t> size) : start_(start), size_(size) {}
-
-  Status begin(const Json& /*result*/) override {
-    memory_.emplace();
-    return {};
-  }
-  bool reads_members() const override { return false; }
-  Status add(const Json& row) override {
-    text_.clear();
-    row.write(text_);
-    digest_ = hash64(text_, digest_);
-    // A list of commits names its snapshot by its first row.
-    if (total_ == 0) first_commit_ = plain(open_raw(row, 1)["graph_commit_id"]);
-    if (total_++ < start_ || is_full_) return {};
-    bytes_ += text_.size();
-    is_full_ = shown_.size() >= size_.value_or(kDefaultPageRows) ||
-               (!size_ && !shown_.empty() && bytes_ > kDefaultPageBytes);
-    if (is_full_) return {};
-    shown_.push_back(row);
-    // The rows are copied into the reply twice, as text and as structured content.
-    return memory_ ? memory_->cover(3 * bytes_) : Status();
+  Pager(const PagedCall& call, Json fields, size_t most_rows)
+      : call_(call), operation_(call.operation), fields_(std::move(fields)), most_rows_(most_rows) {
+    if (operation_.listing.paged && fields_["limit"].is_null()) {
+      fields_.set("limit", kDefaultPageRows);
+    }
   }
 
-  std::string digest() const { return fmt::format("{:x}", digest_); }
-  // The result with only the page's rows in `member`, and a notice unless those are all.
-  Json page_of(Json result, std::string_view member);
+  Result<ToolAnswer> first_page() {
+    if (call_.writes && has_field(operation_, "idempotency_key") &&
+        fields_["idempotency_key"].is_null()) {
+      pins_.set("idempotency_key", call_.new_idempotency_key());
+    }
+    OG_TRY(run(with_pins(fields_, pins_), {}));
+    if (page_->is_whole()) return answer(std::nullopt);
+    return answer(call_.writes ? pins_of_write() : pins_of_read());
+  }
+
+  Result<ToolAnswer> later_page(const PageToken& token) {
+    std::optional<Error> out_of_reach;
+    Json fields = with_pins(fields_, token.pins);
+    if (call_.writes) {
+      // Whatever the token says, the call cannot write.
+      if (fields["dry_run"] != Json(true)) fields.set("replay_only", true).erase("wait");
+    } else if (token.pins.find("snapshot") != nullptr) {
+      OG_TRY(run(std::move(fields.set("branch", nullptr).set("at", nullptr)), token.place));
+      if (page_->digest() == token.digest) return answer(token.pins);
+      if (failure_ && failure_->reason() == Reason::kForbidden) {
+        out_of_reach = failure_->within("the branch has moved on since the earlier page");
+      }
+      // Some reads cannot be given a snapshot; the head may still have the same rows.
+      fields = fields_;
+    }
+    OG_TRY(run(std::move(fields), token.place));
+    if (page_->digest() == token.digest) return answer(token.pins);
+    if (failure_ && !(call_.writes && is_of_the_write(*failure_))) return Failure(*failure_);
+    if (out_of_reach) return Failure(*out_of_reach);
+    if (call_.writes) {
+      return fail(Reason::kInvalidInput,
+                  "the result of the earlier page cannot be given again, and this call has written "
+                  "nothing. Every page needs the same arguments");
+    }
+    return fail(
+        Reason::kInvalidInput,
+        "the rows are not those of the earlier page. Start again with the same arguments on "
+        "every page, and give a query an order");
+  }
 
  private:
-  size_t start_;
-  std::optional<uint64_t> size_;
-  Json::Array shown_;
-  size_t bytes_ = 0;
-  bool is_full_ = false;
-  size_t total_ = 0;
-  uint64_t digest_ = 0;
-  std::string first_commit_;
-  std::string text_;
-  // Only for a read's rows. A write has committed by now, and must not be reported as refused.
-  std::optional<MemoryReservation> memory_;
+  // Such a failure would tell the caller to make the write again, or to change it.
+  static bool is_of_the_write(const Error& error) {
+    return error.reason() == Reason::kPreconditionFailed ||
+           error.reason() == Reason::kIdempotencyConflict ||
+           error.reason() == Reason::kMergeConflict;
+  }
+
+  // A failure of the call is put into the page, since its body may be long too.
+  Status run(Json fields, const JsonPlace& place) {
+    page_.emplace(operation_.listing.member, place, most_rows_);
+    Result<Json> result = call_.call(fields, counts_rows(operation_) ? &*page_ : nullptr);
+    if (result && place.empty() && operation_.listing.paged && pin_shorter_page(*result)) {
+      result = call_.call(with_pins(std::move(fields), pins_), nullptr);
+    }
+    failure_ = result ? std::nullopt : std::optional(result.error());
+    if (result) return page_->finish(*std::move(result));
+    return page_.emplace("", place, most_rows_).finish(error_body(*failure_));
+  }
+
+  // An operation with pages of its own is asked for fewer changes, so that its own tokens go on
+  // where the page ends. False if there is no need.
+  bool pin_shorter_page(const Json& result) {
+    const Json* listed = result.find(operation_.listing.member);
+    if (listed == nullptr || result.text().size() <= kPageBytes) return false;
+    pins_.set("limit", std::max<size_t>(changes_that_fit(*listed), 1));
+    // A feed that started "now" would now start later.
+    const Json* after = result.find("after_commit_id");
+    if (after != nullptr && fields_["cursor"].is_null() && fields_["page_token"].is_null()) {
+      pins_.set("start", "after:" + plain(*after));
+    }
+    return true;
+  }
+
+  std::optional<Json> pins_of_read() {
+    const std::string commit = page_->commit();
+    if (!commit.empty() && has_field(operation_, "snapshot")) pins_.set("snapshot", commit);
+    return pins_;
+  }
+
+  std::optional<Json> pins_of_write() const {
+    const Json& result = page_->result();
+    if (!failure_ && !result["commit"].is_null()) {
+      return has_field(operation_, "replay_only") ? std::optional(pins_) : std::nullopt;
+    }
+    if (!has_field(operation_, "dry_run")) return std::nullopt;
+    Json pins = Json::object({{"dry_run", true}});
+    if (const Json* id = result.find("transaction_id")) pins.set("transaction_id", *id);
+    return pins;
+  }
+
+  ToolAnswer answer(const std::optional<Json>& pins) const {
+    return {page_->json(pins), failure_.has_value()};
+  }
+
+  const PagedCall& call_;
+  const Operation& operation_;
+  Json fields_;
+  const size_t most_rows_;
+  Json pins_ = Json::object();
+
+  // Of the last run.
+  std::optional<ResultPage> page_;
+  std::optional<Error> failure_;
 };
 
-Json page_notice(const Json& result, const PagePlace& next, size_t start, size_t total) {
-  Json page =
-      Json::object({{"offset", start}, {"returned", next.offset - start}, {"total", total}});
-  std::string note = fmt::format("These are rows {} to {} of {}.", start + 1, next.offset, total);
-  if (result.find("commit") != nullptr) {
-    note += " The write is complete; use a query to read the rest.";
-  } else if (next.offset < total) {
-    page.set("next", fmt::format("{}.{}.{}", next.offset, next.digest, next.commit));
-    note += " For more, repeat the call with `page` set to the value of `next`.";
+Result<ToolAnswer> try_for_page(const PagedCall& call, Json arguments) {
+  Json paging;
+  // `page_size` is offered only for reads, but a write's rows take it too.
+  for (const Field& field : paging_fields(call.operation, false)) {
+    // Some models give every argument, and an empty one where they have nothing to say.
+    if (const Json& value = arguments[field.name]; !value.is_null() && value != Json("")) {
+      const Status checked = check_value(field, value);
+      if (!checked) return Failure(checked.error().within(fmt::format("field '{}'", field.name)));
+      paging.set(field.name, value);
+    }
+    arguments.erase(field.name);
   }
-  return page.set("note", note);
-}
+  const bool is_counted = counts_rows(call.operation) && !call.writes;
+  const size_t most_rows =
+      paging["page_size"].as_uint().value_or(is_counted ? kDefaultPageRows : SIZE_MAX);
+  if (most_rows == 0) return fail(Reason::kInvalidInput, "field 'page_size' must be at least 1");
 
-Json PageCutter::page_of(Json result, std::string_view member) {
-  const size_t count = shown_.size();
-  if (result.find(member) != nullptr) result.set(member, std::move(shown_));
-  if (count == total_) return result;
-
-  const size_t start = std::min(start_, total_);
-  const Json* commit = result.find("graph_commit_id");
-  const PagePlace next{start + count, digest(), commit != nullptr ? plain(*commit) : first_commit_};
-  Json notice = page_notice(result, next, start, total_);
-  // A `branch diff` statement has a `page` of its own.
-  if (const Json::Object* own = result["page"].as_object()) {
-    for (const auto& [key, value] : *own) notice.set(key, value);
+  Pager pager(call, std::move(arguments), most_rows);
+  const std::string* token = paging["page"].as_string();
+  if (token == nullptr) return pager.first_page();
+  if (paging_fields(call.operation, call.writes).empty()) {
+    return fail(Reason::kInvalidInput, "this tool has no further pages");
   }
-  Json page = Json::object({{"page", std::move(notice)}});
-  for (const auto& [key, value] : *result.as_object()) {
-    if (key != "page") page.set(key, value);
-  }
-  return page;
-}
-
-// None if the rows are not those of the page before.
-Result<std::optional<Json>> read_page(std::string_view member, const PagePlace& place,
-                                      std::optional<uint64_t> size, Json fields,
-                                      const PagedCall& call) {
-  PageCutter cutter(place.offset, size);
-  Json result = OG_TRY(call(std::move(fields), &cutter));
-  const Json rows = open_raw(result[member], 1);
-  for (const Json& row : items_of(rows)) OG_TRY(cutter.add(row));
-  if (!place.digest.empty() && place.digest != cutter.digest()) return std::nullopt;
-  return cutter.page_of(std::move(result), member);
+  return pager.later_page(OG_TRY(PageToken::parse(*token)));
 }
 
 }  // namespace
 
-bool is_paged_by_tool(const Operation& operation) {
-  return !operation.listing.member.empty() && !operation.listing.paged;
+std::vector<Field> paging_fields(const Operation& operation, bool writes) {
+  if (writes && !has_field(operation, "replay_only")) return {};
+  std::vector<Field> fields = {
+      {.name = "page", .help = "For more: page.next of the last result, with the same arguments."}};
+  if (counts_rows(operation) && !writes) {
+    fields.push_back({.name = "page_size",
+                      .type = FieldType::kCount,
+                      .help = "The most rows on a page; 100 by default."});
+  }
+  return fields;
 }
 
-std::vector<Field> paging_fields() {
-  return {{.name = "page",
-           .help = "For more rows: page.next of the last result, with the same arguments."},
-          {.name = "page_size",
-           .type = FieldType::kCount,
-           .help = "Rows a page; by default up to 100."}};
+ToolAnswer call_for_page(const PagedCall& call, Json arguments) {
+  Result<ToolAnswer> answer = try_for_page(call, std::move(arguments));
+  return answer ? *std::move(answer) : tool_refusal(answer.error());
 }
 
-Result<Json> call_for_page(std::string_view member, Json arguments, const PagedCall& call) {
-  for (const Field& field : paging_fields()) {
-    if (arguments[field.name].is_null()) continue;
-    const Status checked = check_value(field, arguments[field.name]);
-    if (!checked) return Failure(checked.error().within(fmt::format("field '{}'", field.name)));
-  }
-  const PagePlace place = OG_TRY(read_page_place(arguments["page"]));
-  const std::optional<uint64_t> size = arguments["page_size"].as_uint();
-  if (size == 0) return fail(Reason::kInvalidInput, "field 'page_size' must be at least 1");
-  arguments.erase("page");
-  arguments.erase("page_size");
-
-  std::optional<Error> out_of_reach;
-  if (!place.commit.empty()) {
-    Json pinned = arguments;
-    pinned.set("snapshot", place.commit).set("branch", nullptr).set("at", nullptr);
-    // Some reads cannot be given a snapshot; the head may still have the same rows.
-    Result<std::optional<Json>> page = read_page(member, place, size, std::move(pinned), call);
-    if (page && *page) return **std::move(page);
-    if (!page && page.error().reason() == Reason::kForbidden) {
-      out_of_reach = page.error().within("the branch has moved on since the earlier page");
-    }
-  }
-  std::optional<Json> page = OG_TRY(read_page(member, place, size, std::move(arguments), call));
-  if (page) return *std::move(page);
-  if (out_of_reach) return Failure(*out_of_reach);
-  return fail(Reason::kInvalidInput,
-              "the rows are not those of the earlier page. Start again with the same arguments on "
-              "every page, and give the query an order");
+ToolAnswer tool_refusal(const Error& error) {
+  ResultPage page("", {}, 0);
+  const Status finished = page.finish(error_body(error));
+  OG_ASSERT(finished.has_value());  // only rows can fail
+  return {page.json(std::nullopt), true};
 }
 
 }  // namespace omnigraph

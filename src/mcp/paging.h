@@ -1,29 +1,38 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "api/operation.h"
 #include "api/pending_rows.h"
 
-// Cuts the rows of a result to what suits a model. Nothing is kept between pages, so any replica
-// can serve the next: the read runs again on the same commit, and a digest shows that the rows
-// came out the same.
+// Keeps every answer to what suits a model. Nothing is kept between pages, so any server can give
+// the next: the result is made again, and a digest shows that it came out the same. A read runs
+// again on its commit, a committed write is replayed by its idempotency key, and any other write is
+// rehearsed as a dry run.
 namespace omnigraph {
 
-inline constexpr size_t kDefaultPageRows = 100;
+struct ToolAnswer {
+  Json body;  // a result or an error's body, of at most kPageBytes
+  bool is_error = false;
+};
 
-// Whether its results have rows, and it has no paging of its own.
-bool is_paged_by_tool(const Operation& operation);
-// `page` and `page_size`.
-std::vector<Field> paging_fields();
+struct PagedCall {
+  const Operation& operation;
+  bool writes = false;  // more exactly than the operation says it
+  // `rows` is for Streams::rows.
+  std::function<Result<Json>(Json fields, RowSink* rows)> call;
+  std::function<std::string()> new_idempotency_key;
+};
 
-// `rows` is for Streams::rows.
-using PagedCall = std::function<Result<Json>(Json fields, RowSink* rows)>;
+// The arguments that paging adds to a tool: `page` and `page_size`, where they have a use.
+std::vector<Field> paging_fields(const Operation& operation, bool writes);
 
-// Takes paging_fields() out of the arguments, calls with the rest, and cuts the array `member`.
-Result<Json> call_for_page(std::string_view member, Json arguments, const PagedCall& call);
+// Takes paging_fields() out of the arguments, and calls with the rest.
+ToolAnswer call_for_page(const PagedCall& call, Json arguments);
+
+// For a failure that has no further pages.
+ToolAnswer tool_refusal(const Error& error);
 
 }  // namespace omnigraph

@@ -6,7 +6,9 @@
 #include "api/errors.h"
 #include "api/version.h"
 #include "base/strings.h"
+#include "mcp/tool_texts.h"
 #include "text/json_parse.h"
+#include "text/json_parts.h"
 
 namespace omnigraph {
 namespace {
@@ -27,21 +29,6 @@ enum class RpcCode : int {
   kHeaderMismatch = -32020,
   kUnsupportedRevision = -32022,
 };
-
-constexpr std::string_view kModelInstructions = R"(A typed graph database with git-like branches.
-Call schema_show first, and prefer a stored query's tool where one fits. Otherwise write GQ:
-  query ready($min: I32) {
-    match { $t: Task { status: "open" }  $t.priority >= $min  not { $b blocks $t } }
-    return { $t.slug, $t.priority } order { $t.priority desc } limit 10 }
-  query claim($slug: String) {
-    update Task set { status: "claimed", owner: actor() } where slug = $slug if status = "open" }
-  query add($slug: String) { insert Task { slug: $slug, status: "open" } if absent }
-An edge type Blocks is followed as `$a blocks $b`, and inserted with `from` and `to` ids. Pass values
-in `params`, never inside the text.
-A failure has `reason` and `disposition.action`: fix the request, refresh (read again and decide
-again), retry, or recover (call operation_status). precondition_failed means that another writer was
-first and nothing was changed; `precondition_failure.values` shows the row as it is now.
-To propose changes for review, use branch_create, write on that branch, then branch_diff.)";
 
 Json rpc_error(const Json& id, RpcCode code, std::string_view message, const Json& data = {}) {
   Json error = Json::object({{"code", static_cast<int>(code)}, {"message", message}});
@@ -68,14 +55,14 @@ Json server_identity() {
   return Json::object({{"name", "omnigraph"}, {"version", release_version()}});
 }
 
-Json introduction() {
+Json introduction(const McpAccess& access) {
   return Json::object({{"capabilities", Json::object({{"tools", Json::object()}})},
-                       {"instructions", kModelInstructions}});
+                       {"instructions", model_instructions(access.read_only)}});
 }
 
-Json handshake(const Json& parameters) {
+Json handshake(const McpAccess& access, const Json& parameters) {
   const std::string asked = plain(parameters["protocolVersion"]);
-  return introduction()
+  return introduction(access)
       .set("protocolVersion", is_handshake_revision(asked) ? asked : kHandshakeRevisions[0])
       .set("serverInfo", server_identity());
 }
@@ -86,12 +73,12 @@ Json uncached(Json result) {
 }
 
 // A refusal is a result, not a protocol error, so that the model sees it and can act.
-Json tool_result(const Result<Json>& outcome) {
-  std::string text = outcome ? outcome->text() : error_body(outcome.error()).text();
+Json tool_result(const ToolAnswer& answer) {
+  std::string text = answer.body.text();
   Json result;
   result.set("content", Json::array({Json::object({{"type", "text"}, {"text", text}})}));
   result.set("structuredContent", Json::Raw{std::move(text)});
-  result.set("isError", !outcome);
+  result.set("isError", answer.is_error);
   return result;
 }
 
@@ -103,10 +90,10 @@ std::expected<Json, Json> mcp_result(const McpAccess& access, const Json& messag
   const auto refuse = [&](RpcCode code, const std::string& text) {
     return std::unexpected(rpc_error(message["id"], code, text));
   };
-  if (method == "initialize") return handshake(parameters);
+  if (method == "initialize") return handshake(access, parameters);
   if (method == "ping") return Json::object();
   if (method == "server/discover" && stateless) {
-    return uncached(introduction().set("supportedVersions", all_revisions()));
+    return uncached(introduction(access).set("supportedVersions", all_revisions()));
   }
   if (method == "tools/list") {
     Json listed = Json::object({{"tools", list_mcp_tools(access)}});
@@ -190,6 +177,13 @@ int status_of_rpc(const Json& message, const Json& reply, bool stateless) {
   }
 }
 
+// Null unless the text looks like a request, and its id is well-formed by itself.
+Json id_in_unparsed(std::string_view text) {
+  if (!text.starts_with('{') || json_member_text(text, "method").empty()) return {};
+  Json id = parse_json(json_member_text(text, "id")).value_or(Json());
+  return id.as_string() != nullptr || id.as_number() ? id : Json();
+}
+
 }  // namespace
 
 std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
@@ -207,8 +201,21 @@ std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
   return replies.is_null() ? std::nullopt : std::optional<Json>(std::in_place, std::move(replies));
 }
 
-Json mcp_parse_failure(const Error& cause) {
-  return rpc_error(Json(), RpcCode::kParseError, cause.message());
+Json mcp_parse_failure(std::string_view text, const Error& cause) {
+  text = trim(text);
+  const auto refusal = [&](const Json& id) {
+    return rpc_error(id, RpcCode::kParseError, cause.message());
+  };
+  if (!text.starts_with('[')) return refusal(id_in_unparsed(text));
+  Json::Array replies;
+  JsonParts batch(text);
+  for (size_t count = 0; count < kMaxBatchMessages; ++count) {
+    const std::optional<std::string_view> message = batch.next();
+    if (!message) break;
+    if (const Json id = id_in_unparsed(trim(*message)); !id.is_null())
+      replies.push_back(refusal(id));
+  }
+  return replies.empty() ? refusal(Json()) : Json(std::move(replies));
 }
 
 Json mcp_refusal(const Error& cause) {
@@ -223,7 +230,12 @@ McpHttpReply answer_mcp_post(
     const std::function<std::optional<std::string>(std::string_view)>& header,
     std::shared_ptr<const std::atomic<bool>> cancelled) {
   const Result<Json> message = parse_json(body);
-  if (!message) return {400, mcp_parse_failure(message.error()).text()};
+  if (!message) {
+    const Json reply = mcp_parse_failure(body, message.error());
+    // Under an HTTP error, clients report the transport's failure and not the call's.
+    const bool answers_a_call = reply.as_array() != nullptr || !reply["id"].is_null();
+    return {answers_a_call ? 200 : 400, reply.text()};
+  }
   if (const auto refusal = header_refusal(*message, header)) return {400, refusal->text()};
   const std::optional<Json> reply = answer_mcp(access, *message, std::move(cancelled));
   if (!reply) return {202};

@@ -16,8 +16,9 @@ namespace omnigraph {
 // The reply to a JSON-RPC message or batch; nothing for a notification or a response.
 std::optional<Json> answer_mcp(const McpAccess& access, const Json& message,
                                std::shared_ptr<const std::atomic<bool>> cancelled = {});
-// The reply to text that is not JSON.
-Json mcp_parse_failure(const Error& cause);
+// The reply to text that cannot be parsed. It has the request's id if that can be made out, as it
+// can beside a lone surrogate; a client would otherwise wait for its answer until it timed out.
+Json mcp_parse_failure(std::string_view text, const Error& cause);
 // The body of an HTTP error. Clients drop one that is not JSON-RPC, and with it the cause.
 Json mcp_refusal(const Error& cause);
 

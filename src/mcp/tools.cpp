@@ -1,19 +1,21 @@
 #include "mcp/tools.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
-#include <limits>
 #include <utility>
 
 #include "api/http_binding.h"
 #include "api/json_text.h"
-#include "mcp/paging.h"
+#include "base/hash.h"
+#include "mcp/guide.h"
 #include "mcp/tool_schema.h"
 
 namespace omnigraph {
 namespace {
 
 constexpr std::string_view kGraphSeparator = "__";
+constexpr size_t kLongestToolName = 64;
 
 // An upload's thread may outlast its call, so this owns its bytes.
 class OwnedStringSource final : public ByteSource {
@@ -41,6 +43,16 @@ std::vector<std::string> graphs_with_tools(const McpAccess& access) {
 std::string tool_name_in(const std::string& graph, const std::string& query) {
   if (graph.empty()) return stored_tool_name(query);
   return fmt::format("{}{}{}", graph, kGraphSeparator, query);
+}
+
+// A model's API refuses the whole list for one name that is too long or starts with a digit.
+std::string listed_name(const std::string& name) {
+  const bool starts_well = std::isdigit(static_cast<unsigned char>(name.front())) == 0;
+  if (starts_well && name.size() <= kLongestToolName) return name;
+  const std::string prefixed = starts_well ? name : '_' + name;
+  if (prefixed.size() <= kLongestToolName) return prefixed;
+  const std::string ending = fmt::format("_{:08x}", static_cast<uint32_t>(hash64(name)));
+  return prefixed.substr(0, kLongestToolName - ending.size()) + ending;
 }
 
 struct StoredTool {
@@ -71,10 +83,12 @@ Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const s
 
 Result<std::optional<StoredTool>> find_stored_tool(const McpAccess& access, std::string_view name) {
   for (const std::string& graph : graphs_with_tools(access)) {
-    if (!name.starts_with(graph)) continue;
+    const std::string_view start = std::string_view(graph).substr(0, kLongestToolName / 2);
+    if (!name.starts_with(start) && !(name.starts_with('_') && name.substr(1).starts_with(start)))
+      continue;
     std::vector<StoredTool> tools = OG_TRY(stored_tools_of(access, graph));
     for (StoredTool& tool : tools) {
-      if (tool.name == name) return std::move(tool);
+      if (tool.name == name || listed_name(tool.name) == name) return std::move(tool);
     }
   }
   return std::nullopt;
@@ -92,28 +106,37 @@ Result<Json> call_through(Connection& connection, const Operation& operation, Js
   return connection.call(OG_TRY(Request::make(operation, std::move(fields))), streams);
 }
 
-Result<Json> call_with_pages(const McpAccess& access, std::string_view graph,
-                             const Operation& operation, std::string_view rows_member, bool writes,
-                             Json arguments, const Streams& streams) {
+ToolOffer offer_of(const McpAccess& access) {
+  return {.chooses_graph = access.graph_ids != nullptr, .read_only = access.read_only};
+}
+
+Result<Json> call_guide(const McpAccess& access, Connection& connection, Json fields) {
+  const GuideReader reader{connection, *access.environment, offer_of(access),
+                           [&](const Operation& each) { return is_offered(access, each); }};
+  return read_guide(reader, OG_TRY(Request::make(guide_operation(), std::move(fields))));
+}
+
+Result<ToolAnswer> call_with_pages(const McpAccess& access, std::string_view graph,
+                                   const Operation& operation, bool writes, Json arguments,
+                                   const Streams& streams) {
   const std::shared_ptr<Connection> connection = OG_TRY(access.connect(graph));
   const auto call = [&](Json fields, RowSink* rows) {
+    if (operation.name == kGuideTool) return call_guide(access, *connection, std::move(fields));
     Streams own = streams;
     own.rows = rows;
     return call_through(*connection, operation, std::move(fields), std::move(own));
   };
-  if (rows_member.empty()) return call(std::move(arguments), nullptr);
-  if (writes && !arguments["page"].is_null()) {
-    return fail(Reason::kInvalidInput, "a write has no further pages; read its rows with a query");
-  }
-  // The rows that a write took from a queue, or deleted, cannot be asked for again.
-  if (writes && arguments["page_size"].is_null()) {
-    arguments.set("page_size", std::numeric_limits<int64_t>::max());
-  }
-  return call_for_page(rows_member, std::move(arguments), call);
+  const auto new_key = [&] {
+    return access.new_idempotency_key ? access.new_idempotency_key()
+                                      : access.environment->new_ulid().text();
+  };
+  return call_for_page({operation, writes, call, new_key}, std::move(arguments));
 }
 
-Result<Json> call_operation_tool(const McpAccess& access, const Operation& operation,
-                                 Json arguments, const Streams& streams) {
+Result<ToolAnswer> call_operation_tool(const McpAccess& access, const Operation& operation,
+                                       Json arguments, const Streams& streams) {
+  if (!is_offered(access, operation))
+    return fail(Reason::kForbidden, "this connection is read-only");
   std::string graph;
   if (access.graph_ids) {
     graph = plain(arguments["graph"]);
@@ -122,16 +145,11 @@ Result<Json> call_operation_tool(const McpAccess& access, const Operation& opera
   if (access.read_only && operation.find_field("read_only") != nullptr) {
     arguments.set("read_only", true);
   }
-  if (operation.listing.paged && arguments["limit"].is_null()) {
-    arguments.set("limit", kDefaultPageRows);
-  }
-  return call_with_pages(access, graph, operation,
-                         is_paged_by_tool(operation) ? operation.listing.member : "",
-                         operation.writes, std::move(arguments), streams);
+  return call_with_pages(access, graph, operation, operation.writes, std::move(arguments), streams);
 }
 
-Result<Json> call_stored_tool(const McpAccess& access, const StoredTool& tool, Json arguments,
-                              const Streams& streams) {
+Result<ToolAnswer> call_stored_tool(const McpAccess& access, const StoredTool& tool, Json arguments,
+                                    const Streams& streams) {
   const Json& query = tool.query;
   // Checked before `name` is set, so that a parameter of that name is not silently lost.
   for (const Json& parameter : items_of(query["params"])) {
@@ -142,40 +160,42 @@ Result<Json> call_stored_tool(const McpAccess& access, const StoredTool& tool, J
     }
   }
   arguments.set("name", query["name"]).set("expect_mutation", query["mutation"]);
-  return call_with_pages(access, tool.graph, *find_operation("invoke_query"), "rows",
+  return call_with_pages(access, tool.graph, *find_operation("invoke_query"),
                          query["mutation"] != Json(false), std::move(arguments), streams);
+}
+
+ToolAnswer answer_of(Result<ToolAnswer> outcome) {
+  return outcome ? *std::move(outcome) : tool_refusal(outcome.error());
 }
 
 }  // namespace
 
 Json list_mcp_tools(const McpAccess& access) {
-  Json tools = Json::array();
+  Json tools = Json::array({operation_tool(guide_operation(), offer_of(access))});
   for (const Operation& operation : operations()) {
-    if (is_offered(access, operation))
-      tools.push(operation_tool(operation, access.graph_ids != nullptr));
+    if (is_offered(access, operation)) tools.push(operation_tool(operation, offer_of(access)));
   }
   for (const std::string& graph : graphs_with_tools(access)) {
     const auto stored = stored_tools_of(access, graph).value_or(std::vector<StoredTool>());
     for (const StoredTool& tool : stored) {
-      tools.push(stored_query_tool(tool.name, tool.query));
+      tools.push(stored_query_tool(listed_name(tool.name), tool.query));
     }
   }
   return tools;
 }
 
-std::optional<Result<Json>> call_mcp_tool(const McpAccess& access, std::string_view name,
-                                          Json arguments,
-                                          std::shared_ptr<const std::atomic<bool>> cancelled) {
+std::optional<ToolAnswer> call_mcp_tool(const McpAccess& access, std::string_view name,
+                                        Json arguments,
+                                        std::shared_ptr<const std::atomic<bool>> cancelled) {
   const Streams streams{.cancelled = std::move(cancelled)};
-  if (const Operation* operation = find_operation(name); operation != nullptr && operation->tool) {
-    if (!is_offered(access, *operation))
-      return fail(Reason::kForbidden, "this connection is read-only");
-    return call_operation_tool(access, *operation, std::move(arguments), streams);
+  const Operation* operation = name == kGuideTool ? &guide_operation() : find_operation(name);
+  if (operation != nullptr && operation->tool) {
+    return answer_of(call_operation_tool(access, *operation, std::move(arguments), streams));
   }
   const Result<std::optional<StoredTool>> tool = find_stored_tool(access, name);
-  if (!tool) return Result<Json>(Failure(tool.error()));
+  if (!tool) return tool_refusal(tool.error());
   if (!*tool) return std::nullopt;
-  return call_stored_tool(access, **tool, std::move(arguments), streams);
+  return answer_of(call_stored_tool(access, **tool, std::move(arguments), streams));
 }
 
 }  // namespace omnigraph

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "api/connection.h"
+#include "base/environment.h"
+#include "mcp/paging.h"
 
 namespace omnigraph {
 
@@ -19,14 +21,17 @@ struct McpAccess {
   // If set, each call may choose among these graphs.
   std::function<std::vector<std::string>()> graph_ids;
   bool read_only = false;
+  std::shared_ptr<Environment> environment;
+  // For a write that comes without one. If this is not set, each gets a new ULID.
+  std::function<std::string()> new_idempotency_key;
 };
 
-// The table's tools, then each stored query that the caller may list.
+// The guide, the table's tools, then each stored query that the caller may list.
 Json list_mcp_tools(const McpAccess& access);
 
-// The operation's result or failure; nothing if there is no such tool.
-std::optional<Result<Json>> call_mcp_tool(const McpAccess& access, std::string_view name,
-                                          Json arguments,
-                                          std::shared_ptr<const std::atomic<bool>> cancelled);
+// Nothing if there is no such tool.
+std::optional<ToolAnswer> call_mcp_tool(const McpAccess& access, std::string_view name,
+                                        Json arguments,
+                                        std::shared_ptr<const std::atomic<bool>> cancelled);
 
 }  // namespace omnigraph

@@ -69,7 +69,12 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
   };
 
   McpAccess access() {
-    McpAccess access{.read_only = call_->head().query() == "read_only=true"};
+    McpAccess access{.read_only = call_->head().query() == "read_only=true",
+                     .environment = call_->service.environment};
+    access.new_idempotency_key = [this] {
+      if (!waited_) last_key_ = call_->service.environment->new_ulid().text();
+      return last_key_;
+    };
     access.connect = [this](std::string_view id) -> Result<std::shared_ptr<Connection>> {
       const ServedGraph* graph = only_graph_;
       if (graph == nullptr) {
@@ -132,6 +137,7 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
   const bool may_wait_;
 
   std::vector<Result<Json>> query_lists_;  // from the first pass, for the second
+  std::string last_key_;                   // likewise
   size_t replayed_ = 0;
   std::unique_ptr<Admission::Ticket> waiting_writer_;
   std::optional<Result<Json>> handed_over_;  // by the committer's thread

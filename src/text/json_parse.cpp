@@ -47,7 +47,8 @@ class JsonTreeReader {
       case simdjson::UNCLOSED_STRING: return "a string is not closed";
       case simdjson::UNESCAPED_CHARS:
         return "a string holds a control character that is not escaped";
-      case simdjson::STRING_ERROR: return "a string holds a bad escape";
+      case simdjson::STRING_ERROR:
+        return "a string holds a bad escape, or half of a surrogate pair";
       case simdjson::NUMBER_ERROR: return "a number is malformed or too large";
       default: return "a value, quote, comma, colon or bracket is missing or out of place";
     }

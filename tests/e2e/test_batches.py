@@ -42,8 +42,9 @@ def test_each_front_writes_a_list_as_one_commit(new_graph, serve):
     (tool,) = [one for one in ask_mcp("tools/list")["tools"] if one["name"] == "remember"]
     jsonschema.validate(call, tool["inputSchema"])
     for wrong in ({"slug": "a"}, {"slug": "a", "topic": 1}, {**ROWS[0], "extra": 1}):
-        with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate({"params": {"rows": [wrong]}}, tool["inputSchema"])
+        if "extra" not in wrong:  # some hosts refuse a schema that forbids other members
+            with pytest.raises(jsonschema.ValidationError):
+                jsonschema.validate({"params": {"rows": [wrong]}}, tool["inputSchema"])
         refused = server.post("queries/remember", {"params": {"rows": [*ROWS, wrong]}}, status=400)
         assert "param 'rows': item 500: " in refused["error"]
 

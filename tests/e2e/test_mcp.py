@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 from contextlib import asynccontextmanager, closing
 
 import httpx2
@@ -261,7 +262,8 @@ def test_mistakes_are_results_that_say_what_to_fix(graph):
             ("mutate", {"query": wipe, "if_comit": head}, "did you mean 'if_commit'"),
             ("mutate", {"query": wipe, "if_commit": None}, "if_commit"),
             ("mutate", {"query": wipe, "if_table_versions": {}}, "names no table"),
-            ("mutate", {"query": wipe, "page": "1.a.b"}, "no further pages"),
+            ("mutate", {"query": wipe, "page": "1.a.b"}, "takes the page.next"),
+            ("mutate", {"query": wipe, "page": "1.2"}, "has written nothing"),
             ("mutate", {"query": local}, "local file"),
             ("claim", {"slug": "t000"}, "inside the object 'params'"),
             ("by_status", {"params": {"status": "x"}, "if_commit": head}, "does not apply"),
@@ -312,3 +314,25 @@ def test_bad_messages_get_errors_and_the_session_goes_on(graph):
     *errors, last = map(json.loads, graph.run("mcp", stdin="\n".join(lines)).stdout.splitlines())
     assert [reply["error"]["code"] for reply in errors] == [-32700, -32600, -32601, -32022]
     assert last == {"jsonrpc": "2.0", "id": "last", "result": {}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(rb"\ud83d", "surrogate"), (rb"\udc00", "surrogate"), (b"\xff", "UTF-8")]
+)
+def test_a_call_with_broken_text_gets_an_error_with_its_id(graph, serve, text, cause):
+    # The id comes last, where the TypeScript SDK puts it, and after one that is not the call's.
+    call = (
+        b'{"method":"tools/call","params":{"name":"query","arguments":{"id":1,"query":"a%s"}},'
+        b'"jsonrpc":"2.0","id":%s}'
+    )
+    messages = [call % (text, b"7"), b"[%s,%s]" % (call % (text, b'"a"'), call % (b"", b"9"))]
+    command = [program(), "mcp", *graph.address]
+    lines = subprocess.run(command, input=b"\n".join(messages), capture_output=True, check=True)
+    server = serve(graph)
+    headers = {"Content-Type": "application/json"}
+    for single, batch in [
+        map(json.loads, lines.stdout.splitlines()),
+        [server.post("/mcp", message, headers=headers) for message in messages],
+    ]:
+        assert [reply["id"] for reply in (single, *batch)] == [7, "a", 9]
+        assert cause in single["error"]["message"]
