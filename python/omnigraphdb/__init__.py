@@ -41,6 +41,7 @@ from omnigraphdb._errors import (
     Unauthorized,
     UnsupportedFormat,
     UsageError,
+    WrongCommitKind,
 )
 from omnigraphdb._feed import Feed
 from omnigraphdb._graph import Graph, create, open
@@ -84,6 +85,7 @@ __all__ = [
     "Unauthorized",
     "UnsupportedFormat",
     "UsageError",
+    "WrongCommitKind",
     "create",
     "create_async",
     "open",

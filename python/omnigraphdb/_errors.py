@@ -140,6 +140,12 @@ class IdempotencyConflict(Error):
     reason = "idempotency_conflict"
 
 
+class WrongCommitKind(Error):
+    """The commit is published, unpublished or unattached, and the call needs another kind."""
+
+    reason = "wrong_commit_kind"
+
+
 class ResourceLimit(Error):
     """The call passed a limit on time, memory or size."""
 

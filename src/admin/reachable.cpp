@@ -8,6 +8,7 @@
 #include "blob/blob_finder.h"
 #include "branch/branch_table.h"
 #include "branch/past_commits.h"
+#include "branch/proposals.h"
 #include "history/merge/commit_graph.h"
 #include "table/segment_stack.h"
 
@@ -127,6 +128,29 @@ class Marker {
   std::set<BranchId> seen_origins_;
 };
 
+// The live hidden branches among `records` whose target has moved or been deleted. That is for
+// good. `head_of` gives the head of a branch that is among them, as read after they were.
+Result<std::set<BranchId>> find_expired(
+    const std::vector<BranchRecord>& records,
+    const std::function<Result<ViewPtr>(const BranchRecord&)>& head_of) {
+  std::map<BranchId, const BranchRecord*> by_id;
+  for (const BranchRecord& record : records) by_id[record.id] = &record;
+  std::map<BranchId, ViewPtr> heads;
+  std::set<BranchId> expired;
+  for (const BranchRecord& record : records) {
+    const std::optional<ProposalName> name = ProposalName::parse(record.name);
+    if (!name) continue;
+    const auto target = by_id.find(name->target_id);
+    ViewPtr& head = heads[name->target_id];
+    if (!head && target != by_id.end()) head = OG_TRY(head_of(*target->second));
+    if (!head || head->sealed_at ||
+        head->state->commit.id != needed_head(*name, record.created_from)) {
+      expired.insert(record.id);
+    }
+  }
+  return expired;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<Graph>> open_for_survey(Graph& graph) {
@@ -142,10 +166,8 @@ Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord&
   // In this order, an id below the limit that is not listed afterwards is that of a deleted branch.
   const BranchId limit = OG_TRY(table.catalog().latest())->next_id;
   std::map<BranchId, BranchRecord> records;
-  for (BranchRecord& record : OG_TRY(table.live_records())) {
-    const BranchId id = record.id;
-    records.emplace(id, std::move(record));
-  }
+  const std::vector<BranchRecord> live = OG_TRY(table.live_records());
+  for (const BranchRecord& record : live) records.emplace(record.id, record);
   for (uint32_t id = 1; BranchId{id} < limit; ++id) {
     if (!retention.is_gone(BranchId{id}))
       records.try_emplace(BranchId{id}, BranchRecord{.id = BranchId{id}});
@@ -166,7 +188,25 @@ Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord&
   if (logs[0].head->slot == 0) return graph_not_initialised();
   OG_TRY(
       graph.objects().overlap(logs.size() - 1, [&](size_t index) { return read_head(index + 1); }));
+
+  const auto log_of = [&](BranchId id) -> KeptLog& {
+    return *std::ranges::lower_bound(logs, id, {}, &KeptLog::id);
+  };
+  const auto head_of = [&](const BranchRecord& record) { return log_of(record.id).head; };
+  for (const BranchId id : OG_TRY(find_expired(live, head_of))) log_of(id).has_expired = true;
   return logs;
+}
+
+Status delete_expired_proposals(Graph& graph) {
+  BranchTable& table = graph.branch_table();
+  std::vector<BranchRecord> records = OG_TRY(table.live_records());
+  const auto head_of = [&](const BranchRecord& record) {
+    return table.handle_for(record)->head().latest();
+  };
+  const std::set<BranchId> expired = OG_TRY(find_expired(records, head_of));
+  std::erase_if(records, [&](const BranchRecord& record) { return !expired.contains(record.id); });
+  return graph.objects().overlap(
+      records.size(), [&](size_t index) { return table.ensure_removed(records[index]); });
 }
 
 std::vector<uint64_t> walk_sizes(const RetentionRecord& retention,

@@ -25,11 +25,16 @@ struct KeptLog {
   ViewPtr head;  // sealed if the branch is deleted
   // Lets history reads use `head`, without keeping the log's files open.
   std::shared_ptr<ViewCell> cell;
+  // Of a hidden branch that is not deleted yet, though its proposal has expired or been published.
+  bool has_expired = false;
 
   BranchId id() const { return head->state->branch_id; }
 };
 // The log of every branch, live or deleted, that `retention` has not dropped whole, by id.
 Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord& retention);
+
+// Deletes those hidden branches, so that maintenance need not spare them.
+Status delete_expired_proposals(Graph& graph);
 
 // For overlap_within(): about how much a walk of each log holds at a time.
 std::vector<uint64_t> walk_sizes(const RetentionRecord& retention,

@@ -19,9 +19,17 @@ Json commit_json(const Commit& commit) {
   members.emplace_back("created_at", commit.created_at.count());
   members.emplace_back("message", commit.message);
   members.emplace_back("operation_id", commit.operation_id);
-  // Omnigraph also has commits that are on no branch yet, so its clients check these.
-  members.emplace_back("kind", "published");
-  members.emplace_back("published", true);
+  const ProposalName* proposal = commit.published_as ? nullptr : commit.proposal.get();
+  const bool is_unattached = proposal != nullptr && proposal->kind == ProposalKind::kUnattached;
+  members.emplace_back("kind", proposal == nullptr ? "published"
+                               : is_unattached     ? "unattached"
+                                                   : "unpublished");
+  members.emplace_back("published", proposal == nullptr);
+  if (is_unattached) {
+    members.emplace_back("root_commit_id",
+                         (proposal->chain ? proposal->chain->root : commit.id).text());
+  }
+  if (commit.published_as) members.emplace_back("published_commit_id", commit.published_as->text());
   return members;
 }
 

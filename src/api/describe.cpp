@@ -4,11 +4,14 @@
 
 namespace omnigraph {
 
+bool is_proposal(const Json& commit) { return commit["published"] == Json(false); }
+
 std::string describe_commit(const Json& result) {
   const Json& commit = result["commit"];
   if (commit.is_null()) return "nothing changed, so there is no commit\n";
-  return fmt::format("commit {}, version {}{}\n", plain(commit["graph_commit_id"]),
-                     plain(commit["graph_manifest_version"]),
+  return fmt::format("{}commit {}, version {}{}\n",
+                     is_proposal(commit) ? plain(commit["kind"]) + ' ' : "",
+                     plain(commit["graph_commit_id"]), plain(commit["graph_manifest_version"]),
                      result["replayed"] == Json(true) ? " (replayed)" : "");
 }
 

@@ -34,6 +34,7 @@ constexpr Appearance kAppearances[] = {
     {Reason::kKeyConflict, 409, 1, "conflict", "fix"},
     {Reason::kMergeConflict, 409, 1, "conflict", "fix"},
     {Reason::kIdempotencyConflict, 409, 1, "conflict", "fix"},
+    {Reason::kWrongCommitKind, 409, 1, "conflict", "fix"},
     {Reason::kHistoryDropped, 410, 1, "change_feed_gap", "refresh"},
     {Reason::kPreconditionFailed, 412, 4, "precondition_failed", "refresh"},
     {Reason::kResourceLimit, 413, 1, "payload_too_large", "fix"},

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "base/strings.h"
-#include "lang/source/unsupported.h"
 #include "text/json_parse.h"
 
 namespace omnigraph {
@@ -18,7 +17,7 @@ constexpr std::string_view kDeployments =
 constexpr std::string_view kRecordedOperations =
     "recorded operations are not supported; POST /optimize answers when it is done";
 
-// Omnigraph has these. A 404 would read as "no such commit" or "no such deployment".
+// Omnigraph has these. A 404 would read as "no such operation" or "no such deployment".
 struct UnsupportedRoute {
   std::string_view method;
   std::string_view path;
@@ -31,8 +30,6 @@ constexpr UnsupportedRoute kUnsupportedRoutes[] = {
     {"GET", "/cluster/deployments/{id}", kDeployments},
     {"POST", "/graphs/{graph_id}/operations/optimize", kRecordedOperations},
     {"POST", "/graphs/{graph_id}/operations/{id}/cancel", kRecordedOperations},
-    {"POST", "/graphs/{graph_id}/commits/{id}/publish", kNoUnpublishedCommits},
-    {"DELETE", "/graphs/{graph_id}/commits/{id}", kNoUnpublishedCommits},
 };
 
 // Removes "/segment" from the front of `path`.

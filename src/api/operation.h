@@ -40,6 +40,7 @@ struct Route {
   // Fields that this route gives another fallback, as text.
   std::vector<std::pair<std::string_view, std::string_view>> fallbacks;
   std::vector<std::string_view> omitted;  // members of the result that this route leaves out
+  bool has_no_content = false;  // the result is an empty object, which HTTP gives as a 204
 };
 
 // Bytes that an operation reads from Context::input: a file or "-" on the command line, a raw body

@@ -358,6 +358,7 @@ RemoteConnection::Attempt RemoteConnection::send(const Operation& operation,
             .undecided = is_gateway_failure(*response),
             .was_turned_away = response->status == 401};
   }
+  if (response->status == 204 && operation.routes.front().has_no_content) return {Json::object()};
   if (rows && rows->is_in_lines()) return {rows->finish()};
   if (streams.arrow != nullptr && is_arrow(*response)) return {Json()};
   if (!streamed) {

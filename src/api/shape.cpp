@@ -16,7 +16,8 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      "{graph_commit_id: string, manifest_version: integer, graph_manifest_version: integer,"
      " manifest_branch: string, graph_branch: string, parent_commit_id: string?,"
      " merged_parent_commit_id: string?, actor_id: string?, created_at: integer, message: string?,"
-     " operation_id: string, kind: 'published', published: boolean, redacted?: boolean}"},
+     " operation_id: string, kind: 'published'|'unpublished'|'unattached', published: boolean,"
+     " root_commit_id?: string, published_commit_id?: string, redacted?: boolean}"},
     {"ReadResult",
      "{query_name: string, target: {branch: string?, snapshot: string?}, row_count: integer,"
      " columns: [string], rows: [object], graph_commit_id?: string, manifest_version?: integer,"
@@ -62,12 +63,15 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      " code: 'bad_request'|'api_contract_mismatch'|'unauthorized'|'forbidden'|'not_found'"
      "   |'method_not_allowed'|'conflict'|'change_feed_gap'|'precondition_failed'|'actor_mismatch'"
      "   |'payload_too_large'|'range_not_satisfiable'|'too_many_requests'|'internal'"
-     "   |'service_unavailable'|'recovery_required',"
+     "   "
+     "|'service_unavailable'|'recovery_required'|'unattached_cannot_publish'|'branch_start_refusal'"
+     ","
      " disposition: {effects: 'none'|'partial'|'unknown',"
      "   action: 'fix'|'refresh'|'retry'|'recover'},"
      " diagnostic?: {code?: string?, file?: string?, line?: integer, column?: integer},"
      " precondition_failure?: {kind: string, expected: string, actual?: string?, table?: string,"
      "   id?: string?, values?: object},"
+     " branch_start_refusal?: {reason: string, graph_commit_id: string},"
      " read_set_conflict?: {member: string, expected?: string?, actual?: string?},"
      " key_conflict?: {entity_kind: 'node'|'edge', type_name: string, entity_id?: string?},"
      " merge_conflicts?: [{kind: string, entity_kind: 'node'|'edge', type_name: string,"

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "branch/graph.h"
+#include "branch/proposals.h"
 #include "value/calendar.h"
 
 namespace omnigraph {
@@ -80,6 +81,21 @@ Result<Ulid> parse_commit_id(std::string_view text) {
   if (const auto id = Ulid::parse(text)) return *id;
   return fail(Reason::kNotFound, "commit {} not found: an id has {} digits and capital letters",
               in_quotes(text), Ulid::kTextSize);
+}
+
+Result<Commit> find_allowed_commit(const Context& context, std::string_view id,
+                                   const std::function<Status(const Commit&)>& allow) {
+  Result<Commit> commit = stored_commit(context.graph(), OG_TRY(parse_commit_id(id)));
+  if (commit) {
+    const Status allowed = allow(*commit);
+    if (allowed) return commit;
+    if (allowed.error().reason() != Reason::kForbidden) return Failure(allowed.error());
+    if (context.log_denial) context.log_denial(allowed.error());
+  } else if (commit.error().reason() != Reason::kNotFound) {
+    return commit;
+  }
+  return fail(Reason::kNotFound, "commit {} not found{}", in_quotes(id),
+              context.authorizer ? ", or not allowed to you" : "");
 }
 
 }  // namespace omnigraph

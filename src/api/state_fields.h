@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -25,5 +26,10 @@ Result<Visibility> visibility_of(const Context& context, const Request& request,
 
 // Text that cannot be a commit's id is kNotFound, like an unknown one.
 Result<Ulid> parse_commit_id(std::string_view text);
+
+// For acting on a commit, which may be a proposal that has expired or been dropped. A refusal looks
+// like an unknown id, so that it tells nothing about what has been proposed.
+Result<Commit> find_allowed_commit(const Context& context, std::string_view id,
+                                   const std::function<Status(const Commit&)>& allow);
 
 }  // namespace omnigraph

@@ -98,6 +98,13 @@ std::vector<Field> write_fields() {
            .letter = 'm'}};
 }
 
+Field unkept_message_field() {
+  return {.name = "message",
+          .type = FieldType::kText,
+          .help = "Accepted as on every write, but not kept: this makes no commit.",
+          .letter = 'm'};
+}
+
 Result<WriteRights> write_rights(const Context& context, std::string_view branch, Action action) {
   // Other operations run only for callers without such limits.
   if (!context.authorizer || (context.operation != nullptr && !context.operation->filters)) {

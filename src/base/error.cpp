@@ -23,6 +23,7 @@ std::string_view reason_name(Reason reason) {
     case Reason::kKeyConflict: return "key_conflict";
     case Reason::kMergeConflict: return "merge_conflict";
     case Reason::kIdempotencyConflict: return "idempotency_conflict";
+    case Reason::kWrongCommitKind: return "wrong_commit_kind";
     case Reason::kResourceLimit: return "resource_limit";
     case Reason::kOverloaded: return "overloaded";
     case Reason::kCancelled: return "cancelled";

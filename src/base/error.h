@@ -31,6 +31,7 @@ enum class Reason : uint8_t {
   kKeyConflict,
   kMergeConflict,
   kIdempotencyConflict,
+  kWrongCommitKind,
   kResourceLimit,
   kOverloaded,
   kCancelled,

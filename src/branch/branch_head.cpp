@@ -16,7 +16,7 @@ Failure branch_not_found(std::string_view name) {
 Failure branch_was_busy(std::string_view name) {
   return fail(Reason::kOverloaded,
               "other writers kept branch {} busy until the timeout; nothing was written",
-              in_quotes(name));
+              in_quotes(public_name(name)));
 }
 
 BranchHead::BranchHead(GraphContextPtr context, BranchRecord record)

@@ -110,14 +110,20 @@ Status BranchTable::update_catalog(const Catalog::Change& change) {
   return updated;
 }
 
-Result<OpenBranchPtr> BranchTable::resolve(std::string_view name) {
-  OpenBranchPtr open = kept(name);
-  if (open && !open->head().is_deleted()) return open;
+Result<std::optional<BranchRecord>> BranchTable::find(std::string_view name) {
   std::optional<BranchRecord> record;
   OG_TRY(read_catalog([&](const CatalogRoot& root) -> Status {
     record = OG_TRY(catalog_.find(root, name));
     return {};
   }));
+  return record;
+}
+
+Result<OpenBranchPtr> BranchTable::resolve(std::string_view name) {
+  if (is_hidden_name(name)) return branch_not_found(name);
+  OpenBranchPtr open = kept(name);
+  if (open && !open->head().is_deleted()) return open;
+  const std::optional<BranchRecord> record = OG_TRY(find(name));
   if (!record || record->state == BranchRecord::State::kDeleted ||
       (open && open->id() == record->id)) {
     return branch_not_found(name);
@@ -154,16 +160,18 @@ Result<Version> BranchTable::used_version(const BranchRecord& record) {
   return view->state->commit.version;
 }
 
-Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState& from,
-                                       const std::optional<std::string>& actor) {
-  OG_TRY(check_branch_name(name));
-  if (name == kMainName) return branch_exists(name);
-  BranchRecord record{
-      .name = std::string(name), .origin = from.position, .created_from = from.commit.id};
-  OG_TRY(update_catalog([&](CatalogRoot& root) -> Result<bool> {
-    const auto last = OG_TRY(catalog_.find(root, name));
+Status BranchTable::add(BranchRecord& record, const BranchState& from,
+                        const std::optional<std::string>& actor) {
+  record.origin = from.position;
+  record.created_from = from.commit.id;
+  return update_catalog([&](CatalogRoot& root) -> Result<bool> {
+    const auto last = OG_TRY(catalog_.find(root, record.name));
     record.used_version = last ? OG_TRY(used_version(*last)) : 0;
     record.actor = last ? actor : std::nullopt;
+    if (is_hidden_name(record.name)) {
+      record.used_version = 0;  // a proposal has the version that follows its parent's
+      root.format = 2;          // a process of format 1 would take it for any other branch
+    }
     record.id = root.next_id;
     record.epoch = root.epoch;
     const uint32_t id = std::to_underlying(record.id);
@@ -172,7 +180,15 @@ Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState&
     root.next_id = BranchId{id + 1};
     root.put(record);
     return true;
-  }));
+  });
+}
+
+Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState& from,
+                                       const std::optional<std::string>& actor) {
+  OG_TRY(check_branch_name(name));
+  if (name == kMainName) return branch_exists(name);
+  BranchRecord record{.name = std::string(name)};
+  OG_TRY(add(record, from, actor));
 
   // The branch exists now, and whoever opens it does the rest if this fails.
   const OpenBranchPtr branch = keep(record);
@@ -182,8 +198,24 @@ Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState&
   return BranchInfo{record.id, record.name, record.created_from};
 }
 
+Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name,
+                                                 const BranchState& from) {
+  BranchRecord record{.name = name.text()};
+  OG_TRY(unknown_outcome_as_failure(add(record, from, std::nullopt)));
+  // Kept, so that it is folded like any other. Otherwise a long chain would never have a
+  // checkpoint.
+  keep(record);
+  OpenBranchPtr branch = handle_for(record);
+  OG_TRY(branch->head().assume_empty());
+  return branch;
+}
+
 Status BranchTable::remove(std::string_view name, std::optional<Ulid> if_commit) {
   if (name == kMainName) return fail(Reason::kInvalidInput, "branch 'main' cannot be deleted");
+  return with_branch(name, [&](const OpenBranchPtr& branch) { return remove(*branch, if_commit); });
+}
+
+Status BranchTable::remove(OpenBranch& branch, std::optional<Ulid> if_commit) {
   Preconditions preconditions;
   if (if_commit) preconditions.commit = if_commit->text();
   const auto seal = [&](EntryBuilder& builder) -> Status {
@@ -191,22 +223,26 @@ Status BranchTable::remove(std::string_view name, std::optional<Ulid> if_commit)
     builder.seal();
     return {};
   };
-  return with_branch(name, [&](const OpenBranchPtr& branch) -> Status {
-    // The warning lets a listing trust every other record without asking its log.
-    OG_TRY(unknown_outcome_as_failure(update_catalog([&](CatalogRoot& root) -> Result<bool> {
-      auto record = OG_TRY(catalog_.find(root, name));
-      if (!record || record->id != branch->id() || record->state != BranchRecord::State::kLive) {
-        return false;
-      }
-      record->state = BranchRecord::State::kDeleting;
-      root.put(*std::move(record));
-      return true;
-    })));
-    OG_TRY(branch->committer().run({seal, context_->deadline_in(kUpkeepTimeout)}));
-    // The seal is the deletion, and the next cleanup or creation completes the record otherwise.
-    std::ignore = record_deletion(*branch);
-    return {};
-  });
+  // The warning lets a listing trust every other record without asking its log.
+  OG_TRY(unknown_outcome_as_failure(update_catalog([&](CatalogRoot& root) -> Result<bool> {
+    auto record = OG_TRY(catalog_.find(root, branch.head().record().name));
+    if (!record || record->id != branch.id() || record->state != BranchRecord::State::kLive) {
+      return false;
+    }
+    record->state = BranchRecord::State::kDeleting;
+    root.put(*std::move(record));
+    return true;
+  })));
+  OG_TRY(branch.committer().run({seal, context_->deadline_in(kUpkeepTimeout)}));
+  // The seal is the deletion, and the next cleanup or creation completes the record otherwise.
+  std::ignore = record_deletion(branch);
+  return {};
+}
+
+Status BranchTable::ensure_removed(const BranchRecord& record) {
+  const OpenBranchPtr branch = handle_for(record);
+  const Status removed = remove(*branch, std::nullopt);
+  return branch->head().is_deleted() ? Status() : unknown_outcome_as_failure(removed);
 }
 
 Status BranchTable::record_deletion(OpenBranch& branch) {

@@ -11,6 +11,7 @@
 
 #include "branch/branch.h"
 #include "log/catalog.h"
+#include "log/proposal_name.h"
 
 namespace omnigraph {
 
@@ -24,7 +25,10 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   Catalog& catalog() { return catalog_; }
 
   // The branch that has the name, unless a seal that this process has not seen yet says otherwise.
+  // Never a hidden one, so no request can name those.
   Result<OpenBranchPtr> resolve(std::string_view name);
+  // Of the last branch to have had the name, hidden or not.
+  Result<std::optional<BranchRecord>> find(std::string_view name);
   // Whether the name has a handle that has seen an entry, and no seal.
   bool is_open(std::string_view name);
   // Calls use(branch), and resolves the name again if that fails because the branch is deleted.
@@ -45,10 +49,15 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
 
   Result<BranchInfo> create(std::string_view name, const BranchState& from,
                             const std::optional<std::string>& actor);
+  // No failure leaves anything that a user can see.
+  Result<OpenBranchPtr> create_hidden(const ProposalName& name, const BranchState& from);
   Status remove(std::string_view name, std::optional<Ulid> if_commit);
+  Status remove(OpenBranch& branch, std::optional<Ulid> if_commit);
+  // Succeeds also if another process has deleted it.
+  Status ensure_removed(const BranchRecord& record);
   // Records in the catalog the deletion of a branch whose seal has been seen.
   Status record_deletion(OpenBranch& branch);
-  // Of the live branches, main included, sorted by name.
+  // Of the live branches, main and the hidden ones included, sorted by name.
   Result<std::vector<BranchRecord>> live_records();
 
   Status finish_maintenance();
@@ -66,6 +75,9 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   // Runs `read` on a root that is the latest.
   Status read_catalog(const std::function<Status(const CatalogRoot&)>& read);
   Status update_catalog(const Catalog::Change& change);
+  // Fills in the rest of a record that has only its name, and stores it.
+  Status add(BranchRecord& record, const BranchState& from,
+             const std::optional<std::string>& actor);
   // The highest version that the name has had; kAlreadyExists while its branch lives.
   Result<Version> used_version(const BranchRecord& record);
 

@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/ids.h"
 #include "log/position.h"
+#include "log/proposal_name.h"
 #include "table/snapshot.h"
 
 namespace omnigraph {
@@ -14,13 +15,15 @@ namespace omnigraph {
 struct Commit {
   Ulid id;
   Version version = 0;
-  std::string branch;  // the name of the branch that it was made on
+  std::string branch;  // the name of the branch that it was made on or, as a proposal, for
   std::optional<Ulid> parent;
   std::optional<Ulid> merged_parent;
   std::optional<std::string> actor;
   std::optional<std::string> message;
   Microseconds created_at{0};  // not before its parent's, unless a wrong clock dated that
   std::string operation_id;
+  std::shared_ptr<const ProposalName> proposal;  // null unless it was made as one
+  std::optional<Ulid> published_as;              // a proposal's, as Graph reads it
 };
 
 // A branch as of one commit. A new branch's commit is still the one that it was made from.

@@ -111,12 +111,12 @@ Commit EntryBuilder::next_commit(Version version) const {
   // Only an entry's first commit can set the time back.
   const Microseconds now = index == 0 ? time_after(head.created_at, context_->now())
                                       : std::max(head.created_at, context_->now());
-  return {.id = make_commit_id({entry_.branch, entry_.slot, index}, now),
-          .version = version,
-          .branch = entry_.branch_name,
-          .parent = index == 0 ? entry_.parent : head.id,
-          .created_at = now,
-          .operation_id = entry_.operation(index).text()};
+  return with_public_branch({.id = make_commit_id({entry_.branch, entry_.slot, index}, now),
+                             .version = version,
+                             .branch = entry_.branch_name,
+                             .parent = index == 0 ? entry_.parent : head.id,
+                             .created_at = now,
+                             .operation_id = entry_.operation(index).text()});
 }
 
 void EntryBuilder::push_commit(Commit commit, const SnapshotEditor& editor) {
@@ -272,9 +272,11 @@ EntryBuilder::Built EntryBuilder::finish() && {
   OG_ASSERT(!is_empty() && entry_.version == state_->commit.version);
   OG_ASSERT(view_.slot + 1 == entry_.slot && view_.hash == entry_.previous_hash);
   OG_ASSERT(entry_.epoch >= base_->epoch);
-  // A process of format 1 knows of no pause, and so has to stop at the fence.
-  const bool needs_format_2 =
-      entry_.setback_slot > 0 || entry_.hold || context_->logs->retention().known()->format > 1;
+  // A process of format 1 knows of no pause, and so has to stop at the fence. It would judge the
+  // right to read a proposal by the hidden name.
+  const bool needs_format_2 = entry_.setback_slot > 0 || entry_.hold ||
+                              is_hidden_name(entry_.branch_name) ||
+                              context_->logs->retention().known()->format > 1;
   entry_.format = std::max<uint64_t>(state_->snapshot.format(), needs_format_2 ? 2 : 1);
   Record record = entry_.to_record(context_->logs->stamp().graph);
   auto state = std::make_shared<BranchState>(*state_);

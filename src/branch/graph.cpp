@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/exceptions.h"
 #include "base/strings.h"
 #include "branch/branch_table.h"
 #include "branch/commit_dates.h"
 #include "branch/past_commits.h"
 #include "branch/pending_write.h"
+#include "branch/proposals.h"
 #include "branch/rehearsal.h"
 #include "branch/states_read.h"
 #include "branch/write_hooks.h"
@@ -15,6 +17,25 @@
 #include "log/planted_bug.h"
 
 namespace omnigraph {
+namespace {
+
+// A survey reads all that is stored, whatever has become of it.
+bool needs_proposal_check(const GraphContext& context, const Commit& commit) {
+  return commit.proposal && context.history_need == Need::kIfKept;
+}
+
+Failure cannot_start_branch(const Commit& proposal) {
+  const bool is_unattached = proposal.proposal->kind == ProposalKind::kUnattached;
+  const char* reason = is_unattached ? "unattached_snapshot" : "unpublished_commit";
+  return Failure(
+      make_error(Reason::kWrongCommitKind, "commit '{}' is {}, so no branch can start at it",
+                 proposal.id.text(), is_unattached ? "unattached" : "unpublished")
+          .with("code", "branch_start_refusal")
+          .with("branch_start_refusal",
+                Json::object({{"reason", reason}, {"graph_commit_id", proposal.id.text()}})));
+}
+
+}  // namespace
 
 Graph::Graph(std::shared_ptr<GraphContext> context)
     : context_(std::move(context)), branches_(std::make_shared<BranchTable>(context_)) {}
@@ -74,7 +95,12 @@ Result<BranchStatePtr> Graph::known_head(std::string_view branch) {
 bool Graph::is_open(std::string_view branch) { return branches_->is_open(branch); }
 
 Result<BranchStatePtr> Graph::state_at(Ulid commit_id) {
-  return OG_TRY(PastCommits(*context_).view_of(commit_id))->state;
+  BranchStatePtr state = OG_TRY(PastCommits(*context_).view_of(commit_id))->state;
+  if (!needs_proposal_check(*context_, state->commit)) return state;
+  auto proposed = std::make_shared<BranchState>(*state);
+  OG_TRY(check_proposal(*this, proposed->commit));
+  proposed->branch = proposed->commit.branch;
+  return proposed;
 }
 
 Result<BranchStatePtr> Graph::state_at_time(std::string_view branch, Microseconds time) {
@@ -113,12 +139,22 @@ Result<BranchOrigin> Graph::origin(BranchId branch) {
 }
 
 Result<LoggedCommit> Graph::commit(Ulid commit_id) {
-  return PastCommits(*context_).commit(commit_id);
+  LoggedCommit logged = OG_TRY(PastCommits(*context_).commit(commit_id));
+  if (needs_proposal_check(*context_, logged.commit)) OG_TRY(check_proposal(*this, logged.commit));
+  return logged;
 }
 
 Status Graph::walk_back(Ulid newest,
                         const std::function<Result<bool>(const LoggedCommit&)>& visit) {
-  return PastCommits(*context_).walk_back(newest, visit);
+  return PastCommits(*context_).walk_back(newest, [&](const LoggedCommit& logged) -> Result<bool> {
+    // The unattached commits before one are there for as long as it is.
+    if (logged.commit.id != newest || !needs_proposal_check(*context_, logged.commit)) {
+      return visit(logged);
+    }
+    LoggedCommit proposal = logged;
+    OG_TRY(check_proposal(*this, proposal.commit));
+    return visit(proposal);
+  });
 }
 
 Result<std::vector<LoggedCommit>> Graph::commits_after(std::optional<Ulid> after, Ulid newest,
@@ -127,6 +163,8 @@ Result<std::vector<LoggedCommit>> Graph::commits_after(std::optional<Ulid> after
 }
 
 Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& prepare) {
+  // It has a branch to itself, so no other process would commit it sooner.
+  if (options.proposal) return write_proposal(*this, options, prepare);
   if (options.router) {
     WriteOptions routed = options;
     const std::shared_ptr<WriteRouter> router = std::exchange(routed.router, nullptr);
@@ -137,6 +175,14 @@ Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& pr
 
 void Graph::submit(WriteOptions options, Prepare prepare,
                    std::function<void(Result<WriteOutcome>)> done) {
+  if (options.proposal) {
+    // The destructor waits for the task.
+    const bool has_started = context_->scheduler.try_spawn([this, options, prepare, done] {
+      done(catching([&] { return write(options, prepare); }, Reason::kInternal));
+    });
+    if (!has_started) done(fail(Reason::kOverloaded, "there is no thread for the write"));
+    return;
+  }
   if (const std::shared_ptr<WriteRouter> router = std::exchange(options.router, nullptr)) {
     return router->submit(*this, std::move(options), std::move(prepare), std::move(done));
   }
@@ -204,7 +250,11 @@ Result<OperationStatus> Graph::settle_operation(std::string_view operation_id) {
 
 Result<BranchInfo> Graph::create_branch(std::string_view name, const BranchState& from,
                                         const std::optional<std::string>& actor) {
-  return branches_->create(name, from, actor);
+  if (!from.commit.proposal) return branches_->create(name, from, actor);
+  // The publication has the same rows, and keeps hidden branches out of every first-parent line.
+  if (!from.commit.published_as) return cannot_start_branch(from.commit);
+  const BranchStatePtr publication = OG_TRY(state_at(*from.commit.published_as));
+  return branches_->create(name, *publication, actor);
 }
 
 Status Graph::delete_branch(std::string_view name, std::optional<Ulid> if_commit) {
@@ -214,6 +264,7 @@ Status Graph::delete_branch(std::string_view name, std::optional<Ulid> if_commit
 Result<std::vector<BranchInfo>> Graph::branches() {
   std::vector<BranchInfo> all;
   for (BranchRecord& record : OG_TRY(branches_->live_records())) {
+    if (is_hidden_name(record.name)) continue;
     all.push_back({record.id, std::move(record.name),
                    record.id == kMainBranch ? std::nullopt : std::optional(record.created_from)});
   }

@@ -69,7 +69,8 @@ struct OperationStatus {
 
 // One process's handle on a graph, of which any number may exist anywhere. It holds only caches.
 // Safe to share between threads. An unknown branch or commit is kNotFound, and one that cleanup
-// has dropped is kHistoryDropped. A Prepare may call anything here that does not write.
+// has dropped is kHistoryDropped. A proposal that has expired or been dropped is kNotFound.
+// A Prepare may call anything here that does not write.
 class Graph {
  public:
   // Makes the first commit. Refuses a place that holds anything.

@@ -82,14 +82,14 @@ void PendingWrite::submit(std::shared_ptr<BranchTable> branches, WriteOptions op
 }
 
 Result<WriteOutcome> PendingWrite::run(BranchTable& branches, const WriteOptions& options,
-                                       const Prepare& prepare) {
+                                       const Prepare& prepare, const OpenBranchPtr& hidden) {
   PendingWrite write(branches.context(), options, prepare);
   while (true) {
-    const OpenBranchPtr branch = OG_TRY(branches.resolve(options.branch));
+    const OpenBranchPtr branch = hidden ? hidden : OG_TRY(branches.resolve(options.branch));
     write.begin();
     Status status = write.goes_aside_ ? Status() : branch->committer().run(write.job());
     if (write.goes_aside_) status = catching([&] { return write.commit_aside(branch); });
-    if (write.met_stale_handle(status, *branch)) continue;
+    if (!hidden && write.met_stale_handle(status, *branch)) continue;
     const GraphOptions& graph = branches.context().options;
     if (graph.fold_policy != FoldPolicy::kAuto && !graph.background_maintenance) {
       branch->maintainer().do_due_chores();

@@ -20,9 +20,9 @@ class PendingWrite {
  public:
   using Done = std::function<void(Result<WriteOutcome>)>;
 
-  // As Graph::write and Graph::submit.
+  // As Graph::write and Graph::submit. `hidden` is written in place of the branch in `options`.
   static Result<WriteOutcome> run(BranchTable& branches, const WriteOptions& options,
-                                  const Prepare& prepare);
+                                  const Prepare& prepare, const OpenBranchPtr& hidden = nullptr);
   static void submit(std::shared_ptr<BranchTable> branches, WriteOptions options, Prepare prepare,
                      Done done);
 

@@ -15,7 +15,8 @@ Failure precondition_mismatch(const BranchState& state, std::string_view kind,
   if (table != nullptr) detail.set("table", table->table_key());
   return Failure(make_error(Reason::kPreconditionFailed,
                             "precondition failed on branch {}: expected {} {} but it is {}",
-                            in_quotes(state.branch), what, in_quotes(expected), in_quotes(actual))
+                            in_quotes(public_name(state.branch)), what, in_quotes(expected),
+                            in_quotes(actual))
                      .with("precondition_failure", std::move(detail)));
 }
 

@@ -99,23 +99,31 @@ void View::advance(const EntryPtr& entry, BranchStatePtr after) {
   cost.bytes += entry->change_bytes();
 }
 
+Commit with_public_branch(Commit commit) {
+  if (std::optional<ProposalName> name = ProposalName::parse(commit.branch)) {
+    commit.branch = name->target;
+    commit.proposal = std::make_shared<const ProposalName>(*std::move(name));
+  }
+  return commit;
+}
+
 Commit commit_of(const Entry& entry, size_t index) {
   const EntryCommit& stored = entry.commits[index];
-  return {.id = entry.commit_id(index),
-          .version = entry.commit_version(index),
-          .branch = entry.branch_name,
-          .parent = index == 0 ? entry.parent : entry.commit_id(index - 1),
-          .merged_parent = stored.merged_parent,
-          .actor = stored.actor,
-          .message = stored.message,
-          .created_at = stored.time,
-          .operation_id = entry.operation(index).text()};
+  return with_public_branch({.id = entry.commit_id(index),
+                             .version = entry.commit_version(index),
+                             .branch = entry.branch_name,
+                             .parent = index == 0 ? entry.parent : entry.commit_id(index - 1),
+                             .merged_parent = stored.merged_parent,
+                             .actor = stored.actor,
+                             .message = stored.message,
+                             .created_at = stored.time,
+                             .operation_id = entry.operation(index).text()});
 }
 
 void write_commit(ByteWriter& out, const Commit& commit) {
   out.fixed(commit.id);
   out.varint(commit.version);
-  out.sized(commit.branch);
+  out.sized(commit.proposal ? commit.proposal->text() : commit.branch);
   write_optional(out, commit.parent);
   write_optional(out, commit.merged_parent);
   write_optional(out, commit.actor);
@@ -125,15 +133,15 @@ void write_commit(ByteWriter& out, const Commit& commit) {
 }
 
 Commit read_commit(ByteReader& in) {
-  return {.id = in.fixed<Ulid>(),
-          .version = in.varint(),
-          .branch = std::string(in.sized()),
-          .parent = read_optional_id(in),
-          .merged_parent = read_optional_id(in),
-          .actor = read_optional_text(in),
-          .message = read_optional_text(in),
-          .created_at = read_time(in),
-          .operation_id = std::string(in.sized())};
+  return with_public_branch({.id = in.fixed<Ulid>(),
+                             .version = in.varint(),
+                             .branch = std::string(in.sized()),
+                             .parent = read_optional_id(in),
+                             .merged_parent = read_optional_id(in),
+                             .actor = read_optional_text(in),
+                             .message = read_optional_text(in),
+                             .created_at = read_time(in),
+                             .operation_id = std::string(in.sized())});
 }
 
 std::string encode_checkpoint(const View& view, const Snapshot& snapshot) {

@@ -52,6 +52,8 @@ struct View {
 };
 using ViewPtr = std::shared_ptr<const View>;
 
+// `commit.branch` is the name that its log has. If that is hidden, makes the commit a proposal.
+Commit with_public_branch(Commit commit);
 Commit commit_of(const Entry& entry, size_t index);
 
 void write_commit(ByteWriter& out, const Commit& commit);

@@ -52,6 +52,13 @@ struct WriteRights {
   Visibility visible;  // its queries and its errors know nothing else
   Visibility writable;
   std::string_view action = "change";  // static text, to name in a denial
+  std::optional<std::string> actor;    // to name there, if it is not the commit's
+};
+
+// Asks for a commit that leaves the branch where it is: see branch/proposals.h.
+struct Proposing {
+  ProposalKind kind = ProposalKind::kUnpublished;
+  std::optional<Ulid> base;  // an unattached commit to follow, in place of the branch's head
 };
 
 class WriteRouter;
@@ -70,6 +77,7 @@ struct WriteOptions {
   // The steady time from which that counts, if it is earlier than the call.
   std::optional<Microseconds> arrived;
   Placement placement = Placement::kBySize;
+  std::optional<Proposing> proposal;
   // For a server that has peers: see branch/write_hooks.h.
   std::shared_ptr<WriteRouter> router;
   std::shared_ptr<WriteWitness> witness;

@@ -21,7 +21,7 @@ Failure denied_write(const WriteOptions& options, std::string_view what, Json ty
       make_error(Reason::kForbidden,
                  "policy denied action '{}' on branch {} for actor {}: it would change {}",
                  options.rights.action, in_quotes(options.branch),
-                 in_quotes(options.actor.value_or("")), what)
+                 in_quotes(options.rights.actor.value_or(options.actor.value_or(""))), what)
           .with(kDeniedDetail, std::move(asked)));
 }
 

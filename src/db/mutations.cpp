@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/exceptions.h"
+#include "base/strings.h"
 #include "db/database.h"
 #include "db/waiting_room.h"
 #include "query/query_inputs.h"
@@ -115,6 +116,20 @@ Result<Waiter> plan_wait(const Database& database, ScriptCall call, WriteOptions
   return waiter;
 }
 
+// For a query that has such a clause.
+Result<Proposing> proposal_asked(const ScriptCall& call, const MutationOptions& options) {
+  if (options.wait > Microseconds(0)) {
+    return fail(Reason::kInvalidInput, "a mutation that is written as a proposal cannot wait");
+  }
+  Proposing asked;
+  if (call.script.proposal()->is_unattached) asked.kind = ProposalKind::kUnattached;
+  if (const auto base = OG_TRY(base_of_proposal(call.script, call.parameters))) {
+    asked.base = Ulid::parse(*base);
+    if (!asked.base) return fail(Reason::kNotFound, "commit {} not found", in_quotes(*base));
+  }
+  return asked;
+}
+
 Result<MutationOutcome> mutation_outcome(Result<WriteOutcome> written,
                                          const ReturnedRows& returned) {
   if (!written) return Failure(std::move(written).error());
@@ -137,6 +152,11 @@ Mutation Database::mutation(const ScriptCall& call, const MutationOptions& optio
 
 Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOptions& write,
                                          const MutationOptions& options) const {
+  if (call.script.proposal() != nullptr && !write.proposal) {
+    WriteOptions proposing = write;
+    proposing.proposal = OG_TRY(proposal_asked(call, options));
+    return mutate(call, proposing, options);
+  }
   if (options.wait > Microseconds(0)) {
     const auto answer = std::make_shared<std::promise<Result<MutationOutcome>>>();
     std::future<Result<MutationOutcome>> answered = answer->get_future();
@@ -150,6 +170,11 @@ Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOpti
 
 void Database::submit(const ScriptCall& call, WriteOptions write, const MutationOptions& options,
                       std::function<void(Result<MutationOutcome>)> done) const {
+  if (call.script.proposal() != nullptr) {
+    const Result<Proposing> asked = catching([&] { return proposal_asked(call, options); });
+    if (!asked) return done(Failure(asked.error()));
+    write.proposal = *asked;
+  }
   if (options.wait > Microseconds(0)) {
     const auto returned = std::make_shared<std::optional<QueryResult>>();
     Result<Waiter> waiter =

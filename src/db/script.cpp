@@ -30,6 +30,12 @@ bool Script::writes() const {
   return file().queries()[*query].is_mutation && !file().is_explain();
 }
 
+const ProposalClause* Script::proposal() const {
+  if (!query) return nullptr;
+  const std::optional<ProposalClause>& clause = file().queries()[*query].proposal;
+  return clause ? &*clause : nullptr;
+}
+
 Status Script::check_reads() const {
   if (!writes()) return {};
   return fail(Reason::kInvalidQuery, "{} {}; run it with mutate, not query",
@@ -45,6 +51,20 @@ Status Script::check_writes() const {
 Result<size_t> Script::query_number() const {
   if (query) return *query;
   return fail(Reason::kInvalidQuery, "{} is a statement, not a query", quoted_script_name(*this));
+}
+
+Result<std::optional<std::string>> base_of_proposal(const Script& script, const Json& parameters) {
+  const ProposalClause* clause = script.proposal();
+  if (clause == nullptr) return std::nullopt;
+  if (!clause->base_parameter) return clause->base;
+  const ir::Parameter& parameter =
+      script.file().queries()[OG_TRY(script.query_number())].parameters[*clause->base_parameter];
+  if (const std::string* given = parameters[parameter.name].as_string()) return *given;
+  if (parameters.find(parameter.name) == nullptr && parameter.default_value) {
+    return std::string(parameter.default_value->as_string());
+  }
+  return fail(Reason::kInvalidInput, "parameter ${} must be the id of an unattached commit",
+              parameter.name);
 }
 
 }  // namespace omnigraph

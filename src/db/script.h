@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -22,6 +23,8 @@ struct Script {
 
   const QueryFile& file() const { return source->parsed(); }
   bool writes() const;
+  // Null unless it is a query with such a clause.
+  const ProposalClause* proposal() const;
   // kInvalidQuery unless it can be run as a read, or as a write.
   Status check_reads() const;
   Status check_writes() const;
@@ -43,5 +46,8 @@ struct ScriptCall {
   // The default limit, and the most that the field above or a setting can ask for.
   std::optional<uint64_t> memory_ceiling_bytes;
 };
+
+// The id after `as unattached branch on`, as it is written or passed. None without that clause.
+Result<std::optional<std::string>> base_of_proposal(const Script& script, const Json& parameters);
 
 }  // namespace omnigraph

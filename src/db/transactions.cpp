@@ -51,6 +51,9 @@ bool has_expected_digest(const TransactionStep& step) {
 
 Status check_step(const QueryStep& step) {
   const Script& script = step.call.script;
+  if (script.proposal() != nullptr) {
+    return fail(Reason::kInvalidQuery, "a proposal cannot be a step of a transaction");
+  }
   if (script.query && !script.file().is_explain()) return {};
   return fail(Reason::kInvalidQuery, "'{}' cannot be a step of a transaction",
               script.query ? "explain" : script.file().statement_name());

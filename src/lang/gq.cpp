@@ -55,6 +55,7 @@ bool QueryFile::statement_writes() const {
     if (branch->kind == kMerge) return !branch->dry_run;
     return branch->kind == kCreate || branch->kind == kDelete;
   }
+  if (std::holds_alternative<CommitStatement>(statement())) return true;
   return std::holds_alternative<CsvStatement>(statement()) && !is_explain();
 }
 
@@ -66,6 +67,9 @@ bool QueryFile::is_dry_run() const {
 std::string QueryFile::statement_name() const {
   if (const auto* branch = std::get_if<BranchStatement>(&statement())) {
     return fmt::format("branch {}", branch_verb(branch->kind));
+  }
+  if (const auto* commit = std::get_if<CommitStatement>(&statement())) {
+    return commit->publishes ? "commit publish" : "commit drop";
   }
   if (std::holds_alternative<CsvStatement>(statement())) return "load csv";
   return std::holds_alternative<ShowStatement>(statement()) ? "show" : "";

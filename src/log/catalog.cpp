@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "log/layout.h"
+#include "log/proposal_name.h"
 
 namespace omnigraph {
 namespace {
@@ -217,6 +218,15 @@ Status Catalog::spill(const CatalogRoot& root) {
   while (!runs.empty() && runs.back().record_count < merged.size() * kRunGrowth) {
     OG_TRY(add_older(merged, logs_->objects(), runs.back()));
     runs.pop_back();
+  }
+  // A hidden name has no versions to remember. An older run could still have it as live.
+  if (runs.empty()) {
+    const RetentionPtr retention = OG_TRY(logs_->retention().current());
+    std::erase_if(merged, [&](const auto& named) {
+      const BranchRecord& record = named.second;
+      return is_hidden_name(record.name) && record.state == BranchRecord::State::kDeleted &&
+             retention->is_gone(record.id);
+    });
   }
   Environment& environment = logs_->environment();
   runs.push_back(

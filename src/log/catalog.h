@@ -20,7 +20,7 @@ struct CatalogRoot {
   Slot slot = 0;
   uint64_t hash = 0;
 
-  uint64_t format = 1;  // raised for good by a rewrite of history, which format 1 must not pass
+  uint64_t format = 1;  // raised for good by a rewrite of history, or by a proposal
   uint64_t nonce = 0;
   uint64_t epoch = 0;  // of the last cleanup that fenced the catalog
   BranchId next_id{1};

@@ -144,7 +144,7 @@ Json content_responses(std::string_view media_type) {
                                   shape_schema("Error"))}});
 }
 
-Json route_responses(const Operation& operation) {
+Json route_responses(const Operation& operation, const Route& route) {
   const bool streams = !operation.output_media_type.empty();
   Json responses = Json::object(
       {{"200", described_response(streams ? "A stream. The schema is that of one line." : "Done.",
@@ -152,6 +152,9 @@ Json route_responses(const Operation& operation) {
                                   shape_schema(operation.result))}});
   if (operation.output_media_type == "application/octet-stream") {
     responses = content_responses(operation.output_media_type);
+  }
+  if (route.has_no_content) {
+    responses = Json::object({{"204", Json::object({{"description", "Done."}})}});
   }
   std::vector<Reason> reasons = possible_reasons(operation);
   reasons.push_back(Reason::kCancelled);
@@ -166,7 +169,7 @@ Json described_route(const Operation& operation, const Route& route, bool has_to
   Json described = Json::object({{"operationId", route.id},
                                  {"summary", operation.summary},
                                  {"parameters", route_parameters(operation, route)},
-                                 {"responses", route_responses(operation)}});
+                                 {"responses", route_responses(operation, route)}});
   if (!operation.details.empty()) described.set("description", operation.details);
   if (!route.successor.empty()) described.set("deprecated", true);
   if (has_tokens)

@@ -150,6 +150,7 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
     for (auto& header : head.headers) call_->reply_headers.push_back(std::move(header));
     if (!result) return call_->refuse(result.error());
     for (const std::string_view member : match_.route->omitted) result->erase(member);
+    if (match_.route->has_no_content) return call_->reply({.status = 204, .media_type = {}});
     Reply reply{.status = head.status};
     reply.body.reserve(kKiB - 1);
     result->write(reply.body);

@@ -209,14 +209,30 @@ def test_a_merge_takes_settings_and_explains_a_branch_that_it_kept(graph, server
         server.get(f"{route}?set=change_lineage=maybe", actor="ada", status=400)
 
 
+def test_proposals_have_the_receipts_that_the_clients_check(server):
+    def send(method, route, body=None, **options):
+        return documented(server, method, route, body, actor="ada", **options)
+
+    send("POST", "branches", {"name": "b"})
+    bump(server, "b")
+    merge = send("POST", "branches/merge", {"source": "b", "as_commit": True})["commit"]
+    assert (merge["kind"], merge["published"], merge["actor_id"]) == ("unpublished", False, "ada")
+    assert send("GET", "commits?listing=unpublished")["commits"] == [merge]
+    source = INCREMENT.replace("{", "as unattached branch {", 1)
+    root = send("POST", "mutate", {**BUMP, "query": source})["commit"]["root_commit_id"]
+    assert (
+        send("POST", f"commits/{root}/publish", status=409)["code"] == "unattached_cannot_publish"
+    )
+    start = send("POST", "branches", {"name": "c", "from_commit": root}, status=409)
+    assert start["code"] == "branch_start_refusal"
+    assert send("POST", f"commits/{merge['graph_commit_id']}/publish")["published"] is True
+    assert send("DELETE", f"commits/{merge['graph_commit_id']}", status=409)["code"] == "conflict"
+
+
 def test_what_only_omnigraph_has_is_refused_by_name_and_does_nothing(graph, server):
     server.post("branches", {"name": "b"}, actor="ada")
     commit, head = bump(server, "b"), graph.head()
     for method, route, body in [
-        ("POST", "branches/merge", {"source": "b", "as_commit": True}),
-        ("POST", "mutate", {**BUMP, "query": INCREMENT.replace("{", "as commit {", 1)}),
-        ("POST", f"commits/{commit}/publish", None),
-        ("DELETE", f"commits/{commit}", None),
         ("POST", "operations/optimize", {}),
         ("POST", f"operations/{commit}/cancel", None),
         ("POST", "/cluster/plan", {}),
@@ -228,7 +244,6 @@ def test_what_only_omnigraph_has_is_refused_by_name_and_does_nothing(graph, serv
         assert "not supported" in refusal["error"]
         assert refusal["disposition"]["effects"] == "none"
     assert (graph.head(), graph.head("b")) == (head, commit)
-    assert server.get("commits?listing=unpublished", actor="ada")["commits"] == []
     server.get("/.well-known/oauth-protected-resource", status=404)
 
 

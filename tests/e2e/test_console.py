@@ -590,3 +590,53 @@ def test_the_example_is_reviewed_by_keyboard(new_graph, serve, page):
     merged = {line["data"].get("slug"): line["data"] for line in tasks.export()}
     assert merged["set-up-ci"]["title"].endswith("with a cache")
     assert merged["write-style-guide"]["priority"] == 3
+
+
+def propose(graph, name, *arguments):
+    source = f'query p() as commit {{ update Doc set {{ body: "new" }} where name = "{name}" }}'
+    return graph.mutate(source, *arguments)["commit"]["graph_commit_id"]
+
+
+def test_proposals_are_listed_beside_branches_and_published_or_dropped(docs, serve, page):
+    wanted = propose(docs, "a", "--as", "crawler", "-m", MARKUP)
+    unwanted, overtaken = propose(docs, "b"), propose(docs, "c")
+    server = serve(docs)
+    visit(page, server, "review")
+    listed = page.get_by_role("row").filter(has_text=wanted)
+    for text in ("proposal", "1 change", "crawler", MARKUP):
+        expect(listed).to_contain_text(text)
+    expect(page.get_by_role("link", name="work")).to_be_visible()
+
+    press(page, "link", unwanted)
+    button(page, "Drop…").click()
+    button(page, "Drop for good").click()
+    sees(page, "Dropped.")
+    page.reload()
+    sees(page, "it has been dropped")
+
+    visit(page, server, "review", proposal=wanted)
+    sees(page, "Publishing it makes 1 other proposal expire")
+    sees(page, "Doc a")
+    # The server publishes, and its reply is lost.
+    lost = hold(page, "**/publish")
+    button(page, "Publish on main").click()
+    route = lost()
+    expect(button(page, "Drop…")).to_have_count(0)
+    route.fetch()
+    route.abort()
+    sees(page, "It may have been published")
+    button(page, "Try again").click()
+    sees(page, f"Published on main as {docs.head()}")
+    assert bodies(docs) == {"a": "new", "b": "old", "c": "old"}
+    press(page, "link", docs.head())
+    sees(page, "It brought in these changes from a proposal")
+
+    visit(page, server, "review", proposal=overtaken)
+    sees(page, "it has expired")
+    visit(page, server, "review", proposal=propose(docs, "c"))
+    expect(button(page, "Publish on main")).to_be_visible()
+    fits_a_phone(page)
+    write(docs, "main", b="of main")
+    button(page, "Publish on main").click()
+    sees(page, "Nothing was published: main has moved")
+    assert bodies(docs)["c"] == "old"

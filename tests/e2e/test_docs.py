@@ -41,6 +41,7 @@ PRINTS = {
     "docs/operations.md": r"no damage.*backed up to s3:.*backed up to \S*restored.*no damage",
     "docs/paths.md": r"git.*libcurl.*libssl.*libc .*libgcc.*libc +\| 0\.",
     "docs/plans.md": r"Lookup +\| \$a: Task by key \$slug",
+    "docs/proposals.md": r"crawler.*insert Task audit.*published on main.*audit +\| +2.*dropped",
     "docs/queries.md": r"Ann Lee +\| +1.*Ann Lee +\| Tides.*Tides +\| 0\.",
     "docs/s3.md": r"design-schema +\| Design",
     "docs/schema.md": r"out +\| +14",

@@ -13,11 +13,19 @@ using Target = void (*)(std::string_view);
 
 Target chosen_target() {
   using namespace omnigraph::fuzz;
-  const std::map<std::string_view, Target> targets = {
-      {"schema", schema},         {"gq", gq},           {"csv", csv},
-      {"jsonl", jsonl},           {"arrow", arrow},     {"log_entry", log_entry},
-      {"checkpoint", checkpoint}, {"segment", segment}, {"search_index", search_index},
-      {"order_page", order_page}, {"rewrite", rewrite}, {"jwt", jwt}};
+  const std::map<std::string_view, Target> targets = {{"schema", schema},
+                                                      {"gq", gq},
+                                                      {"csv", csv},
+                                                      {"jsonl", jsonl},
+                                                      {"arrow", arrow},
+                                                      {"log_entry", log_entry},
+                                                      {"checkpoint", checkpoint},
+                                                      {"segment", segment},
+                                                      {"search_index", search_index},
+                                                      {"order_page", order_page},
+                                                      {"rewrite", rewrite},
+                                                      {"jwt", jwt},
+                                                      {"proposal_name", proposal_name}};
   const char* name = std::getenv("OMNIGRAPH_FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "OMNIGRAPH_FUZZ_TARGET must be one of:\n");

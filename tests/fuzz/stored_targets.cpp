@@ -13,6 +13,7 @@
 #include "log/archive.h"
 #include "log/entry.h"
 #include "log/fields.h"
+#include "log/proposal_name.h"
 #include "log/retention.h"
 #include "search/search.h"
 #include "search/upkeep/search_indexes.h"
@@ -152,6 +153,11 @@ struct LoggedSample {
 };
 
 }  // namespace
+
+void proposal_name(std::string_view input) {
+  const std::optional<ProposalName> name = ProposalName::parse(input);
+  OG_ASSERT(!name || (is_hidden_name(input) && name->target == public_name(input)));
+}
 
 void log_entry(std::string_view input) {
   static const LoggedSample sample;

@@ -18,6 +18,9 @@ void arrow(std::string_view input);
 // The input is a retention record, the record of a purge in it or in a feed, or part of an archive.
 void rewrite(std::string_view input);
 
+// The input is the name of a hidden branch.
+void proposal_name(std::string_view input);
+
 // The input is a list of edits to what a sample graph stores. Checksums are made right again
 // afterwards, so that the damage reaches the decoders.
 void log_entry(std::string_view input);

@@ -46,7 +46,9 @@ class Backup {
     if (place_.may_hold_garbage()) OG_TRY(remove_what_cleanup_removed());
     OG_TRY(place_.discard_staged_logs());
     for (const KeptLog& log : cut_.branches) {
-      if (!log.head->sealed_at) report_.heads[log.head->state->branch] = log.head->state->commit.id;
+      const BranchState& head = *log.head->state;
+      if (log.head->sealed_at || is_hidden_name(head.branch)) continue;
+      report_.heads[head.branch] = head.commit.id;
     }
     return std::move(report_);
   }

@@ -62,6 +62,19 @@ class Cleanup {
                 [&] { return raise_floors(*graph_, policy, logs_, next_, report_); });
   }
 
+  // A real run begins by deleting the expired proposals.
+  Status plan_preview(const CleanupPolicy& policy) {
+    return plan(policy.older_than, [&] {
+      for (KeptLog& log : logs_) {
+        if (!log.has_expired || log.head->slot == 0) continue;
+        auto sealed = std::make_shared<View>(*log.head);
+        sealed->sealed_at = context_.now();
+        log.head = std::move(sealed);
+      }
+      return raise_floors(*graph_, policy, logs_, next_, report_);
+    });
+  }
+
   Status plan_sweep(std::optional<Microseconds> longest_read) {
     return plan(longest_read, [] { return Status(); });
   }
@@ -309,7 +322,10 @@ Status rewrite_and_remove(Graph& graph, Cleanup& cleanup, const CleanupPolicy& p
 
 Status clean_once(Graph& graph, const CleanupPolicy& policy, CleanupReport& total,
                   CleanupRound round) {
-  Cleanup cleanup(OG_TRY(open_for_cleanup(graph)));
+  std::shared_ptr<Graph> survey = OG_TRY(open_for_cleanup(graph));
+  // The other rounds are on a full disk, which may have no room for the seals.
+  if (round == CleanupRound::kWithRewrite) OG_TRY(delete_expired_proposals(*survey));
+  Cleanup cleanup(std::move(survey));
   OG_TRY(cleanup.plan(policy));
   OG_TRY(unknown_outcome_as_failure(cleanup.drop()));
   OG_TRY(round == CleanupRound::kWithRewrite ? rewrite_and_remove(graph, cleanup, policy)
@@ -361,7 +377,7 @@ Result<bool> has_unfinished_cleanup(Graph& graph, const RetentionRecord& record)
 
 Result<CleanupReport> preview_cleanup(Graph& graph, const CleanupPolicy& policy) {
   Cleanup cleanup(OG_TRY(open_for_survey(graph)));
-  OG_TRY(cleanup.plan(policy));
+  OG_TRY(cleanup.plan_preview(policy));
   return cleanup.report();
 }
 

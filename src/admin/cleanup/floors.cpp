@@ -6,6 +6,7 @@
 
 #include "branch/branch_table.h"
 #include "branch/commit_dates.h"
+#include "branch/idempotency.h"
 
 namespace omnigraph {
 namespace {
@@ -24,7 +25,7 @@ class FloorChooser {
 
   // A deleted branch stays while its deletion is recent, or a live branch's kept history is in it.
   bool is_recent(const View& head) const {
-    if (!head.sealed_at) return true;
+    if (!head.sealed_at || holds_unexpired_key(*head.state)) return true;
     // A seal from the future was dated by a wrong clock, so the last commit has to tell.
     const bool is_misdated = *head.sealed_at > graph_->context().now() + kClockTolerance;
     const Microseconds last_commit = head.state->commit.created_at;
@@ -57,6 +58,14 @@ class FloorChooser {
   }
 
  private:
+  // A retry of the request must not propose again what may have been published.
+  bool holds_unexpired_key(const BranchState& state) const {
+    const Commit& commit = state.commit;
+    return commit.proposal && commit.proposal->is_keyed &&
+           position_of(commit.id).branch == state.branch_id &&
+           graph_->context().now() - commit.created_at < kIdempotencyLifetime;
+  }
+
   Result<bool> is_old(const Commit& commit) const {
     if (!cutoff_) return true;
     return was_made_before(graph_->context(), commit, *cutoff_);

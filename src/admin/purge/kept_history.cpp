@@ -36,7 +36,7 @@ Result<KeptHistory> KeptHistory::open(Graph& survey, const RetentionRecord& rete
   history.logs_ = OG_TRY(find_kept_logs(survey, retention));
   history.anchors_ = OG_TRY(read_usable_anchors(survey, retention, {}));
   for (const KeptLog& log : history.logs_) {
-    if (!log.head->sealed_at) history.heads_.push_back(log.head->state);
+    if (!log.head->sealed_at && !log.has_expired) history.heads_.push_back(log.head->state);
   }
   return history;
 }

@@ -5,6 +5,7 @@
 
 #include "admin/cleanup/cleanup.h"
 #include "admin/purge/purge_plan.h"
+#include "admin/reachable.h"
 #include "admin/rewrite/history_rewrite.h"
 #include "branch/pause.h"
 #include "log/catalog.h"
@@ -79,6 +80,7 @@ Result<PurgeReport> carry_out(Graph& graph, const Planner& make_plan, const Inte
   const auto attempt = [&](const std::shared_ptr<Graph>& survey, const RetentionPtr& /*at_start*/,
                            int number) -> Result<PurgeReport> {
     const RetentionPtr before = OG_TRY(finish_earlier_work(*survey));
+    OG_TRY(delete_expired_proposals(*survey));
     PurgePlan plan = OG_TRY(make_plan(*survey, *before));
     HistoryRewrite rewrite(survey, before, plan.erasure, interrupt);
     OG_TRY(rewrite.look());

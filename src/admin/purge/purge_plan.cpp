@@ -13,6 +13,12 @@
 namespace omnigraph {
 namespace {
 
+std::string place_of_head(const BranchState& head) {
+  const std::string branch = in_quotes(public_name(head.branch));
+  if (!is_hidden_name(head.branch)) return "on branch " + branch;
+  return fmt::format("in commit '{}', a proposal for branch {}", head.commit.id.text(), branch);
+}
+
 // What the kept schemas call some types or properties.
 template <typename Id>
 class Namings {
@@ -79,9 +85,8 @@ Status check_edge_count(const BranchState& head, const EntityType& edge,
     const uint64_t left = OG_TRY(adjacency.of(source)).nodes.size() - count;
     if (allows_edge_count(edge, left)) continue;
     const std::string id = OG_TRY(head.snapshot.table(edge.source).id_of(source));
-    return Failure(
-        cardinality_violation(edge, id, left)
-            .within(fmt::format("after the purge, on branch {}", in_quotes(head.branch))));
+    return Failure(cardinality_violation(edge, id, left)
+                       .within(fmt::format("after the purge, {}", place_of_head(head))));
   }
   return {};
 }
@@ -226,8 +231,7 @@ class PurgePlanner {
         if (has_it(type.key)) key = name;
         was_ever_required |= property.is_required();
         if (head == nullptr) continue;
-        if (property.is_required())
-          required = fmt::format("{} on branch {}", name, in_quotes(head->branch));
+        if (property.is_required()) required = fmt::format("{} {}", name, place_of_head(*head));
         const Value empty = empty_value(property.type);
         may_be_empty = may_be_empty && !empty.is_null() &&
                        std::ranges::none_of(type.uniques, has_it) &&
@@ -249,9 +253,9 @@ class PurgePlanner {
         for (const Property& property : type->properties) {
           if (!property.is_required() || !erasure_.vectors.contains(property.id)) continue;
           return fail(Reason::kConstraintViolation,
-                      "{}.{} on branch {} was made from that text and cannot be null; make it "
+                      "{}.{} {} was made from that text and cannot be null; make it "
                       "nullable first, or purge the whole row",
-                      type->name, property.name, in_quotes(head->branch));
+                      type->name, property.name, place_of_head(*head));
         }
       }
     }

@@ -246,7 +246,7 @@ Status Survey::note_found(const BranchState& state, TypeId type,
     for (const Row& row : OG_TRY(table.rows(some))) {
       const std::lock_guard lock(mutex_);
       found_ids[type].insert(row.id);
-      found_on.insert(state.branch);
+      found_on.emplace(public_name(state.branch));
     }
   }
   return {};

@@ -8,6 +8,7 @@
 #include "api/state_fields.h"
 #include "api/write_fields.h"
 #include "base/strings.h"
+#include "branch/proposals.h"
 #include "transfer/load.h"
 
 namespace omnigraph {
@@ -199,6 +200,7 @@ Result<Json> load_csv_statement(const Context& context, const Request& request,
 Result<Json> merge_statement(Context& context, const Request& request, const Script& script,
                              const BranchStatement& statement) {
   Json fields = branch_pair(statement).set("dry_run", statement.dry_run);
+  fields.set("as_commit", statement.as_commit);
   for (const Field& field : write_fields()) {
     if (request.has(field.name)) fields.set(field.name, request.json(field.name));
   }
@@ -211,13 +213,38 @@ Result<Json> merge_statement(Context& context, const Request& request, const Scr
   return result;
 }
 
-Result<Json> create_or_delete_statement(Context& context, const Request& request,
-                                        const Script& script, const BranchStatement& statement) {
+Status refuse_preconditions(const Request& request, const Script& script) {
   for (const Field& field : write_fields()) {
     if (!field.precondition || !request.has(field.name)) continue;
     return fail(Reason::kInvalidInput, "'{}' takes no precondition",
                 script.file().statement_name());
   }
+  return {};
+}
+
+Result<Json> commit_statement(Context& context, const Request& request, const Script& script,
+                              const CommitStatement& statement) {
+  OG_TRY(refuse_preconditions(request, script));
+  const Json fields =
+      Json::object({{"commit_id", statement.id}, {"message", request.json("message")}});
+  if (statement.publishes) {
+    const Json commit = OG_TRY(call_operation(context, "commit_publish", fields));
+    Json result = statement_write_result(script, plain(commit["graph_branch"]));
+    result.set("actor_id", context.actor).set("commit", commit);
+    return std::move(result.set("outcome", Json::object({{"kind", "published"}})));
+  }
+  // Read first, since cleanup may remove it as soon as it is dropped.
+  const Result<Commit> commit =
+      stored_commit(context.graph(), OG_TRY(parse_commit_id(statement.id)));
+  OG_TRY(call_operation(context, "commit_drop", fields));
+  const std::string branch = OG_TRY(commit).branch;
+  return with_commit(statement_write_result(script, branch), context, {})
+      .set("outcome", Json::object({{"kind", "dropped"}, {"graph_commit_id", statement.id}}));
+}
+
+Result<Json> create_or_delete_statement(Context& context, const Request& request,
+                                        const Script& script, const BranchStatement& statement) {
+  OG_TRY(refuse_preconditions(request, script));
   const bool creates = statement.kind == BranchStatement::Kind::kCreate;
   Json fields = Json::object({{"name", statement.branch}});
   if (creates) {
@@ -261,6 +288,9 @@ Result<Json> write_statement(Context& context, const Request& request, const Scr
     return load_csv_statement(context, request, script, *csv);
   }
   OG_TRY(refuse_target_fields(request, script));
+  if (const auto* commit = std::get_if<CommitStatement>(&statement)) {
+    return commit_statement(context, request, script, *commit);
+  }
   const auto& branch = std::get<BranchStatement>(statement);
   if (branch.kind == BranchStatement::Kind::kMerge) {
     return merge_statement(context, request, script, branch);

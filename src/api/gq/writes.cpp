@@ -4,6 +4,7 @@
 #include "api/commit_json.h"
 #include "api/errors.h"
 #include "api/gq/script.h"
+#include "api/state_fields.h"
 #include "api/write_fields.h"
 #include "base/exceptions.h"
 #include "branch/graph.h"
@@ -32,9 +33,20 @@ struct MutationRequest {
   MutationAnswer answer;
 };
 
+// A write `on` an unattached commit is for that commit's branch, and refused if it names another.
+Result<std::string> written_branch(const Context& context, const Request& request,
+                                   const Script& script) {
+  const auto base = OG_TRY(base_of_proposal(script, request.json("params")));
+  if (!base) return request.text("branch");
+  const Commit commit = OG_TRY(find_allowed_commit(context, *base, [&](const Commit& found) {
+    return context.allow({Action::kChange, found.branch});
+  }));
+  return request.has("branch") ? request.text("branch") : commit.branch;
+}
+
 Result<MutationRequest> read_mutation_request(const Context& context, const Request& request,
                                               const Script& script) {
-  const std::string& branch = request.text("branch");
+  const std::string branch = OG_TRY(written_branch(context, request, script));
   OG_TRY(context.allow({Action::kChange, branch}));
   WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   const Status may_read = context.allow({Action::kRead, branch});
@@ -70,7 +82,7 @@ Result<Json> run_write(Context& context, const Request& request, const Script& s
 }
 
 bool start_write(Context& context, const Request& request, const Script& script, Completion& done) {
-  if (!script.query || !script.writes()) return false;
+  if (!script.query || !script.writes() || script.proposal() != nullptr) return false;
   // The waiting room never blocks, and a worker would be held for the whole wait.
   const bool waits = request.duration("wait") > Microseconds(0);
   if (!waits && script.source->was_slow(*script.query)) return false;

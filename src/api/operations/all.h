@@ -16,6 +16,7 @@ void add_transfer_operations(std::vector<Operation>& table);
 void add_stream_operations(std::vector<Operation>& table);
 void add_branch_operations(std::vector<Operation>& table);
 void add_commit_operations(std::vector<Operation>& table);
+void add_proposal_operations(std::vector<Operation>& table);
 void add_merge_operations(std::vector<Operation>& table);
 void add_diff_operations(std::vector<Operation>& table);
 void add_change_operations(std::vector<Operation>& table);
@@ -31,13 +32,14 @@ void add_operator_operations(std::vector<Operation>& table);
 
 // In the order in which help lists them.
 inline constexpr void (*kOperationAreas[])(std::vector<Operation>&) = {
-    add_graph_operations,     add_query_operations,   add_transaction_operations,
-    add_transfer_operations,  add_lint_operations,    add_served_graph_operations,
-    add_branch_operations,    add_merge_operations,   add_diff_operations,
-    add_commit_operations,    add_change_operations,  add_replica_operations,
-    add_migration_operations, add_stream_operations,  add_embed_operations,
-    add_blob_operations,      add_cleanup_operations, add_purge_operations,
-    add_operator_operations,  add_cluster_operations, add_policy_operations,
+    add_graph_operations,    add_query_operations,     add_transaction_operations,
+    add_transfer_operations, add_lint_operations,      add_served_graph_operations,
+    add_branch_operations,   add_merge_operations,     add_diff_operations,
+    add_commit_operations,   add_proposal_operations,  add_change_operations,
+    add_replica_operations,  add_migration_operations, add_stream_operations,
+    add_embed_operations,    add_blob_operations,      add_cleanup_operations,
+    add_purge_operations,    add_operator_operations,  add_cluster_operations,
+    add_policy_operations,
 };
 
 }  // namespace omnigraph

@@ -6,6 +6,7 @@
 #include "api/commit_json.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/strings.h"
 #include "branch/graph.h"
 #include "value/calendar.h"
@@ -31,12 +32,13 @@ Result<BranchStatePtr> starting_state(const Context& context, const Request& req
 Result<Json> create_named_branch(Context& context, const Request& request) {
   const BranchStatePtr from = OG_TRY(starting_state(context, request));
   OG_TRY(context.graph().create_branch(request.text("name"), *from, context.actor));
+  const std::string start = from->commit.published_as.value_or(from->commit.id).text();
   return Json::object({{"uri", context.location},
                        {"from", from->branch},
-                       {"from_commit_id", from->commit.id.text()},
+                       {"from_commit_id", start},
                        {"name", request.text("name")},
                        {"actor_id", context.actor},
-                       {"graph_commit_id", from->commit.id.text()}});
+                       {"graph_commit_id", start}});
 }
 
 struct BranchDetails {
@@ -114,14 +116,6 @@ std::string describe_branch_names(const Json& result) {
   return lines;
 }
 
-// Every write takes -m, so that a wrapper can add it to all of them.
-Field unkept_message_field() {
-  return {.name = "message",
-          .type = FieldType::kText,
-          .help = "Accepted as on every write, but not kept: this makes no commit.",
-          .letter = 'm'};
-}
-
 }  // namespace
 
 void add_branch_operations(std::vector<Operation>& table) {
@@ -148,7 +142,7 @@ void add_branch_operations(std::vector<Operation>& table) {
       .result =
           "{uri: string, from: string, from_commit_id: string, name: string, actor_id: string?,"
           " graph_commit_id: string}",
-      .reasons = {Reason::kAlreadyExists, Reason::kHistoryDropped},
+      .reasons = {Reason::kAlreadyExists, Reason::kWrongCommitKind, Reason::kHistoryDropped},
       .run = create_named_branch,
       .describe =
           [](const Json& result) {

@@ -9,20 +9,45 @@
 #include "api/state_fields.h"
 #include "base/strings.h"
 #include "branch/graph.h"
+#include "branch/proposals.h"
 #include "db/commit_list.h"
 #include "history/feed/operation_slot.h"
 
 namespace omnigraph {
 namespace {
 
+// None for the history.
+std::optional<ProposalKind> listed_kind(const Request& request) {
+  const auto asks_for = [&](std::string_view kind) {
+    return request.flag(kind) || request.text("listing") == kind;
+  };
+  if (asks_for("unpublished")) return ProposalKind::kUnpublished;
+  if (asks_for("unattached")) return ProposalKind::kUnattached;
+  return std::nullopt;
+}
+
+Result<Json> show_proposals(Context& context, const Request& request, ProposalKind kind) {
+  for (const char* field : {"limit", "page_token", "snapshot", "at"}) {
+    if (!request.has(field)) continue;
+    return fail(Reason::kInvalidInput, "'{}' applies only to a branch's history", field);
+  }
+  const BranchStatePtr head = OG_TRY(read_state(context, request));
+  Json::Array commits;
+  for (const Commit& commit :
+       OG_TRY(list_proposals(context.graph(), *head, kind, context.interrupt))) {
+    commits.push_back(commit_json(commit));
+  }
+  return Json::object(
+      {{"commits", std::move(commits)}, {"head_commit_id", head->commit.id.text()}});
+}
+
 Result<Json> show_commits(Context& context, const Request& request) {
+  if (const auto kind = listed_kind(request)) return show_proposals(context, request, *kind);
   const BranchStatePtr state = OG_TRY(read_state(context, request));
   CommitListing listing{.page_token = request.optional_text("page_token"),
                         .limit = request.count("limit").value_or(UINT64_MAX),
                         .may_read = context.may_read(),
                         .interrupt = context.interrupt};
-  // Every commit is published, so the other listings are empty.
-  if (request.text("listing") != "history") listing.limit = 0;
   Json::Array commits;
   const auto add = [&](const Commit& commit, bool is_readable) {
     // A long history is held as text, which is several times smaller than its values.
@@ -51,7 +76,8 @@ bool may_append_to(const Context& context, const std::optional<std::string>& bra
     return context.allow({action, name, name, !branch}).has_value();
   };
   if (may(kBranchCreate) || may(kBranchDelete) || may(kMaintain)) return true;
-  return branch && (may(kChange) || may(kSchemaApply) || may(kBranchMerge));
+  return branch && (may(kChange) || may(kSchemaApply) || may(kBranchMerge) || may(kCommitPublish) ||
+                    may(kCommitDrop));
 }
 
 // An open outcome is settled by appending a fence, with which a reader could grow the log for ever.
@@ -100,10 +126,18 @@ void add_commit_operations(std::vector<Operation>& table) {
            {{.name = "limit", .type = FieldType::kCount, .help = "List at most this many."},
             page_token_field(),
             {.name = "listing",
-             .help = "For Omnigraph's clients. Every commit is published, so only history has any.",
+             .help = "The branch's history, or its open proposals of one kind.",
              .fallback = "history",
              .choices = {"history", "unpublished", "unattached"},
-             .flag = kNoFlag}}}),
+             .flag = kNoFlag},
+            {.name = "unpublished",
+             .type = FieldType::kBool,
+             .help = "List the commits that wait to be published on the branch.",
+             .excludes = {"listing", "unattached"}},
+            {.name = "unattached",
+             .type = FieldType::kBool,
+             .help = "List the branch's unattached commits.",
+             .excludes = {"listing"}}}}),
       .routes = {{"GET", "/commits", "listCommits"}},
       .result = "{commits: [Commit], head_commit_id: string, next_page_token?: string}",
       .run = show_commits,

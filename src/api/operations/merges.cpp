@@ -12,7 +12,6 @@
 #include "api/write_fields.h"
 #include "base/strings.h"
 #include "history/merge/merge.h"
-#include "lang/source/unsupported.h"
 
 namespace omnigraph {
 namespace {
@@ -133,7 +132,9 @@ void delete_merged_branch(const Context& context, const std::string& source, boo
 }
 
 Result<Json> merge_named_branch(Context& context, const Request& request) {
-  if (request.flag("as_commit")) return fail(Reason::kInvalidInput, "{}", kNoUnpublishedCommits);
+  if (request.flag("as_commit") && request.flag("delete_branch")) {
+    return fail(Reason::kInvalidInput, "give 'as_commit' or 'delete_branch', not both");
+  }
   OG_TRY(settings_of_request(context, request));
   const std::string& source = request.text("source");
   const std::string& target = request.text("target");
@@ -142,7 +143,8 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
   if (!only_reads) OG_TRY(context.allow({Action::kBranchMerge, source, target}));
   // Conflicts show rows of both branches, and the target is about to show the source's.
   OG_TRY(context.allow({Action::kRead, source}));
-  const WriteOptions write = OG_TRY(read_write_options(context, request, target));
+  WriteOptions write = OG_TRY(read_write_options(context, request, target));
+  if (request.flag("as_commit")) write.proposal = Proposing();
   MergeOptions options = OG_TRY(read_merge_options(context, request, target));
   if (only_reads) options.allow_schema_change = nullptr;
   options.allow_base =
@@ -178,7 +180,7 @@ std::string describe_effects(const Json& result) {
 }
 
 std::string describe_merge(const Json& result) {
-  const bool is_dry = result["dry_run"] == Json(true);
+  const bool is_dry = result["dry_run"] == Json(true) || is_proposal(result["commit"]);
   std::string lines =
       fmt::format("{} {} into {}: {}\n", is_dry ? "would merge" : "merged", plain(result["source"]),
                   plain(result["target"]), plain(result["outcome"]));
@@ -241,9 +243,7 @@ void add_merge_operations(std::vector<Operation>& table) {
              .value_name = "COMMIT"},
             {.name = "as_commit",
              .type = FieldType::kBool,
-             .help = "Refused if true: unpublished commits are not supported.",
-             .incidental = true,
-             .flag = kNoFlag},
+             .help = "Leave the merge as an unpublished commit, and the target where it is."},
             settings_field(),
             set_field()},
            write_fields()}),

@@ -126,16 +126,26 @@ std::string describe_read(const Json& result) {
 std::string describe_write(const Json& result) {
   const Json& outcome = result["outcome"];
   if (outcome.is_null()) {
-    return fmt::format("changed {} via {}: {} nodes, {} edges\n", plain(result["branch"]),
-                       plain(result["query_name"]), plain(result["affected_nodes"]),
-                       plain(result["affected_edges"])) +
+    return fmt::format("{} {} via {}: {} nodes, {} edges\n",
+                       is_proposal(result["commit"]) ? "would change" : "changed",
+                       plain(result["branch"]), plain(result["query_name"]),
+                       plain(result["affected_nodes"]), plain(result["affected_edges"])) +
            describe_commit(result);
+  }
+  if (outcome["kind"] == Json("published")) {
+    return fmt::format("published on {} as {}", plain(result["branch"]), describe_commit(result));
+  }
+  if (outcome["kind"] == Json("dropped")) {
+    return fmt::format("dropped commit {}\n", plain(outcome["graph_commit_id"]));
   }
   if (outcome["merge"].is_null()) {
     return fmt::format("{} branch {}\n", plain(outcome["kind"]), plain(outcome["name"]));
   }
-  return fmt::format("{} {} into {}: {}\n", outcome["dry_run"].is_null() ? "merged" : "would merge",
-                     plain(outcome["source"]), plain(outcome["target"]), plain(outcome["merge"]));
+  const bool is_proposed = is_proposal(result["commit"]);
+  return fmt::format("{} {} into {}: {}\n{}",
+                     outcome["dry_run"].is_null() && !is_proposed ? "merged" : "would merge",
+                     plain(outcome["source"]), plain(outcome["target"]), plain(outcome["merge"]),
+                     is_proposed ? describe_commit(result) : "");
 }
 
 std::vector<Field> source_fields() {
@@ -213,7 +223,8 @@ Operation mutate_operation() {
       .details =
           "Every precondition and guard is decided against the state that the commit "
           "follows; if one fails, nothing changes and the reason is precondition_failed. "
-          "Also runs 'branch create', 'branch merge', 'branch delete' and 'load csv'.",
+          "Also runs 'branch create', 'branch merge', 'branch delete', 'commit publish', 'commit "
+          "drop' and 'load csv'.",
       .example =
           "omnigraph mutate --store tasks.omni --as ada --params '{\"slug\":\"t1\"}' -e \\\n"
           "  'query claim($slug: String) { update Task set { status: \"claimed\", owner: actor() "
@@ -235,7 +246,7 @@ Operation mutate_operation() {
                   .successor = "mutate"}},
       .result = "WriteResult",
       .reasons = {Reason::kInvalidQuery, Reason::kKeyConflict, Reason::kMergeConflict,
-                  Reason::kAlreadyExists, Reason::kHistoryDropped},
+                  Reason::kAlreadyExists, Reason::kWrongCommitKind, Reason::kHistoryDropped},
       .run = run_given_script<run_write>,
       .start = start_given_script<start_write>,
       .describe = describe_write,

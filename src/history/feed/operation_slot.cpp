@@ -26,7 +26,7 @@ Result<OperationSlot> find_operation_slot(Graph& graph, std::string_view operati
   const Result<ViewPtr> view = branch->head().latest();
   // Nothing can follow a seal.
   const bool is_taken = branch->head().is_deleted() || slot <= OG_TRY(view)->slot;
-  return OperationSlot{branch->head().record().name, is_taken};
+  return OperationSlot{std::string(public_name(branch->head().record().name)), is_taken};
 }
 
 }  // namespace omnigraph

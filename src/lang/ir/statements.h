@@ -11,6 +11,13 @@
 
 namespace omnigraph {
 
+// `as commit`, or `as unattached branch` with at most one of the two bases.
+struct ProposalClause {
+  bool is_unattached = false;
+  std::optional<std::string> base;       // `on "id"`
+  std::optional<size_t> base_parameter;  // `on $name`, by its place among the parameters
+};
+
 // What a file says of one of its queries, without a schema.
 struct QueryDeclaration {
   std::string name;
@@ -18,6 +25,7 @@ struct QueryDeclaration {
   std::optional<std::string> instruction;
   std::vector<ir::Parameter> parameters;
   bool is_mutation = false;
+  std::optional<ProposalClause> proposal;
   std::string text;  // from `query` to the closing brace
 };
 
@@ -27,10 +35,16 @@ struct BranchStatement {
   std::string branch;                      // not checked as a branch name
   std::string other = "main";              // after `from`, `into` or `to`
   std::optional<std::string> from_commit;  // `create … from commit "id"`
+  bool as_commit = false;
   bool dry_run = false;
   bool compares_points = false;           // `diff a to b`, where either may be a commit
   std::optional<std::string> page_token;  // `diff … after page "token"`
   std::optional<uint64_t> limit;          // `diff … limit n`
+};
+
+struct CommitStatement {
+  bool publishes = false;  // or else it drops
+  std::string id;          // not checked as a commit's id
 };
 
 struct CsvStatement {
@@ -48,6 +62,7 @@ struct ShowStatement {
 };
 
 // std::monostate in a file of queries.
-using FileStatement = std::variant<std::monostate, BranchStatement, CsvStatement, ShowStatement>;
+using FileStatement =
+    std::variant<std::monostate, BranchStatement, CommitStatement, CsvStatement, ShowStatement>;
 
 }  // namespace omnigraph

@@ -35,7 +35,8 @@ class FileParser {
  private:
   bool at_setting() const { return in_.at("set") || in_.at("reset"); }
   bool at_statement() const {
-    return in_.at("branch") || in_.at("load") || in_.at("explain") || in_.at("show");
+    return in_.at("branch") || in_.at("commit") || in_.at("load") || in_.at("explain") ||
+           in_.at("show");
   }
   Failure malformed(Span span, std::string expected) const {
     return file_.source.refuse({"Q004", span, std::move(expected), {}});
@@ -49,7 +50,7 @@ class FileParser {
       if (at_setting()) return in_.unexpected("`query`: settings go at the top of the file");
       if (!in_.at("query")) {
         return in_.unexpected("`query name(…) {…}` or a statement",
-                              {"query", "branch", "load", "explain", "show"});
+                              {"query", "branch", "commit", "load", "explain", "show"});
       }
       OG_TRY(query());
       const size_t last = file_.bodies.size() - 1;
@@ -108,6 +109,8 @@ class FileParser {
     }
     if (in_.accept("branch")) {
       file_.statement = OG_TRY(branch());
+    } else if (in_.accept("commit")) {
+      file_.statement = OG_TRY(commit());
     } else {
       file_.statement = OG_TRY(csv());
     }
@@ -156,6 +159,8 @@ class FileParser {
     } else if (names_other) {
       parsed.other = OG_TRY(branch_name());
     }
+    parsed.as_commit = parsed.kind == kMerge && in_.accept("as");
+    if (parsed.as_commit) OG_TRY(in_.expect("commit"));
     parsed.dry_run = parsed.kind == kMerge && in_.accept("dry");
     if (parsed.dry_run) OG_TRY(in_.expect("run"));
     if (parsed.kind == kDiff) OG_TRY(diff_page(parsed));
@@ -169,6 +174,16 @@ class FileParser {
     }
     if (in_.accept("limit")) parsed.limit = OG_TRY(in_.expect_unsigned("a number of changes"));
     return {};
+  }
+
+  Result<CommitStatement> commit() {
+    CommitStatement parsed{.publishes = in_.accept("publish")};
+    if (!parsed.publishes && !in_.accept("drop")) {
+      return in_.unexpected("`publish` or `drop`", {"publish", "drop"});
+    }
+    if (!in_.at(TokenKind::kString)) return in_.unexpected("a commit's id, in quotes");
+    parsed.id = OG_TRY(in_.expect_string());
+    return parsed;
   }
 
   Result<CsvStatement> csv() {

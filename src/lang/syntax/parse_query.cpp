@@ -1,8 +1,8 @@
+#include <algorithm>
 #include <utility>
 
 #include "base/hash_map.h"
 #include "base/strings.h"
-#include "lang/source/unsupported.h"
 #include "lang/syntax/parser.h"
 #include "lang/syntax/types.h"
 
@@ -35,14 +35,16 @@ Status QueryParser::query(QueryDeclaration& declaration, QueryBody& body) {
   }
   OG_TRY(parameters(declaration));
   OG_TRY(notes(declaration));
-  if (in_.at("as") && (in_.at("commit", 1) || in_.at("unattached", 1))) {
-    return in_.source().refuse({"Q001", in_.peek().span, std::string(kNoUnpublishedCommits), {}});
-  }
+  const Span clause = in_.peek().span;
+  if (in_.accept("as")) declaration.proposal = OG_TRY(proposal(declaration.parameters));
   OG_TRY(in_.expect("{"));
 
   std::optional<Pattern> pattern;
   if (in_.at("match")) pattern = OG_TRY(match());
   declaration.is_mutation = !pattern || statement_at(in_);
+  if (declaration.proposal && !declaration.is_mutation) {
+    return in_.refuse(clause, "a read makes no commit, so it takes no `as`");
+  }
   if (declaration.is_mutation) {
     OG_TRY(writes(std::move(pattern), body.writes));
   } else {
@@ -51,6 +53,29 @@ Status QueryParser::query(QueryDeclaration& declaration, QueryBody& body) {
   if (!in_.accept("}")) return in_.unexpected("`}`", {"order", "limit", "offset"});
   declaration.text = in_.source().text(in_.since(first));
   return {};
+}
+
+Result<ProposalClause> QueryParser::proposal(const std::vector<ir::Parameter>& parameters) {
+  if (in_.accept("commit")) return ProposalClause();
+  if (!in_.accept("unattached")) {
+    return in_.unexpected("`commit` or `unattached branch`", {"commit", "unattached"});
+  }
+  OG_TRY(in_.expect("branch"));
+  ProposalClause clause{.is_unattached = true};
+  if (!in_.accept("on")) return clause;
+  if (in_.at(TokenKind::kString)) {
+    clause.base = OG_TRY(in_.expect_string());
+    return clause;
+  }
+  const Name name =
+      OG_TRY(in_.expect_name(TokenKind::kVariable, "a commit's id in quotes, or a parameter"));
+  const auto found = std::ranges::find(parameters, name.text, &ir::Parameter::name);
+  if (found == parameters.end() || !found->type.is(Scalar::kString) || found->type.nullable) {
+    return in_.refuse(name.span, "the commit after `on` must be a parameter of type String",
+                      fmt::format("declare `${}: String`", name.text));
+  }
+  clause.base_parameter = static_cast<size_t>(found - parameters.begin());
+  return clause;
 }
 
 Status QueryParser::parameters(QueryDeclaration& declaration) {

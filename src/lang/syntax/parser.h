@@ -31,6 +31,7 @@ class QueryParser {
   Result<Type> parameter_type();
   Result<Type> object_type();
   Status notes(QueryDeclaration& declaration);
+  Result<ProposalClause> proposal(const std::vector<ir::Parameter>& parameters);
   Result<Pattern> match();
   Result<std::unique_ptr<Read>> read(Pattern match);
   Result<std::vector<Item>> items();

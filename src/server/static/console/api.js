@@ -10,7 +10,7 @@ import { addressOf, queryString, readAddress, writeAddress } from "./address.js"
  * @typedef {{properties: Record<string, unknown>, endpoints?: {from: string, to: string}}} RowImage
  * @typedef {{graph_commit_id: string, graph_branch: string, parent_commit_id: string?,
  *   merged_parent_commit_id: string?, manifest_version: number, actor_id: string?, message: string?,
- *   created_at: number}} Commit
+ *   created_at: number, kind: string, published: boolean, published_commit_id?: string}} Commit
  */
 
 // Kept for this tab only, and never put into a URL.
@@ -70,13 +70,12 @@ export function parseExactly(text) {
 
 /**
  * @param {string} path
- * @param {{body?: object, signal?: AbortSignal}} options
+ * @param {{body?: object, signal?: AbortSignal, method?: string}} options
  * @returns {Promise<any>}
  */
-export async function request(path, { body, signal }) {
+export async function request(path, { body, signal, method = body ? "POST" : "GET" }) {
   const headers = new Headers(body ? { "Content-Type": "application/json" } : {});
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`);
-  const method = body ? "POST" : "GET";
   const [response, text] = await fetch(path, {
     method,
     headers,

@@ -1,7 +1,7 @@
 // Versions of a row side by side, and the totals and pages of such changes.
 
 import { box, button, cell, counted, element, link, note, row, span, table } from "./dom.js";
-import { paged } from "./loading.js";
+import { load, paged } from "./loading.js";
 import { comparedViews } from "./values.js";
 
 /**
@@ -153,4 +153,32 @@ export function changeList(session, commit, first, fetchPage, total) {
   });
   const list = box("");
   return [list, paged(list, page(first), "changes", total)];
+}
+
+/**
+ * The changes of one commit, under the filter that the address has.
+ * @param {Session} session @param {string} id @param {{totals: Total[]}?} stat
+ */
+export function commitChanges(session, id, stat, { showsSteps = true } = {}) {
+  const view = box("");
+  /** @param {Filter} filter */
+  function choose({ type, op }) {
+    session.remember({ type, op });
+    load(view, async (signal) => {
+      const wanted = { type, op, limit: ROWS_PER_PAGE };
+      const fetchPage = (/** @type {string?} */ page_token) =>
+        session.until(signal).get(`commits/${id}/changes`, { ...wanted, page_token });
+      const first = await fetchPage(null);
+      const steps = showsSteps && schemaSteps(first.schema_steps);
+      const total = stat ? countOf(stat.totals, wanted) : undefined;
+      return [
+        filterNote([type, op], () => choose({})),
+        steps,
+        first.changes.length === 0 && !steps && note("No value changed."),
+        ...changeList(session, id, first, fetchPage, total),
+      ];
+    });
+  }
+  choose(session.state);
+  return { view, choose };
 }

@@ -2,33 +2,30 @@
 
 import { goTo } from "./address.js";
 import { unlessHidden } from "./api.js";
-import {
-  ROWS_PER_PAGE,
-  changeList,
-  countOf,
-  filterNote,
-  schemaSteps,
-  tag,
-  totalsTable,
-} from "./changes.js";
+import { commitChanges, tag, totalsTable } from "./changes.js";
 import { CommitWalk } from "./commit_walk.js";
 import { age, box, button, counted, element, link, note, span, timeText } from "./dom.js";
 import { later, load, paged } from "./loading.js";
 
 /**
  * @import {Commit, Session} from "./api.js"
- * @import {Filter} from "./changes.js"
  * @import {Page} from "./loading.js"
  */
 
 const COMMITS_PER_PAGE = 50;
 const BRANCHES_AT_A_TIME = 8;
 
+/** What a merge brought in. @param {Commit | null | undefined} merged */
+const sourceName = (merged) =>
+  merged?.published_commit_id ? "a proposal" : (merged?.graph_branch ?? "another branch");
+
 /** @param {Commit} commit @param {Commit | null | undefined} merged */
 function titleOf(commit, merged) {
+  if (merged?.published_commit_id)
+    return commit.message ? `Publish “${commit.message}”` : "Publish a proposal";
   if (commit.message) return commit.message;
   if (!commit.merged_parent_commit_id) return `Version ${commit.manifest_version}`;
-  return `Merge ${merged?.graph_branch ?? "another branch"} into ${commit.graph_branch}`;
+  return `Merge ${sourceName(merged)} into ${commit.graph_branch}`;
 }
 
 /** @param {Session} session @param {string} id */
@@ -40,37 +37,14 @@ async function commitDetails(session, id) {
     parent && unlessHidden(session.get("diff", { from: parent, to: id, stat: true })),
   ]);
 
-  const changes = box("");
-  /** @param {Filter} filter */
-  function showChanges({ type, op }) {
-    session.remember({ type, op });
-    load(changes, async (signal) => {
-      const wanted = { type, op, limit: ROWS_PER_PAGE };
-      const fetchPage = (/** @type {string?} */ page_token) =>
-        session.until(signal).get(`commits/${id}/changes`, { ...wanted, page_token });
-      const first = await fetchPage(null);
-      const isEmpty = first.changes.length === 0 && !first.schema_steps?.length;
-      return [
-        filterNote([type, op], () => showChanges({})),
-        schemaSteps(first.schema_steps),
-        isEmpty && note("No value changed."),
-        ...changeList(
-          session,
-          id,
-          first,
-          fetchPage,
-          stat ? countOf(stat.totals, wanted) : undefined,
-        ),
-      ];
-    });
-  }
-  showChanges(session.state);
+  const changes = commitChanges(session, id, stat || null);
+  const place = !commit.published || commit.published_commit_id ? "proposed for" : "on";
   const by = commit.actor_id ? ` by ${commit.actor_id}` : "";
   return [
     element("h2", {}, titleOf(commit, merged)),
     note(
       element("code", {}, id),
-      ` on ${commit.graph_branch}${by}, ${timeText(commit.created_at)}`,
+      ` ${place} ${commit.graph_branch}${by}, ${timeText(commit.created_at)}`,
     ),
     mergedId &&
       note(
@@ -78,12 +52,12 @@ async function commitDetails(session, id) {
         " It brought in these changes from ",
         link(
           session.link("commits", { commit: mergedId }),
-          merged?.graph_branch ?? "another branch",
+          sourceName(merged),
         ),
         ".",
       ),
-    stat && totalsTable(stat.totals, showChanges),
-    changes,
+    stat && totalsTable(stat.totals, changes.choose),
+    changes.view,
   ];
 }
 
@@ -123,7 +97,8 @@ async function commitList(session, choose) {
   /** @param {NonNullable<Awaited<ReturnType<CommitWalk["next"]>>>} step */
   function commitRow({ commit, merged, picture }) {
     const id = commit.graph_commit_id;
-    const facts = [commit.graph_branch, commit.actor_id].filter(Boolean).join(" · ");
+    const place = commit.published_commit_id ? "proposal" : commit.graph_branch;
+    const facts = [place, commit.actor_id].filter(Boolean).join(" · ");
     const text = span(
       "",
       span(

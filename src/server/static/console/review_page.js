@@ -1,4 +1,5 @@
-// A branch's size, its conflicts and changes, and its merge. Without a branch, those to choose from.
+// A branch's size, its conflicts and changes, and its merge; or a proposal.
+// Without either, those to choose from.
 
 import { goTo } from "./address.js";
 import {
@@ -13,6 +14,7 @@ import { conflictList, conflictSummary, outdated } from "./conflicts.js";
 import { box, button, choice, element, labelled, link, note, section, warning } from "./dom.js";
 import { later, load } from "./loading.js";
 import { mergePanel } from "./merge_panel.js";
+import { reviewOfProposal } from "./proposal.js";
 import { Review } from "./review.js";
 import { reviewList, sizeText } from "./review_list.js";
 
@@ -107,6 +109,12 @@ async function reviewOfBranch(session, target) {
 /** @param {Session} session */
 export async function reviewPage(session) {
   const target = session.state.into ?? "main";
+  const { proposal } = session.state;
+  const back = link(session.link("review", { branch: target, into: target }), "Back to the list");
+  if (proposal) {
+    const heading = box("controls heading", element("h2", {}, "Review a proposal"), back);
+    return [heading, later(() => reviewOfProposal(session, proposal))];
+  }
   const isList = session.branch === target;
   // Decisions about one target mean nothing for another, and the list has none.
   const setTarget = (/** @type {string} */ into) =>
@@ -117,7 +125,7 @@ export async function reviewPage(session) {
     "controls heading",
     element("h2", {}, isList ? "Choose what to review" : `Review ${session.branch}`),
     labelled("into", into),
-    !isList && link(session.link("review", { branch: target, into: target }), "All branches"),
+    !isList && back,
   );
   if (isList)
     return [

@@ -26,8 +26,13 @@ async function revisionView(session, revision) {
   const merged = mergedId ? await unlessHidden(session.commit(mergedId)) : null;
   const where = mergedId ? `of ${merged?.graph_branch ?? "another branch"} into` : "on";
   const commit = session.link("commits", { commit: revision.graph_commit_id });
+  const by = writer ? ` by ${writer}` : "";
+  // A publication has the actor of its proposal, and not of whoever published it.
+  const heading = merged?.published_commit_id
+    ? [tag("publication"), ` on ${branch} of a proposal${by}`]
+    : [tag(mergedId ? "merge" : op), ` ${where} ${branch}${by}`];
   return card(
-    [tag(mergedId ? "merge" : op), ` ${where} ${branch}${writer ? ` by ${writer}` : ""}`],
+    heading,
     note(link(commit, timeText(revision.authored_at)), message && ` · ${message}`),
     mergedId && note(`It brought in this ${op}, whose own commits follow.`),
     beforeAndAfter(revision),
