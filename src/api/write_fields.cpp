@@ -127,7 +127,8 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
   WriteOptions options{.branch = std::string(branch),
                        .actor = context.actor,
                        .message = request.optional_text("message"),
-                       .timeout = *request.duration("timeout")};
+                       .timeout = *request.duration("timeout"),
+                       .cancelled = context.interrupt.cancelled};
   options.rights = OG_TRY(write_rights(context, branch, action));
   if (request.given()["on_conflict"] == Json("retry")) options.on_conflict = OnConflict::kRetry;
 

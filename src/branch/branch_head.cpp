@@ -130,13 +130,13 @@ ViewPtr BranchHead::publish(ViewPtr view) {
   return view;
 }
 
-Result<bool> BranchHead::append(const Record& record, ViewPtr after, Microseconds deadline) {
+Result<bool> BranchHead::append(const Record& record, ViewPtr after, const Patience& patience) {
   keep_lease_fresh();
   const ViewPtr before = known();
   // An append leaves no gap: it follows an entry that this process has seen.
   OG_ASSERT(before && record.slot() <= before->slot + 1);
   OG_ASSERT(after->slot == record.slot() && after->hash == record.hash());
-  auto outcome = log_.append(record, deadline);
+  auto outcome = log_.append(record, patience);
   if (outcome && outcome->stored) {
     publish(std::move(after));
     return true;

@@ -38,7 +38,7 @@ class BranchHead {
 
   // Appends the record of the entry that leads to `after`. If another writer took the slot, this
   // is false and known() is as from latest().
-  Result<bool> append(const Record& record, ViewPtr after, Microseconds deadline);
+  Result<bool> append(const Record& record, ViewPtr after, const Patience& patience);
   // Returns known() when it is no longer at `slot`, or earlier. This process's commits end the wait
   // at once. Those of others are found by polling, which all who wait take turns at.
   Result<ViewPtr> wait_for_change(Slot slot, Microseconds timeout);

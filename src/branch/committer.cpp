@@ -27,8 +27,8 @@ Status Committer::commit(Jobs& group) {
   for (uint32_t losses = 0;; ++losses) {
     const Freshness known = OG_TRY(gather(group, losses));
     if (group.empty()) return {};
-    const Microseconds deadline = deadline_of(group);
-    const ThrottleDeadline patience(deadline);
+    const Patience patience = patience_of(group);
+    const ThrottleDeadline throttling(patience.deadline);
 
     Basis basis = OG_TRY(choose_basis(known, losses));
     EntryBuilder entry = OG_TRY(evaluate(group, basis, losses));
@@ -44,7 +44,7 @@ Status Committer::commit(Jobs& group) {
     }
     if (entry.is_empty()) return {};
 
-    if (OG_TRY(append(std::move(entry), losses, deadline))) return {};
+    if (OG_TRY(append(std::move(entry), losses, patience))) return {};
     // One loss may only mean that this process had been idle.
     if (losses > 0) fail_as_overdue(take_overdue(group));
   }
@@ -52,7 +52,7 @@ Status Committer::commit(Jobs& group) {
 
 // Waits for this process's turn and fills up the group. Says what the known view is worth then.
 Result<Committer::Freshness> Committer::gather(Jobs& group, uint32_t losses) {
-  const bool has_waited = OG_TRY(turns_.before_attempt(losses, deadline_of(group)));
+  const bool has_waited = OG_TRY(turns_.before_attempt(losses, patience_of(group)));
   const bool has_new_jobs = take_waiting(group);
   if (has_waited || !head_->known()) return Freshness::kStale;
   // Losing a race reads the log to its end.
@@ -73,17 +73,17 @@ Result<Committer::Basis> Committer::look() {
 
 // A rewrite fences every branch with the epoch of its pause. An entry ahead of the fence is taken
 // in, so only a view that has reached the fence has to wait.
-Status Committer::wait_for_rewrite(Basis& basis, Microseconds deadline) {
+Status Committer::wait_for_rewrite(Basis& basis, const Patience& patience) {
   while (true) {
     const uint64_t epoch = is_planted(PlantedBug::kAppendDuringPause) ? 0 : basis.view->epoch;
-    const RetentionPtr record = OG_TRY(wait_out_pause(head_->context(), epoch, deadline));
+    const RetentionPtr record = OG_TRY(wait_out_pause(head_->context(), epoch, patience));
     if (record->rewrite.epoch == basis.view->state->rewrite) return {};
     basis = OG_TRY(look());
   }
 }
 
 Result<EntryBuilder> Committer::evaluate(Jobs& group, Basis& basis, uint32_t losses) {
-  OG_TRY(wait_for_rewrite(basis, deadline_of(group)));
+  OG_TRY(wait_for_rewrite(basis, patience_of(group)));
   if (basis.view->sealed_at) return branch_not_found(head_->record().name);
   // After a lost race, rivals leave only a short pause for the next attempt.
   const bool takes_latecomers = !head_->context().is_local() && losses == 0;
@@ -130,14 +130,14 @@ bool Committer::evaluate_each(Jobs& group, Jobs::iterator pending, EntryBuilder&
   return true;
 }
 
-Result<bool> Committer::append(EntryBuilder builder, uint32_t losses, Microseconds deadline) {
+Result<bool> Committer::append(EntryBuilder builder, uint32_t losses, const Patience& patience) {
   const View& before = builder.base();
   const bool adds_segments = builder.adds_segments();
   const EntryBuilder::Built built = std::move(builder).finish();
   Environment& environment = head_->context().environment;
   const Microseconds started = environment.steady_time();
   // Whatever is thrown, the record may already have left.
-  const auto store = [&] { return head_->append(built.record, built.view, deadline); };
+  const auto store = [&] { return head_->append(built.record, built.view, patience); };
   if (!OG_TRY(catching(store, Reason::kRecoveryRequired))) {
     for (const std::shared_ptr<WriteWitness>& witness : built.witnesses) witness->lost_race();
     return false;
@@ -158,10 +158,10 @@ Result<bool> Committer::append(EntryBuilder builder, uint32_t losses, Microsecon
   return true;
 }
 
-Microseconds Committer::deadline_of(const Jobs& group) const {
+Patience Committer::patience_of(const Jobs& group) const {
   Microseconds deadline = head_->context().deadline_in(kShortestAppendTimeout);
   for (const Pending& pending : group) deadline = std::max(deadline, pending.job.deadline);
-  return deadline;
+  return {deadline, [&group] { return std::ranges::any_of(group, &Pending::is_cancelled); }};
 }
 
 }  // namespace omnigraph

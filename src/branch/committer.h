@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -23,6 +24,8 @@ struct CommitJob {
   bool is_write = false;
   // Runs once, on any of the graph's threads.
   std::function<void(Status)> finish;
+  // May be null. Setting it ends a wait for others, with kCancelled.
+  std::shared_ptr<const std::atomic<bool>> cancelled;
 };
 
 // Group commit for one branch in one process: takes every waiting job, evaluates each on top of the
@@ -57,6 +60,8 @@ class Committer : public std::enable_shared_from_this<Committer> {
     // Of its latest evaluation.
     Status verdict;
     EntryBuilder::PartOutcome outcome;
+
+    bool is_cancelled() const { return job.cancelled && *job.cancelled; }
   };
   // A job moves between lists without allocating, so none is lost when memory runs out.
   using Jobs = std::list<Pending>;
@@ -85,6 +90,8 @@ class Committer : public std::enable_shared_from_this<Committer> {
   bool take_waiting(Jobs& group);
   // Adds waiting writes to the end of a large group, and returns the first, if there are several.
   Jobs::iterator take_latecomers(Jobs& group);
+  // If some of the group are cancelled, leaves only those in it.
+  void requeue_uncancelled(Jobs& group);
   void answer(Jobs& group, const Status& outcome);
   size_t waiting_writes();
   // After answering a group that took `cycle`, behind which `backlog` writes were waiting.
@@ -93,6 +100,7 @@ class Committer : public std::enable_shared_from_this<Committer> {
   bool start_watching();
   void watch_waiting_writes();
   void retry_held_writes();
+  // With those that are cancelled.
   Jobs take_overdue(Jobs& jobs) const;
   void fail_as_overdue(Jobs jobs) const;
   static void finish(Pending& pending, Status status);
@@ -103,13 +111,14 @@ class Committer : public std::enable_shared_from_this<Committer> {
   Result<Basis> choose_basis(Freshness known, uint32_t losses);
   Result<Basis> look();
   // Moves `basis` on until it is a view that an entry may follow.
-  Status wait_for_rewrite(Basis& basis, Microseconds deadline);
+  Status wait_for_rewrite(Basis& basis, const Patience& patience);
   Result<EntryBuilder> evaluate(Jobs& group, Basis& basis, uint32_t losses);
   // From `pending` on. False if a job threw, which may have left `builder` half changed.
   bool evaluate_each(Jobs& group, Jobs::iterator pending, EntryBuilder& builder);
   // False if another process took the slot.
-  Result<bool> append(EntryBuilder builder, uint32_t losses, Microseconds deadline);
-  Microseconds deadline_of(const Jobs& group) const;
+  Result<bool> append(EntryBuilder builder, uint32_t losses, const Patience& patience);
+  // Until the last of its deadlines, or until any of its jobs is cancelled.
+  Patience patience_of(const Jobs& group) const;
 
   std::shared_ptr<BranchHead> head_;
   TurnTaker turns_;

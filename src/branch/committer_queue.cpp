@@ -108,6 +108,7 @@ bool Committer::commit_next() {
   Jobs group;
   const Status outcome = catching([&] { return commit(group); });
   turns_.after_batch();
+  if (!outcome && outcome.error().reason() == Reason::kCancelled) requeue_uncancelled(group);
   const size_t backlog = waiting_writes();
   answer(group, outcome);
   const size_t answered = group.size();
@@ -142,6 +143,22 @@ Committer::Jobs::iterator Committer::take_latecomers(Jobs& group) {
   const size_t count = std::min(writes_.size(), kMostJobsPerGroup - group.size());
   group.splice(group.end(), writes_, first, std::next(first, static_cast<ptrdiff_t>(count)));
   return first;
+}
+
+// This thread may be the cancelled caller's own, so it cannot go on waiting for the others.
+void Committer::requeue_uncancelled(Jobs& group) {
+  if (std::ranges::none_of(group, &Pending::is_cancelled)) return;
+  const std::lock_guard lock(mutex_);
+  const auto first_write = writes_.begin();
+  for (auto next = group.begin(); next != group.end();) {
+    const auto pending = next++;
+    if (pending->is_cancelled()) continue;
+    if (pending->job.is_write) {
+      writes_.splice(first_write, group, pending);
+    } else {
+      own_jobs_.splice(own_jobs_.begin(), group, pending);
+    }
+  }
 }
 
 // Writes that ran into a hold leave the group, to wait.
@@ -244,14 +261,19 @@ Committer::Jobs Committer::take_overdue(Jobs& jobs) const {
   Jobs overdue;
   for (auto next = jobs.begin(); next != jobs.end();) {
     const auto pending = next++;
-    if (pending->job.deadline <= now) overdue.splice(overdue.end(), jobs, pending);
+    if (pending->job.deadline <= now || pending->is_cancelled()) {
+      overdue.splice(overdue.end(), jobs, pending);
+    }
   }
   return overdue;
 }
 
 void Committer::fail_as_overdue(Jobs jobs) const {
   for (Pending& pending : jobs) {
-    finish(pending, until_allocated([&] { return branch_was_busy(head_->record().name); }));
+    finish(pending, until_allocated([&] {
+             return pending.is_cancelled() ? cancelled_wait()
+                                           : branch_was_busy(head_->record().name);
+           }));
   }
 }
 

@@ -22,17 +22,19 @@ Status end_pause(Retention& retention, const RetentionRecord& paused) {
 
 }  // namespace
 
-Result<RetentionPtr> wait_out_pause(GraphContext& context, uint64_t epoch, Microseconds deadline) {
+Result<RetentionPtr> wait_out_pause(GraphContext& context, uint64_t epoch,
+                                    const Patience& patience) {
   Retention& retention = context.logs->retention();
   RetentionPtr record = OG_TRY(retention.at_least(epoch));
   while (record->epoch == epoch && record->pause) {
     if (has_lapsed(*record->pause, context.now())) {
       OG_TRY(unknown_outcome_as_failure(end_pause(retention, *record)));
-    } else if (context.environment.steady_time() >= deadline) {
+    } else if (context.environment.steady_time() >= patience.deadline) {
       return fail(
           Reason::kOverloaded,
           "a purge or a cleanup kept writers waiting until the timeout; nothing was written");
     } else {
+      OG_TRY(patience.check_cancelled());
       context.environment.sleep(std::chrono::milliseconds(context.is_local() ? 5 : 50));
     }
     record = OG_TRY(retention.renew());

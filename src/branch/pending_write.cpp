@@ -130,7 +130,10 @@ CommitJob PendingWrite::job() {
   attempts_ = 0;
   goes_aside_ = false;
   awaited_hold_ = kNoHolder;
-  return {[this](EntryBuilder& builder) { return evaluate(builder); }, deadline_, true};
+  return {.evaluate = [this](EntryBuilder& builder) { return evaluate(builder); },
+          .deadline = deadline_,
+          .is_write = true,
+          .cancelled = options_.cancelled};
 }
 
 // Clocks decide only which of two correct answers a write gets, never what is committed.

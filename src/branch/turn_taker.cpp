@@ -25,17 +25,18 @@ Microseconds handicap(Microseconds round_trip, uint32_t losses) {
 
 }  // namespace
 
-Result<bool> TurnTaker::before_attempt(uint32_t losses, Microseconds deadline) {
+Result<bool> TurnTaker::before_attempt(uint32_t losses, const Patience& patience) {
   GraphContext& context = head_->context();
   if (context.is_local()) {
     if (losses != kLossesThatShowRivals) return false;
-    OG_TRY(head_->log().request_turn(deadline));
+    OG_TRY(head_->log().request_turn(patience));
     return true;
   }
   if (losses == 0) return sit_out();
 
   // The marker is advice, so a failure to write it is nobody's concern.
   if (losses % kLossesPerMarker == kLossesThatShowRivals) {
+    const Microseconds deadline = patience.deadline;
     if (!context.options.background_maintenance) {
       std::ignore = head_->log().request_turn(deadline);
       return true;

@@ -16,7 +16,7 @@ class TurnTaker {
   explicit TurnTaker(std::shared_ptr<BranchHead> head) : head_(std::move(head)) {}
 
   // Before an attempt that follows `losses` lost ones. True if the view has aged meanwhile.
-  Result<bool> before_attempt(uint32_t losses, Microseconds deadline);
+  Result<bool> before_attempt(uint32_t losses, const Patience& patience);
   void after_win(uint32_t losses, Slot slot, Microseconds append_time);
   // Whether this process has only just won without a rival, so that a look at the head before the
   // next attempt would most likely be wasted.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -76,6 +77,8 @@ struct WriteOptions {
   Microseconds timeout = std::chrono::seconds(30);
   // The steady time from which that counts, if it is earlier than the call.
   std::optional<Microseconds> arrived;
+  // May be null. Setting it ends that wait too, with kCancelled.
+  std::shared_ptr<const std::atomic<bool>> cancelled;
   Placement placement = Placement::kBySize;
   std::optional<Proposing> proposal;
   // For a server that has peers: see branch/write_hooks.h.

@@ -72,9 +72,9 @@ class FileLog final : public Log {
     });
   }
 
-  Result<AppendOutcome> append(const Record& record, Microseconds deadline) override {
+  Result<AppendOutcome> append(const Record& record, const Patience& patience) override {
     const bool in_turn = has_turn_;
-    if (!in_turn) OG_TRY(lock(deadline));
+    if (!in_turn) OG_TRY(lock(patience));
     const Result<bool> stored =
         catching([&] { return append_locked(record); }, Reason::kRecoveryRequired);
     if (!in_turn) unlock();
@@ -92,9 +92,9 @@ class FileLog final : public Log {
     return trimmed;
   }
 
-  Status request_turn(Microseconds deadline) override {
+  Status request_turn(const Patience& patience) override {
     if (has_turn_) return {};
-    OG_TRY(lock(deadline));
+    OG_TRY(lock(patience));
     has_turn_ = true;
     // Readers cannot recover while we hold the lock, and the caller is about to read.
     OG_TRY(settled_watermark());
@@ -283,9 +283,10 @@ class FileLog final : public Log {
   }
 
   // Polls, because a wait inside flock() has no deadline and the holder may be frozen.
-  Status lock(Microseconds deadline) {
+  Status lock(const Patience& patience) {
     for (uint64_t pause = 50; !OG_TRY(try_lock()); pause = std::min<uint64_t>(pause * 2, 1000)) {
-      if (environment_->steady_time() > deadline) {
+      OG_TRY(patience.check_cancelled());
+      if (environment_->steady_time() > patience.deadline) {
         return fail(Reason::kOverloaded, "another process is holding the lock on '{}'",
                     watermark_key_);
       }

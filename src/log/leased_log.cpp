@@ -78,13 +78,13 @@ Result<Suffix> LeasedLog::read_end() {
   return dropped(1);
 }
 
-Result<AppendOutcome> LeasedLog::append(const Record& record, Microseconds deadline) {
+Result<AppendOutcome> LeasedLog::append(const Record& record, const Patience& patience) {
   OG_TRY(before_append_(record));
   // A process that has merely been idle learns here that it is behind, with no doubt left.
   if (is_dropped_or_archived(*OG_TRY(retention_->current()), id(), record.slot())) {
     return AppendOutcome{.missed = OG_TRY(read_end())};
   }
-  auto outcome = log_->append(record, deadline);
+  auto outcome = log_->append(record, patience);
   if (!outcome && outcome.error().reason() == Reason::kRecoveryRequired) return outcome;
   if (is_planted(PlantedBug::kSkipLeaseAfterAppend)) return outcome;
 

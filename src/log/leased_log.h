@@ -33,7 +33,7 @@ class LeasedLog {
   Result<std::vector<Record>> read(Slot first, Slot last);
   Result<Suffix> read_after(Slot slot);
   Result<Suffix> read_end();
-  Result<AppendOutcome> append(const Record& record, Microseconds deadline);
+  Result<AppendOutcome> append(const Record& record, const Patience& patience);
   // Also below the floor, where a record that has been removed is kCorrupt.
   Result<std::vector<Record>> read_even_if_dropped(Slot first, Slot last);
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/environment.h"
@@ -16,6 +18,24 @@ using Suffix = std::vector<Record>;
 struct AppendOutcome {
   bool stored = false;
   Suffix missed;  // if another writer took the slot: as from read_after()
+};
+
+inline Failure cancelled_wait() {
+  return fail(Reason::kCancelled, "the write was cancelled while it waited for another");
+}
+
+// How long a writer waits for another process.
+struct Patience {
+  Patience(Microseconds until, std::function<bool()> cancelled = {})
+      : deadline(until), is_cancelled(std::move(cancelled)) {}
+
+  // Asked again and again during a wait, which a failure ends.
+  Status check_cancelled() const {
+    return is_cancelled && is_cancelled() ? Status(cancelled_wait()) : Status();
+  }
+
+  Microseconds deadline;  // in steady time
+  std::function<bool()> is_cancelled;
 };
 
 // Records in order, shared by any number of processes. Reads give only durable records, and a
@@ -37,10 +57,10 @@ class Log {
   virtual Result<Suffix> read_end(Slot floor) = 0;
 
   // Stores `record` in its slot, which follows one that the caller has read. On success every later
-  // read, in any process, sees it. `deadline` is in steady time.
+  // read, in any process, sees it.
   //   kRecoveryRequired: the record may have been stored, or may yet be.
   //   any other failure: it was not, and will not be.
-  virtual Result<AppendOutcome> append(const Record& record, Microseconds deadline) = 0;
+  virtual Result<AppendOutcome> append(const Record& record, const Patience& patience) = 0;
 
   // Tells later calls of read_end() that the log reaches `last`, and is wanted from `first`.
   virtual Status publish_hint(Slot first, Slot last) = 0;
@@ -49,7 +69,7 @@ class Log {
 
   // For a writer that keeps losing. A file log shuts others out until end_turn(); an object log
   // leaves a marker, which busy writers notice through has_waiting_rival().
-  virtual Status request_turn(Microseconds deadline) = 0;
+  virtual Status request_turn(const Patience& patience) = 0;
   virtual void end_turn() = 0;
   virtual bool has_waiting_rival() = 0;
 };

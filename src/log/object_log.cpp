@@ -59,9 +59,10 @@ class ObjectLog final : public Log {
     return read_from(first, std::min(known, 16 * kWidestWindow) + lag + 2, must_reach);
   }
 
-  Result<AppendOutcome> append(const Record& record, Microseconds deadline) override {
+  Result<AppendOutcome> append(const Record& record, const Patience& patience) override {
+    const Microseconds deadline = patience.deadline;
     const std::string key = object_name(record.slot());
-    const ThrottleDeadline patience(deadline);
+    const ThrottleDeadline throttling(deadline);
     std::optional<Error> doubt;  // set while a request may have stored the record
     for (size_t sends = 1, unanswered = 0; unanswered < kMostUnansweredSends; ++sends) {
       const auto sent = store_->create(key, record.bytes());
@@ -118,7 +119,7 @@ class ObjectLog final : public Log {
 
   Status trim(Slot /*floor*/) override { return {}; }
 
-  Status request_turn(Microseconds /*deadline*/) override {
+  Status request_turn(const Patience& /*patience*/) override {
     if (time_until_next_write(marker_written_at_) > Microseconds(0)) return {};
     const std::string marker = fmt::format("{:016x}\n", environment_->random());
     seen_marker_ = hash64(marker);

@@ -9,9 +9,14 @@ namespace {
 struct sigaction pythons_action;
 std::atomic<std::atomic<bool>*> watched_flag = nullptr;
 
-void on_interrupt(int signal) {
+void on_interrupt(int signal, siginfo_t* details, void* context) {
   if (std::atomic<bool>* flag = watched_flag) *flag = true;
-  pythons_action.sa_handler(signal);
+  // Polars puts a handler of this kind in front of Python's.
+  if ((pythons_action.sa_flags & SA_SIGINFO) != 0) {
+    pythons_action.sa_sigaction(signal, details, context);
+  } else {
+    pythons_action.sa_handler(signal);
+  }
 }
 
 bool is_main_thread() { return ::gettid() == ::getpid(); }
@@ -75,14 +80,13 @@ Status run_signal_handlers() {
 InterruptWatch::InterruptWatch(std::atomic<bool>& flag) {
   struct sigaction current{};
   if (!is_main_thread() || ::sigaction(SIGINT, nullptr, &current) != 0) return;
-  const bool is_plain_function = (current.sa_flags & SA_SIGINFO) == 0 &&
-                                 current.sa_handler != SIG_DFL && current.sa_handler != SIG_IGN;
-  if (!is_plain_function) return;
+  if (current.sa_handler == SIG_DFL || current.sa_handler == SIG_IGN) return;
   // The child of a fork that came during a watch still has our handler.
-  if (current.sa_handler != on_interrupt) pythons_action = current;
+  if (current.sa_sigaction != on_interrupt) pythons_action = current;
   watched_flag = &flag;
   struct sigaction ours = pythons_action;
-  ours.sa_handler = on_interrupt;
+  ours.sa_sigaction = on_interrupt;
+  ours.sa_flags |= SA_SIGINFO;
   is_watching_ = ::sigaction(SIGINT, &ours, nullptr) == 0;
 }
 

@@ -1,5 +1,7 @@
 """The Python package inside a process: signals, forks, threads, and the interpreter's exit."""
 
+import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -57,6 +59,35 @@ def test_ctrl_c_stops_a_call_while_other_threads_run(graph, opener, call):
     assert printed == "stopped 1\n"
     if opener.is_remote:
         wait_until(lambda: opener.server.metric("omnigraph_waiting_mutations") == 0)
+
+
+@only_embedded
+@pytest.mark.parametrize("is_first", [True, False])
+def test_ctrl_c_ends_a_wait_for_another_processs_lock(graph, opener, is_first):
+    """The other thread's write waits in the same process, and goes on. Polars has its own handler
+    in front of Python's."""
+    with contextlib.ExitStack() as locks:
+        for mark in opener.store.rglob("mark"):
+            fcntl.flock(locks.enter_context(mark.open()), fcntl.LOCK_EX)
+        code = f"""
+            import os, signal, threading, time
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            import polars
+            other = threading.Timer(
+                {0.1 * is_first}, graph.mutate, [{ADD!r}, {{"k": 2}}], {{"timeout": 900}}
+            )
+            other.start()
+            time.sleep({0.1 * (not is_first)})
+            try:
+                threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+                graph.mutate({ADD!r}, {{"k": 1}}, timeout=900)
+            except KeyboardInterrupt:
+                print("stopped", flush=True)
+            other.join()
+        """
+        with opener.script(code) as process, locks.pop_all():
+            assert process.stdout.readline() == "stopped\n"
+    assert (process.returncode, count_of(graph, 1), count_of(graph, 2)) == (0, 0, 1)
 
 
 @only_embedded
