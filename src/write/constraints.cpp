@@ -10,6 +10,7 @@
 #include "base/hash_map.h"
 #include "base/strings.h"
 #include "lang/schema/check_pattern.h"
+#include "lang/schema/range.h"
 #include "value/value_json.h"
 
 namespace omnigraph {
@@ -28,9 +29,9 @@ Status check_range(const EntityType& type, const Property& property, const Range
     for (const Value& item : value.as_list()) OG_TRY(check_range(type, property, range, item));
     return {};
   }
-  const bool low = !range.minimum.is_null() && compare_values(value, range.minimum) < 0;
-  const bool high = !range.maximum.is_null() && compare_values(value, range.maximum) > 0;
-  if (!low && !high) return {};
+  const std::weak_ordering side = compare_to_range(value, property.type.scalar, range);
+  if (side == 0) return {};
+  const bool low = side < 0;
   return fail(Reason::kConstraintViolation, "@range violation on {}.{}: value {} {} {}", type.name,
               property.name, value_to_json(value, property.type).text(), low ? "< min" : "> max",
               value_to_json(low ? range.minimum : range.maximum, Type{Scalar::kF64}).text());

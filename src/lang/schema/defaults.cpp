@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/strings.h"
 #include "lang/schema/check_pattern.h"
+#include "lang/schema/range.h"
 #include "text/json_document.h"
 #include "text/json_values.h"
 
@@ -27,11 +28,6 @@ Json json_of_constant(const Value& constant) {
   Json::Array items;
   for (const Value& item : constant.as_list()) items.push_back(json_of_constant(item));
   return Json(std::move(items));
-}
-
-bool lies_in_range(const Value& number, const RangeConstraint& range) {
-  return compare_values(number, range.minimum) >= 0 &&
-         (range.maximum.is_null() || compare_values(number, range.maximum) <= 0);
 }
 
 }  // namespace
@@ -65,7 +61,9 @@ Status check_default(const EntityType& type, const Property& property) {
   }
   const auto numbers = property.type.is_list() ? std::span(value.as_list()) : std::span(&value, 1);
   for (const RangeConstraint& range : type.ranges) {
-    const auto fits = [&](const Value& number) { return lies_in_range(number, range); };
+    const auto fits = [&](const Value& number) {
+      return compare_to_range(number, property.type.scalar, range) == 0;
+    };
     if (range.column == property.column && !std::ranges::all_of(numbers, fits)) {
       return fail(Reason::kInvalidSchema, "it lies outside the property's @range");
     }

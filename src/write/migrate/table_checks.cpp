@@ -42,6 +42,11 @@ bool has_new_value_rule(const EntityType& before, const EntityType& after,
       (!old->type.is_enum() || !std::ranges::includes(allowed, old->type.enum_values))) {
     return true;
   }
+  // The bounds are rounded to the type, so the F32 0.1 lies in 0..0.1 only as an F32.
+  if (old->type.element().is_float() && old->type.scalar != property.type.scalar &&
+      std::ranges::count(after.ranges, property.column, &RangeConstraint::column) > 0) {
+    return true;
+  }
   const auto has_new = [&](const auto& rules, const auto& old_rules) {
     return std::ranges::any_of(rules, [&](const auto& rule) {
       return rule.column == property.column && std::ranges::count(old_rules, rule) == 0;
