@@ -1,5 +1,6 @@
 """What one mutation does: guards, `returning`, writes driven by a match, and constraints."""
 
+import random
 import time
 
 import pytest
@@ -214,3 +215,46 @@ def test_constraints_are_checked_on_the_final_state(graph):
     ]:
         assert write(graph, body)["commit"]
     assert column(graph, "code") == {"b": "A", "c": None}
+
+
+def test_an_upsert_adds_to_a_list_or_a_text_as_one_run_after_another_would(new_graph):
+    """The model is the same upsert, where another assignment reads the values."""
+    graph = new_graph("node L { k: String @key  l: [I32]?  s: String?  size: I64? }")
+    chance = random.Random(5)
+    for number, (list_value, text_value) in enumerate(
+        [
+            ("coalesce(l, []) || $e.l", 'coalesce(s, "") || "," || $e.s'),
+            ("$e.l || [7] || coalesce(l, [0])", '$e.s || coalesce(s, "!")'),
+            ("l || $e.l", "concat(s, $e.s)"),
+            ("if($e.s is null, l, coalesce(l, []) || [1])", 'if($e.l is null, "", s || "x")'),
+            ("coalesce(l || $e.l, [9])", '"(" || coalesce(s, "") || ")"'),
+            ("coalesce(l, []) || [coalesce(size(l), 0)]", "coalesce(s, $e.s)"),
+        ]
+    ):
+        elements = [
+            {
+                "k": chance.choice("abc"),
+                "l": chance.choice([None, [], *[[step]] * 9]),
+                "s": chance.choice([None, "", *[str(step)] * 9]),
+            }
+            for step in range(40)
+        ]
+        graph.load([node("L", k=f"{way}{number}a", l=[5], s="old") for way in "pq"])
+        found = []
+        for way, size in [("p", "0"), ("q", "size(l) + length(s)")]:
+            source = f"""query q($all: [{{ k: String, l: [I32]?, s: String? }}]) {{
+                match {{ from unnest($all) as $e }}
+                upsert L {{ k: "{way}{number}" || $e.k,
+                    l: {list_value}, s: {text_value}, size: {size} }}
+                returning {{ l, s }} }}"""
+            found.append(graph.mutate(source, params={"all": elements})["rows"])
+        assert found[0] == found[1], list_value
+
+
+def test_an_upsert_does_not_copy_a_list_for_each_element_that_it_adds(new_graph):
+    """Those copies would come to 200 GB."""
+    graph = new_graph("node L { k: I32 @key  l: [String]? }")
+    source = """query q($text: String, $all: [I32]) { match { from unnest($all) as $e }
+        upsert L { k: 1, l: coalesce(l, []) || [$text] } returning { size(l) as size } }"""
+    params = {"text": "x" * 1000, "all": [0] * 20_000}
+    assert graph.mutate(source, params=params)["rows"] == [{"size": 20_000}]

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/hash_map.h"
@@ -7,6 +8,7 @@
 #include "query/expr/cells.h"
 #include "value/value_size.h"
 #include "write/kept_values.h"
+#include "write/mutation/growing_values.h"
 #include "write/mutation/mutation_attempt.h"
 
 // `insert`, `upsert` and `replace`.
@@ -202,8 +204,14 @@ Status MutationAttempt::assign_in_turn(const ir::Statement& statement, const Bat
   MemoryReservation memory;
   std::vector<uint64_t> bytes_of_key(entities.size());
   uint64_t held_bytes = 0;
-  for (const UpsertRound& round : upsert_rounds(firsts)) {
+  const std::vector<UpsertRound> rounds = upsert_rounds(firsts);
+  std::optional<GrowingValues> growing;
+  if (rounds.size() > 1) growing.emplace(statement, type, entities.size());
+  for (const UpsertRound& round : rounds) {
     OG_TRY(interrupt_.check());
+    if (&round != rounds.data()) {
+      for (const uint32_t key : round.keys) growing->set_aside(key, entities[key].values);
+    }
     Batch batch = rows.select(round.rows);
     for (const ir::Let& read : statement.row_reads) {
       batch.bind(bind_row_read(read, type, entities, round.keys));
@@ -219,10 +227,14 @@ Status MutationAttempt::assign_in_turn(const ir::Statement& statement, const Bat
       }
       held_bytes += bytes_of_key[key];
     }
-    if (held_bytes > memory_limit_bytes_) {
-      return over_limit("query_memory_bytes", memory_limit_bytes_, held_bytes);
+    const uint64_t all_bytes = held_bytes + (growing ? growing->size_bytes() : 0);
+    if (all_bytes > memory_limit_bytes_) {
+      return over_limit("query_memory_bytes", memory_limit_bytes_, all_bytes);
     }
-    OG_TRY(memory.cover(held_bytes));
+    OG_TRY(memory.cover(all_bytes));
+  }
+  for (size_t key = 0; growing && key < entities.size(); ++key) {
+    growing->restore(key, entities[key].values);
   }
   return {};
 }
