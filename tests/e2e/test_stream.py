@@ -382,3 +382,20 @@ def test_killing_and_sending_again_ends_at_the_models_rows(graph):
         assert all(map(has_landed, acks))
         pending = pending[len(acks) :]
     assert priorities(graph) == model
+
+
+def test_a_line_is_known_again_after_its_types_have_changed(new_graph):
+    schema = "node R {{ k: String @key  u: {}  f: {}  l: [{}]  i: {} }}"
+    graph = new_graph(schema.format("U32", "F32", "F32", "I32"))
+    lines = [
+        streamed(node("R", k=key, u=1, f=0.1, l=[0.1], i=3), number, mode=mode)
+        for number, (key, mode) in enumerate([("a", None), ("b", "patch")], 1)
+    ]
+    first = send(graph, lines, "--as", "ann")
+    wider = graph.file(schema.format("U64", "F64", "F64", "F64"))
+    graph.json("schema", "apply", "--schema", wider)
+    again = send(graph, lines, "--as", "ann")
+    assert again == [ack | {"status": REPEAT} for ack in first]
+    other = streamed(node("R", k="a", u=2, f=0.1, l=[0.1], i=3), 1)
+    assert statuses(send(graph, [other, lines[1]], "--as", "ann", status=4)) == [REUSED, REPEAT]
+    assert statuses(send(graph, lines, "--as", "bob", status=4)) == [REUSED, REUSED]

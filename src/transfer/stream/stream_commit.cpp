@@ -7,6 +7,7 @@
 
 #include "branch/branch_head.h"
 #include "transfer/stream/stream_apply.h"
+#include "transfer/stream/stream_retyped.h"
 
 namespace omnigraph {
 namespace {
@@ -80,6 +81,7 @@ Result<AnsweredLines> commit_stream_chunks(Graph& graph, const WriteOptions& opt
       verdict = {StreamStatus::kUnknown, {}, outcome.error()};
     if (shown && verdict.error) verdict.error = shown(*verdict.error);
   }
+  recognise_retyped_lines(graph, options.actor, chunks, verdicts);
   const uint64_t first =
       std::exchange(progress.answered_lines, progress.answered_lines + lines.size());
   return AnsweredLines{std::move(chunks), first, std::move(verdicts)};
