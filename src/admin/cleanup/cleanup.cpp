@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "admin/cleanup/floors.h"
@@ -117,7 +118,11 @@ class Cleanup {
 
   // Follows drop(). True if it has rewritten history, and so a sweep has to do the removing.
   Result<bool> erase_unreadable_values(bool& has_lost_indexes) {
-    if (!is_rewrite_due()) return false;
+    if (next_.gone.empty() && next_.floors.size() == next_.floors.count(kCatalogLog)) return false;
+    if (const std::string_view reason = reason_against_rewrite(); !reason.empty()) {
+      if (report_.commits + report_.branches > 0) report_.postponed_rewrite = reason;
+      return false;
+    }
     HistoryRewrite rewrite(graph_, std::make_shared<RetentionRecord>(next_), {});
     OG_TRY(unless_overtaken(next_.epoch, rewrite.look(reachable_.anchors)));
     const Result<bool> is_needed = rewrite.finds_unreadable_values();
@@ -159,14 +164,15 @@ class Cleanup {
     return {};
   }
 
-  bool is_rewrite_due() const {
-    const bool has_dropped =
-        !next_.gone.empty() || next_.floors.size() > next_.floors.count(kCatalogLog);
-    // Processes of format 1 could not go on afterwards.
-    if (!has_dropped || !spared_.empty() || context_.logs->stamp().format < 2) return false;
+  // Empty if one is due.
+  std::string_view reason_against_rewrite() const {
+    if (context_.logs->stamp().format < 2) {
+      return "the earlier release may be using the graph, which is still in its format";
+    }
+    if (!spared_.empty()) return "the last rewrite is more recent than --older-than";
     const Microseconds made = std::chrono::milliseconds(graph_->id().milliseconds());
     const Microseconds last = next_.rewrite.epoch > 0 ? next_.rewrite.time : made;
-    if (std::chrono::abs(context_.now() - last) > kRewriteInterval) return true;
+    if (std::chrono::abs(context_.now() - last) > kRewriteInterval) return {};
 
     uint64_t bytes = 0;
     for (const auto& [id, segment] : reachable_.segments) bytes += segment.size_bytes;
@@ -174,8 +180,9 @@ class Cleanup {
     for (const KeptLog& log : logs_) {
       entries += log.head->slot + 1 - std::min(log.head->slot + 1, next_.floor_slot(log.id()));
     }
-    return bytes <= kSmallGraphBytes && entries <= kSmallGraphEntries && !has_seen_writers_ &&
-           !inventory_.has_pin();
+    const bool is_small = bytes <= kSmallGraphBytes && entries <= kSmallGraphEntries;
+    if (is_small && !has_seen_writers_ && !inventory_.has_pin()) return {};
+    return "a graph that is large or in use is rewritten only once a week";
   }
 
   // If a later cleanup has begun since `epoch`, that explains a failure better than `status` does.
@@ -307,17 +314,25 @@ Status sweep_sparing(Graph& graph, std::optional<Microseconds> longest_read) {
 }
 
 // A rewrite that others overtake, or that finds no room, is left to the next cleanup.
-Status rewrite_and_remove(Graph& graph, Cleanup& cleanup, const CleanupPolicy& policy) {
+Status rewrite_and_remove(Graph& graph, Cleanup& cleanup, const CleanupPolicy& policy,
+                          CleanupReport& report) {
   bool has_lost_indexes = false;
   const Result<bool> has_rewritten = cleanup.erase_unreadable_values(has_lost_indexes);
   if (has_rewritten == true) {
     OG_TRY(sweep_sparing(graph, policy.older_than));
-    return has_lost_indexes ? rebuild_search_indexes(graph, {}) : Status();
+    // No query needs them, so the cleanup has succeeded either way.
+    const Status rebuilt = has_lost_indexes ? rebuild_search_indexes(graph, {}) : Status();
+    if (!rebuilt) report.index_failure = rebuilt.error();
+    return {};
   }
   OG_TRY(cleanup.remove_after_lease(CleanupRound::kWithoutRewrite));
-  const bool can_wait = has_rewritten || has_rewritten.error().reason() == Reason::kOverloaded ||
-                        has_rewritten.error().reason() == Reason::kStorageUnavailable;
-  return can_wait ? Status() : Failure(has_rewritten.error());
+  if (has_rewritten) return {};
+  const Error& error = has_rewritten.error();
+  if (error.reason() != Reason::kOverloaded && error.reason() != Reason::kStorageUnavailable) {
+    return Failure(error);
+  }
+  report.postponed_rewrite = error.message();
+  return {};
 }
 
 Status clean_once(Graph& graph, const CleanupPolicy& policy, CleanupReport& total,
@@ -328,12 +343,15 @@ Status clean_once(Graph& graph, const CleanupPolicy& policy, CleanupReport& tota
   Cleanup cleanup(std::move(survey));
   OG_TRY(cleanup.plan(policy));
   OG_TRY(unknown_outcome_as_failure(cleanup.drop()));
-  OG_TRY(round == CleanupRound::kWithRewrite ? rewrite_and_remove(graph, cleanup, policy)
+  OG_TRY(round == CleanupRound::kWithRewrite ? rewrite_and_remove(graph, cleanup, policy, total)
                                              : cleanup.remove_after_lease(round));
   if (round != CleanupRound::kEarly) OG_TRY(cleanup.erase_marks());
   const CleanupReport report = cleanup.report();
-  total = {total.commits + report.commits, total.branches + report.branches,
-           total.objects + report.objects, total.bytes + report.bytes};
+  total.commits += report.commits;
+  total.branches += report.branches;
+  total.objects += report.objects;
+  total.bytes += report.bytes;
+  if (!report.postponed_rewrite.empty()) total.postponed_rewrite = report.postponed_rewrite;
   return {};
 }
 
@@ -393,6 +411,7 @@ Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy) {
   ReserveLoan loan;
   OG_TRY(make_room_for_cleanup(graph, loan));
   OG_TRY(clean_oldest_first(graph, policy, report));
+  report.postponed_rewrite = "the disk was full";
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "branch/graph.h"
 #include "log/retention.h"
@@ -19,6 +20,10 @@ struct CleanupReport {
   uint64_t branches = 0;  // deleted ones, of which nothing is left
   uint64_t objects = 0;
   uint64_t bytes = 0;
+  // Why values that no kept commit can read may still be stored; empty if there is no such reason.
+  std::string postponed_rewrite;
+  // Of building again the search indexes of the segments that a rewrite replaced.
+  std::optional<Error> index_failure;
 };
 
 // What clean_up() would remove now. Writes nothing.

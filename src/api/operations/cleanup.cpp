@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "api/operations/all.h"
 
@@ -25,15 +26,27 @@ Result<Json> clean_graph(Context& context, const Request& request) {
                                                    {"bytes_removed", report.bytes},
                                                    {"old_versions_removed", report.commits},
                                                    {"error", nullptr}})});
-  return Json::object({{"uri", context.location},
-                       {"confirmed", confirmed},
-                       {"keep_versions", policy.keep},
-                       {"older_than_secs", seconds},
-                       {"commits_removed", report.commits},
-                       {"branches_removed", report.branches},
-                       {"objects_removed", report.objects},
-                       {"bytes_removed", report.bytes},
-                       {"datasets", datasets}});
+  Json result = Json::object({{"uri", context.location},
+                              {"confirmed", confirmed},
+                              {"keep_versions", policy.keep},
+                              {"older_than_secs", seconds},
+                              {"commits_removed", report.commits},
+                              {"branches_removed", report.branches},
+                              {"objects_removed", report.objects},
+                              {"bytes_removed", report.bytes},
+                              {"datasets", datasets}});
+  Json notices;
+  if (!report.postponed_rewrite.empty()) {
+    result.set("rewrite_postponed", true);
+    notices.push("values that no kept commit can read may stay in storage until a later cleanup: " +
+                 report.postponed_rewrite);
+  }
+  if (report.index_failure) {
+    notices.push("searches are slower until `optimize` builds their indexes again: " +
+                 report.index_failure->message());
+  }
+  if (!notices.is_null()) result.set("notices", std::move(notices));
+  return result;
 }
 
 std::string describe_cleanup(const Json& result) {
@@ -68,7 +81,8 @@ void add_cleanup_operations(std::vector<Operation>& table) {
       .routes = {{"POST", "/cleanup", "cleanup", Body::kJson}},
       .result = "{uri: string, confirmed: boolean, keep_versions: integer?,"
                 " older_than_secs: integer?, commits_removed: integer, branches_removed: integer,"
-                " objects_removed: integer, bytes_removed: integer, datasets: [object]}",
+                " objects_removed: integer, bytes_removed: integer, datasets: [object],"
+                " rewrite_postponed?: boolean, notices?: [string]}",
       .run = clean_graph,
       .describe = describe_cleanup,
       .destroys = [](const Request& request) -> std::optional<std::string> {

@@ -16,6 +16,7 @@
 
 #include "admin/backup/backup.h"
 #include "admin/cleanup/cleanup.h"
+#include "admin/optimize.h"
 #include "admin/reachable.h"
 #include "admin/repair/verify.h"
 #include "base/io.h"
@@ -529,6 +530,54 @@ TEST(Purge, ACleanupSparesWhatItReplacesForAsLongAsAReadMayLast) {
 
   graph.environment().sleep(std::chrono::hours(2));
   must(clean_up(*graph, policy));
+  EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
+}
+
+// Cannot store the objects whose keys start in one way.
+class PartlyFullStore final : public ForwardingStore {
+ public:
+  PartlyFullStore(std::shared_ptr<ObjectStore> store, std::string prefix)
+      : ForwardingStore(std::move(store)), prefix_(std::move(prefix)) {}
+
+  Status put(const std::string& key, std::string_view bytes) override {
+    OG_TRY(check_room(key));
+    return inner().put(key, bytes);
+  }
+  Result<std::unique_ptr<ObjectWriter>> open_writer(const std::string& key) override {
+    OG_TRY(check_room(key));
+    return inner().open_writer(key);
+  }
+
+ private:
+  Status check_room(const std::string& key) const {
+    return key.starts_with(prefix_) ? fail(Reason::kStorageUnavailable, "no room") : Status();
+  }
+
+  std::string prefix_;
+};
+
+TEST(Purge, ACleanupReportsWhatItLeavesUndone) {
+  const TestGraph graph(people_schema(false));
+  std::string lines;
+  for (int person = 0; person < 300; ++person) {
+    lines += fmt::format(R"({{"type": "Person", "data": {{"name": "{}"}}}})", person) + '\n';
+  }
+  StringSource input(lines);
+  must(load(*graph, input, {.mode = LoadMode::kMerge}, {}));
+  must(put_person(*graph, "ann", kLeak));
+  must(optimize_all(*graph, {"main"}, {}));
+  must(put_person(*graph, "ann", "changed"));
+  const auto clean_without_room_for = [&](const std::string& prefix) {
+    const auto store = std::make_shared<PartlyFullStore>(graph.another_store(), prefix);
+    return must(clean_up(*must(Graph::open(store, graph.options())), {.keep = 1}));
+  };
+
+  EXPECT_EQ(clean_without_room_for("segments/").postponed_rewrite, "no room");
+  EXPECT_TRUE(all_stored_bytes(graph->objects()).contains(kLeak));
+
+  const CleanupReport report = clean_without_room_for("indexes/");
+  EXPECT_EQ(report.postponed_rewrite, "");
+  EXPECT_TRUE(report.index_failure.has_value());
   EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
 }
 
