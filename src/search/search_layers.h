@@ -58,6 +58,19 @@ Result<SearchLayers<Index>> search_layers(const SearchField& field, bool use_ind
   return layers;
 }
 
+// Runs a search. An open index names objects that a repair may since have replaced, so after
+// damage the indexes are looked up afresh, and it runs once more.
+template <typename Index, typename Search>
+auto reopening_damaged_indexes(const SearchField& field, const Search& search)
+    -> decltype(search()) {
+  auto found = search();
+  if (found || found.error().reason() != Reason::kCorrupt) return found;
+  for (size_t layer = 0; layer < field.table.segments().size(); ++layer) {
+    OG_TRY(find_index<Index>(field.snapshot, field.table, layer, field.property, true));
+  }
+  return search();
+}
+
 // Calls `visit` with the live rows of each row group and their cells, on all cores if there are
 // many.
 using RowGroupVisitor = std::function<void(size_t worker, std::span<const Ordinal>, const Column&)>;

@@ -213,3 +213,21 @@ def test_a_backup_that_rebuilt_an_index_itself_stays_searchable(outdated):
     outdated.json("cleanup", "--keep", "1", "--confirm")
     assert outdated.json("backup", copy.store)["objects_removed"] > 0
     assert copy.rows(MATCHING, params={"text": "17"}) == [{"d.slug": "d17"}]
+
+
+def test_a_running_server_takes_up_repaired_indexes(new_graph, serve):
+    graph = new_graph(
+        SCHEMA, [node("Doc", slug=str(n), shelf=0, body=f"w{n % 9}") for n in range(600)]
+    )
+    graph.json("optimize")
+    requests = [{"query": query, "params": {"text": "w2"}} for query in (MATCHING, RANKED)]
+    expected = [graph.rows(request["query"], params=request["params"]) for request in requests]
+    for body in (graph.scratch / "graph.omni/indexes").glob("*.*-*"):
+        body.chmod(0o600)
+        body.write_bytes(bytes(body.stat().st_size))
+    servers = [serve(graph) for _ in requests]
+    for server, request in zip(servers, requests, strict=True):
+        assert "corrupt" in server.request("POST", "query", request, status=500).text
+    graph.json("repair")
+    for server, request, rows in zip(servers, requests, expected, strict=True):
+        assert server.post("query", request)["rows"] == rows

@@ -129,10 +129,8 @@ Status rank_indexed_texts(const SearchField& field, const IndexedTexts& texts,
       });
 }
 
-}  // namespace
-
-Result<std::vector<ScoredNode>> rank_bm25(const SearchField& field, std::string_view text,
-                                          const RankScope& scope) {
+Result<std::vector<ScoredNode>> rank_bm25_once(const SearchField& field, std::string_view text,
+                                               const RankScope& scope) {
   const Analyzer analyzer = analyzer_of(field.property);
   const std::vector<std::string> terms = query_terms(text, analyzer);
   if (terms.empty()) return std::vector<ScoredNode>();
@@ -173,6 +171,14 @@ Result<std::vector<ScoredNode>> rank_bm25(const SearchField& field, std::string_
     OG_TRY(rank_indexed_texts(field, texts, filter, scorer, best));
   }
   return best.take();
+}
+
+}  // namespace
+
+Result<std::vector<ScoredNode>> rank_bm25(const SearchField& field, std::string_view text,
+                                          const RankScope& scope) {
+  return reopening_damaged_indexes<TextIndex>(field,
+                                              [&] { return rank_bm25_once(field, text, scope); });
 }
 
 }  // namespace omnigraph

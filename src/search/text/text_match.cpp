@@ -100,18 +100,7 @@ Status scan_rows(const SearchField& field, std::span<const Ordinal> rows,
   });
 }
 
-}  // namespace
-
-Result<std::vector<uint8_t>> match_texts(const Property& property, const Column& texts,
-                                         const TextQuery& query) {
-  const std::vector<std::string> terms = OG_TRY(filter_terms(property, query));
-  TextFilter filter(property, query, terms);
-  std::vector<uint8_t> matches(texts.size());
-  for (size_t row = 0; row < texts.size(); ++row) matches[row] = filter.passes(texts, row) ? 1 : 0;
-  return matches;
-}
-
-Result<std::vector<Ordinal>> find_text(const SearchField& field, const TextQuery& query) {
+Result<std::vector<Ordinal>> find_text_once(const SearchField& field, const TextQuery& query) {
   const std::vector<std::string> terms = OG_TRY(filter_terms(field.property, query));
   std::vector<TextFilter> filters(worker_count(), TextFilter(field.property, query, terms));
   if (filters.front().matches_nothing()) return std::vector<Ordinal>();
@@ -135,6 +124,21 @@ Result<std::vector<Ordinal>> find_text(const SearchField& field, const TextQuery
   for (const std::vector<Ordinal>& some : passed) rows.insert(rows.end(), some.begin(), some.end());
   if (!std::ranges::is_sorted(rows)) std::ranges::sort(rows);
   return rows;
+}
+
+}  // namespace
+
+Result<std::vector<uint8_t>> match_texts(const Property& property, const Column& texts,
+                                         const TextQuery& query) {
+  const std::vector<std::string> terms = OG_TRY(filter_terms(property, query));
+  TextFilter filter(property, query, terms);
+  std::vector<uint8_t> matches(texts.size());
+  for (size_t row = 0; row < texts.size(); ++row) matches[row] = filter.passes(texts, row) ? 1 : 0;
+  return matches;
+}
+
+Result<std::vector<Ordinal>> find_text(const SearchField& field, const TextQuery& query) {
+  return reopening_damaged_indexes<TextIndex>(field, [&] { return find_text_once(field, query); });
 }
 
 }  // namespace omnigraph

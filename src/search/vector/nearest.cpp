@@ -83,10 +83,9 @@ Result<std::vector<Ordinal>> split_eligible(const Table& table, std::span<const 
   return unindexed;
 }
 
-}  // namespace
-
-Result<std::vector<ScoredNode>> rank_nearest(const SearchField& field, std::span<const float> query,
-                                             const RankScope& scope, bool exact) {
+Result<std::vector<ScoredNode>> rank_nearest_once(const SearchField& field,
+                                                  std::span<const float> query,
+                                                  const RankScope& scope, bool exact) {
   if (scope.count == 0) return std::vector<ScoredNode>();
   const Table& table = field.table;
   const uint64_t rows = scope.eligible ? scope.eligible->size() : table.row_count();
@@ -114,6 +113,14 @@ Result<std::vector<ScoredNode>> rank_nearest(const SearchField& field, std::span
   }
   OG_TRY(nearest.measure_rows(candidates));
   return nearest.take();
+}
+
+}  // namespace
+
+Result<std::vector<ScoredNode>> rank_nearest(const SearchField& field, std::span<const float> query,
+                                             const RankScope& scope, bool exact) {
+  return reopening_damaged_indexes<VectorIndex>(
+      field, [&] { return rank_nearest_once(field, query, scope, exact); });
 }
 
 }  // namespace omnigraph
