@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 from omnigraphdb import _files, _graph
 from omnigraphdb._graph import Graph
-from omnigraphdb._operation_types import Duration
+from omnigraphdb._operation_types import CommitOptions
 from omnigraphdb._operations import AsyncOperations
 from omnigraphdb._session import POLL_SECONDS, check_cancellation
 from omnigraphdb._stream import OnRefusal, Stream
@@ -77,9 +77,8 @@ class AsyncGraph(AsyncOperations):
         *,
         branch: str | None = None,
         actor: str | None = None,
-        message: str | None = None,
-        timeout: Duration | None = None,
         attempts: int = 100,
+        **options: Unpack[CommitOptions],
     ) -> T:
         """As Graph.transaction, for an async function."""
         import asyncio
@@ -102,12 +101,7 @@ class AsyncGraph(AsyncOperations):
 
         return await in_thread(
             lambda: self._blocking.transaction(
-                on_loop,
-                branch=branch,
-                actor=actor,
-                message=message,
-                timeout=timeout,
-                attempts=attempts,
+                on_loop, branch=branch, actor=actor, attempts=attempts, **options
             )
         )
 

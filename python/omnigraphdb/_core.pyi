@@ -11,6 +11,9 @@ def operations() -> str:
 class Rows:
     """One pass over a query's rows."""
 
+    @staticmethod
+    def of_reply(reply: str, /) -> Rows:
+        """Those of a write's reply, which has `rows` and `row_type`."""
     @property
     def row_count(self) -> int: ...
     @property

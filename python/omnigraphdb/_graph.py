@@ -11,7 +11,14 @@ from typing import Any, Literal, Self, TypeVar, Unpack
 from omnigraphdb import _core, _files, _parquet, _progress
 from omnigraphdb._errors import InvalidInput, UsageError
 from omnigraphdb._feed import Feed
-from omnigraphdb._operation_types import Duration, Reply, WriteOptions, strings, with_options
+from omnigraphdb._operation_types import (
+    CommitOptions,
+    Duration,
+    Reply,
+    WriteOptions,
+    strings,
+    with_options,
+)
 from omnigraphdb._operations import Operations
 from omnigraphdb._result import Result
 from omnigraphdb._session import OnProgress, Session, encode, given, seconds
@@ -142,17 +149,20 @@ class Graph(Operations):
         *,
         branch: str | None = None,
         actor: str | None = None,
-        message: str | None = None,
-        timeout: Duration | None = None,
         attempts: int = 100,
+        **options: Unpack[CommitOptions],
     ) -> T:
         """Calls `function`, commits what it wrote as one commit, and returns what it returned.
 
         If another writer changes an answer that it saw, the function is called again, up to
         `attempts` times in all. So it should have no effect outside the transaction. If it raises,
         nothing is written.
+
+        Args:
+            options: Preconditions, `timeout`, `message` and `idempotency_key`. If that key has
+                been committed already, IdempotencyConflict is raised, and nothing is written again.
         """
-        fields = given(branch=branch, message=message, timeout=seconds(timeout))
+        fields = with_options(given(branch=branch), options)
         return run_transaction(
             function, lambda: Transaction(self._session, fields, actor), attempts
         )
@@ -216,7 +226,10 @@ class Graph(Operations):
         """
         state = given(branch=branch, snapshot=snapshot, at=at)
         if format is None and isinstance(to, str | os.PathLike):
-            format = "parquet" if os.fspath(to).lower().endswith(".parquet") else "jsonl"
+            suffix = os.path.splitext(to)[1].lower()
+            if suffix in (".csv", ".tsv", ".arrow", ".feather", ".gz", ".zst", ".xlsx"):
+                raise InvalidInput(f"export writes JSONL or Parquet, not {suffix}")
+            format = "parquet" if suffix == ".parquet" else "jsonl"
         if format == "parquet":
             return self._export_parquet(to, type, state)
         if format not in (None, "jsonl"):
@@ -296,6 +309,7 @@ class Graph(Operations):
         Args:
             retry_seconds: How long to go on sending after a failure of the server or the store.
             on_refusal: Called with each refused line and its error, in place of raising that.
+                If it raises, it still gets the other lines, and then the first exception is raised.
         """
         fields = given(branch=branch, message=message)
         return Stream(self._session, fields, actor, retry_seconds, on_refusal)

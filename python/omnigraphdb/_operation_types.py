@@ -22,16 +22,21 @@ class _Unset:
 UNSET: Any = _Unset()
 
 
-class WriteOptions(TypedDict, total=False):
+class CommitOptions(TypedDict, total=False):
     """What every call that commits may ask for: see docs/writes.md."""
 
     if_commit: str
     if_manifest_version: int
     if_table_versions: Mapping[str, int]
     idempotency_key: str | None
-    on_conflict: Literal["fail", "retry"]
     timeout: Duration | None
     message: str | None
+
+
+class WriteOptions(CommitOptions, total=False):
+    """The same for all but a transaction, which is always run again after a conflict."""
+
+    on_conflict: Literal["fail", "retry"]
 
 
 def with_options(fields: Fields, options: Mapping[str, Any]) -> Fields:

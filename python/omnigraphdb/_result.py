@@ -19,7 +19,7 @@ class Result:
     memory. Each further pass over a large one runs the query again, on the same commit.
     """
 
-    __slots__ = ("_again", "_batches", "_process", "_reply", "_rows", "_unread")
+    __slots__ = ("_again", "_batches", "_process", "_reply", "_rows", "_text", "_unread")
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class Result:
         batches: _core.Rows | None = None,
         again: Callable[[str], _core.Rows] | None = None,
     ) -> None:
-        self._reply = reply
+        self._reply = self._text = reply
         self._batches = batches
         self._rows: list[Row] | None = None
         self._unread: list[_core.Rows] | None = None
@@ -40,7 +40,8 @@ class Result:
     @property
     def details(self) -> dict[str, Any]:
         """The reply without its rows, with the members that `--json` prints."""
-        return {name: value for name, value in self._decoded().items() if name != "rows"}
+        left_out = ("rows", "row_type")
+        return {name: value for name, value in self._decoded().items() if name not in left_out}
 
     @property
     def columns(self) -> list[str]:
@@ -78,7 +79,7 @@ class Result:
     def to_arrow(self) -> Any:
         """A pyarrow.Table."""
         arrow = _parquet.pyarrow()
-        if self._batches is None:
+        if not self._has_types():
             return arrow.table(self._by_column())
         with self._arrow_pass() as rows:
             return arrow.table(rows)
@@ -88,7 +89,7 @@ class Result:
         import pandas
 
         # Without a mask, integers beside a null would become floats, and lose digits.
-        if self._batches is None or importlib.util.find_spec("pyarrow") is None:
+        if not self._has_types() or importlib.util.find_spec("pyarrow") is None:
             columns = self._by_column()
             for name, values in columns.items():
                 if set(map(type, values)) in ({int, type(None)}, {bool, type(None)}):
@@ -106,7 +107,7 @@ class Result:
         """A polars.DataFrame."""
         import polars
 
-        if self._batches is None:
+        if not self._has_types():
             return polars.DataFrame(self._by_column())
         with self._arrow_pass() as rows:
             return polars.DataFrame(rows)
@@ -118,7 +119,7 @@ class Result:
             _parquet.write_batches(file, reader.schema, reader)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        if self._batches is None:
+        if not self._has_types():
             return self.to_arrow().__arrow_c_stream__()
         return self._new_pass().arrow_stream()
 
@@ -161,12 +162,20 @@ class Result:
         return _display.as_html(self.columns, self._preview(), len(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if "row_type" in self._decoded():
+            return Result, (self._text,)
         return Result, (self.details | {"rows": self.rows},)
 
     def _decoded(self) -> Any:
         if isinstance(self._reply, str):
             self._reply = _values.decode(self._reply)
         return self._reply
+
+    def _has_types(self) -> bool:
+        """A write's rows become columns when those are first wanted. A statement's never do."""
+        if self._batches is None and isinstance(self._text, str) and "row_type" in self._decoded():
+            self._batches = _core.Rows.of_reply(self._text)
+        return self._batches is not None
 
     def _preview(self) -> list[Row]:
         # Whoever looks at a result may come back to it later than a server will wait.
@@ -195,7 +204,7 @@ class Result:
     @contextlib.contextmanager
     def _arrow_pass(self) -> Iterator[object]:
         """A reader of Arrow gets only the text of a failure. This raises the failure itself."""
-        if self._batches is None:
+        if not self._has_types():
             yield self
             return
         batches = self._new_pass()

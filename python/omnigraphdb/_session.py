@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from omnigraphdb import _core, _values
@@ -42,7 +42,8 @@ def encode(value: object, what: str = "an argument") -> str:
     except RecursionError:
         raise InvalidInput(f"{what} is nested too deeply, or holds itself") from None
     except (TypeError, ValueError, OverflowError) as cause:
-        raise InvalidInput(f"{what}: {cause}") from None
+        advice = "; for a missing value pass None, not NaN" if "float values" in str(cause) else ""
+        raise InvalidInput(f"{what}: {cause}{advice}") from None
 
 
 def seconds(duration: float | str | timedelta | None) -> float | str | None:
@@ -51,6 +52,8 @@ def seconds(duration: float | str | timedelta | None) -> float | str | None:
 
 def given(**fields: object) -> Fields:
     """Those that are not None. A keyword of Python comes with an underscore: `from_`."""
+    if (at := fields.get("at")) is not None:
+        fields["at"] = at.isoformat() if isinstance(at, date) else str(at)
     return {name.rstrip("_"): value for name, value in fields.items() if value is not None}
 
 

@@ -9,7 +9,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
-from omnigraphdb import _files
+from omnigraphdb import _files, _values
 from omnigraphdb._errors import (
     BY_REASON,
     Error,
@@ -48,6 +48,13 @@ class _Line(NamedTuple):
 
 def _key_of(ack: Ack) -> Key:
     return ack["kind"], ack["type"], ack["id"]
+
+
+def _raise_first(errors: list[Exception]) -> None:
+    if len(errors) > 1:
+        errors[0].add_note(f"{len(errors) - 1} more followed, the last of them {errors[-1]!r}")
+    if errors:
+        raise errors[0]
 
 
 class Stream:
@@ -118,13 +125,18 @@ class Stream:
         """Flushes, and ends the stream."""
         if self._is_closed or self._process != os.getpid():
             return
+        raised: list[Exception] = []
         try:
-            self.flush()
-            # `on_refusal`, or another thread, may have written meanwhile.
+            # `on_refusal`, or another thread, may write meanwhile.
             while not self._end_if_idle():
-                self.flush()
+                self._wait_until(lambda: self._queued_bytes == 0)
+                try:
+                    self._report_refusals()
+                except Exception as error:
+                    raised.append(error)
         finally:
             self._abandon()
+        _raise_first(raised)
 
     def __enter__(self) -> Self:
         return self
@@ -171,14 +183,29 @@ class Stream:
         for _, error in refusals:
             if isinstance(error, PreconditionFailed):
                 self._informed_from.setdefault(_key_of(error.details), next(self._numbers))
-        lines = [(json.loads(line.text), error) for line, error in refusals]
         if self._on_refusal:
-            for line, error in lines:
-                self._on_refusal(line, error)
-        elif lines:
-            first = lines[0][1]
-            first.details["refused"] = [{"line": line, "error": str(why)} for line, why in lines]
+            self._pass_each(deque(refusals), self._on_refusal)
+        elif refusals:
+            first = refusals[0][1]
+            first.details["refused"] = [
+                {"line": _values.as_encoded(line.text), "error": str(why)} for line, why in refusals
+            ]
             raise first
+
+    def _pass_each(self, refusals: deque[tuple[_Line, Error]], on_refusal: OnRefusal) -> None:
+        raised = []
+        try:
+            while refusals:
+                line, error = refusals.popleft()
+                try:
+                    on_refusal(_values.as_encoded(line.text), error)
+                except Exception as failure:
+                    raised.append(failure)
+        finally:
+            # After Ctrl-C or sys.exit(), the rest wait for the next report.
+            with self._changed:
+                self._refusals[:0] = refusals
+        _raise_first(raised)
 
     def _send_all(self) -> None:
         while True:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from omnigraphdb import _files, _values
+from omnigraphdb import _files
 from omnigraphdb._errors import (
     ConstraintViolation,
     Error,
+    IdempotencyConflict,
     InvalidInput,
     KeyConflict,
     PreconditionFailed,
@@ -29,6 +30,11 @@ class _Conflict(BaseException):
     """Unwinds the caller's function, past its own `except Exception`."""
 
 
+def _joined(first: str, second: str) -> str:
+    """The members of two JSON objects, of which the first has some."""
+    return first if second == "{}" else f"{first[:-1]},{second[1:]}"
+
+
 class Transaction:
     """What the function of `Graph.transaction` reads and writes through. Each step sees the writes
     of those before it, and nobody else does until the function has returned."""
@@ -37,7 +43,7 @@ class Transaction:
         self._session = session
         self._fields = fields | {"encoding": "tagged"}
         self._actor = actor
-        self._steps: list[Fields] = []
+        self._steps: list[str] = []  # as JSON, since the caller may change its parameters later
         self._writes = False
         self._conflict: Error | None = None
         self._failure: BaseException | None = None
@@ -72,15 +78,21 @@ class Transaction:
 
     def _add(self, step: Fields, kind: str) -> Result:
         self._check_usable()
-        step = json.loads(encode(step))  # The caller may change its parameters afterwards.
-        reply = self._send([*self._steps, step], dry_run=True)
+        text = encode(step)
+        reply = self._send([*self._steps, text], dry_run=True)
         answer = reply["steps"][-1]
         if kind == "read" and answer["kind"] != kind:
             raise UsageError(f"'{answer['query_name']}' is a mutation; run it with mutate")
         self._fields["transaction_id"] = reply["transaction_id"]
-        self._steps.append(step | given(if_digest=answer.get("digest")))
+        self._steps.append(_joined(text, encode(given(if_digest=answer.get("digest")))))
         self._writes |= answer["kind"] != "read"
-        return Result(answer)
+        return Result(json.dumps(answer, separators=(",", ":")))
+
+    def _check_key(self) -> None:
+        """After its own commit the function would read other rows, and might fail or write nothing.
+        So the key is tried first, on a write of no rows, which does not use it up."""
+        if self._fields.get("idempotency_key"):
+            self._send([encode({"data": "[]", "mode": "append"})], dry_run=False)
 
     def _commit(self) -> None:
         self._check_usable()
@@ -98,10 +110,17 @@ class Transaction:
                 "a step has failed, so the transaction cannot go on"
             ) from self._failure
 
-    def _send(self, steps: list[Fields], dry_run: bool) -> Any:
-        fields = encode(self._fields | {"steps": steps, "dry_run": dry_run})
+    def _send(self, steps: list[str], dry_run: bool) -> Any:
+        others = encode(self._fields | {"dry_run": dry_run})
+        fields = _joined(others, f'{{"steps":[{",".join(steps)}]}}')
         try:
-            return _values.decode(self._session.run_gq("transaction", fields, self._actor)[0])
+            return json.loads(self._session.run_gq("transaction", fields, self._actor)[0])
+        except IdempotencyConflict as error:
+            key = self._fields.get("idempotency_key")
+            message = (
+                f"idempotency key {key!r} has been committed already; nothing more was written"
+            )
+            raise IdempotencyConflict(message, error.details) from None
         except BaseException as error:
             if isinstance(error, ABOUT_ROWS) and self._is_of_earlier_step(error):
                 self._conflict = error
@@ -121,6 +140,7 @@ def run_transaction(
     for attempt in range(1, max(attempts, 1) + 1):
         transaction = begin()
         try:
+            transaction._check_key()
             outcome = function(transaction)
             if hasattr(outcome, "__await__"):
                 raise UsageError("an async function needs a graph from open_async")

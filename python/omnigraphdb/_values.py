@@ -3,6 +3,8 @@
 import array
 import binascii
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence, Set
 from datetime import UTC, date, datetime, timedelta
@@ -13,6 +15,11 @@ from typing import Any
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EPOCH_ORDINAL = EPOCH.toordinal()
 BLOB_PREFIX = "base64:"
+# A String refuses a value under this tag, and a Json holds only its text.
+TIME_TAG = "$iso8601"
+# `json` cannot write a number with given digits. So a Decimal is written as a string that starts
+# with this, which no caller's does, and then loses its quotes.
+DECIMAL_MARK = f"decimal-{os.urandom(12).hex()}:"
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -31,9 +38,9 @@ def _time_of_numpy(value: Any) -> Any:
 
 def _for_json(value: Any) -> Any:
     if isinstance(value, date):
-        return value.isoformat() if value == value else None  # pandas' NaT is a datetime
+        return {TIME_TAG: value.isoformat()} if value == value else None  # pandas' NaT is a date
     if isinstance(value, timedelta):
-        return f"{'-' if value.days < 0 else ''}PT{abs(value).total_seconds():.3f}S"
+        return {TIME_TAG: f"{'-' if value.days < 0 else ''}PT{abs(value).total_seconds():.3f}S"}
     if isinstance(value, bytes | bytearray | memoryview):
         return {"$blob": BLOB_PREFIX + binascii.b2a_base64(value, newline=False).decode()}
     if hasattr(value, "tolist"):
@@ -49,16 +56,37 @@ def _for_json(value: Any) -> Any:
     if _is_instance(value, "uuid", "UUID"):
         return str(value)
     if _is_instance(value, "decimal", "Decimal"):
-        return int(value) if value.is_finite() and value == int(value) else float(value)
+        if not value.is_finite():
+            raise ValueError(f"{value} is not a finite number")
+        is_integer = value.adjusted() < 20 and value == value.to_integral_value()
+        return int(value) if is_integer else f"{DECIMAL_MARK}{value}"
     if value is getattr(sys.modules.get("pandas"), "NA", None):
         return None
+    if isinstance(value, os.PathLike):
+        raise TypeError("expected text, not a path; pass the file's read_text(), or str(path)")
     raise TypeError(f"the graph has no type for a value of {type(value).__name__}")
 
 
-# It raises TypeError, ValueError or RecursionError for what the graph cannot take.
-encode = json.JSONEncoder(
+_encode_marked = json.JSONEncoder(
     separators=(",", ":"), allow_nan=False, check_circular=False, default=_for_json
 ).encode
+
+
+def encode(value: object) -> str:
+    """Raises TypeError, ValueError or RecursionError for what the graph cannot take."""
+    text = _encode_marked(value)
+    return re.sub(f'"{DECIMAL_MARK}([^"]*)"', r"\1", text) if DECIMAL_MARK in text else text
+
+
+def _exact_number(digits: str) -> Any:
+    from decimal import Decimal
+
+    return float(digits) if repr(float(digits)) == digits else Decimal(digits)
+
+
+def as_encoded(text: str) -> Any:
+    """What `encode` turns into this very text."""
+    return json.loads(text, parse_float=_exact_number)
 
 
 def date_of_days(days: int) -> date:

@@ -29,7 +29,7 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
     {"WriteResult",
      "{branch: string, query_name: string, affected_nodes: integer, affected_edges: integer,"
      " actor_id: string?, commit: Commit?, columns?: [string], json_columns?: [string],"
-     " rows?: [object], outcome?: object,"
+     " rows?: [object], row_type?: object, outcome?: object,"
      " replayed?: boolean, rows_purged?: boolean}"},
     {"Cause",
      "{graph_commit_id: string, parent_commit_id: string?, merged_parent_commit_id: string?,"

@@ -32,9 +32,17 @@ void write_arrow_batch(std::string& out, const ArrowField& schema, const ArrowCo
 // Empty at the end of the stream. A message past `limit_bytes` is kResourceLimit.
 Result<std::string> read_arrow_message(ChunkReader& reader, size_t limit_bytes);
 Result<ArrowHead> read_arrow_head(std::string_view message);
-// Costs nothing for each row.
-Result<uint64_t> count_arrow_rows(std::string_view message);
-// All its offsets are in range, and its text is UTF-8.
+// What the batches of a stream unpack to. Nulls take no bytes, so a few could stand for any number.
+struct ArrowExtent {
+  uint64_t rows = 0;
+  uint64_t values = 0;  // of every column, at any depth
+  uint64_t body_bytes = 0;
+
+  // Costs nothing for each row. kResourceLimit once the rows or values far outnumber the bytes.
+  Status add(std::string_view message);
+};
+
+// All its offsets are in range, and its text is UTF-8 where it is not null.
 Result<ArrowColumn> read_arrow_batch(const ArrowField& schema, std::string_view message);
 
 }  // namespace omnigraph

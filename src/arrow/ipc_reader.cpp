@@ -6,6 +6,7 @@
 #include "arrow/ipc_layout.h"
 #include "base/bytes.h"
 #include "base/limits.h"
+#include "base/memory_budget.h"
 #include "base/strings.h"
 
 namespace omnigraph {
@@ -13,8 +14,13 @@ namespace {
 
 using namespace arrow_ipc;
 
-// Nulls take no bytes, so only this bounds what a short message can unpack to.
-constexpr uint64_t kMostCellsWithoutBytes = 1 << 22;
+// Beyond these, each row needs a bit, and each value an eighth of one, which leaves room for
+// hundreds of columns that are all null.
+constexpr uint64_t kMostValuesWithoutBytes = 1 << 22;
+constexpr uint64_t kMostRowsPerByte = 8;
+constexpr uint64_t kMostValuesPerByte = 64;
+// Each is unpacked to a byte or two.
+constexpr uint64_t kMostValuesInBatch = 1 << 30;
 
 Failure damaged_arrow() { return fail(Reason::kInvalidInput, "the Arrow data is damaged"); }
 
@@ -127,14 +133,14 @@ class FieldReader {
   size_t room_bytes_;
 };
 
+// The message must have passed ArrowExtent::add, which bounds the columns' lengths.
 class BatchReader {
  public:
   explicit BatchReader(const OpenMessage& message)
       : body_(message.body),
         nodes_(message.header.items(kBatchNodes, 16)),
         places_(message.header.items(kBatchBuffers, 16)),
-        unread_bytes_(body_.size()),
-        room_cells_(8 * body_.size() + kMostCellsWithoutBytes) {}
+        unread_bytes_(body_.size()) {}
 
   // Each child must have at least `least_rows`.
   Status read_children(const ArrowField& parent, size_t least_rows, ArrowColumn& rows) {
@@ -149,8 +155,7 @@ class BatchReader {
   Status read(const ArrowField& field, ArrowColumn& column) {
     const size_t length = column.length = nodes_.fixed<uint64_t>();
     const bool has_nulls = nodes_.fixed<uint64_t>() != 0;
-    if (!nodes_.ok() || length > room_cells_) return damaged_arrow();
-    room_cells_ -= length;
+    if (!nodes_.ok()) return damaged_arrow();
     if (field.kind == ArrowKind::kNull) {
       column.nulls.assign(length, 1);
       return {};
@@ -204,8 +209,15 @@ class BatchReader {
     const auto is_inside_character = [&](int32_t offset) {
       return (column.values[offset] & 0xC0) == 0x80;
     };
-    return is_utf8(std::string_view(column.values).substr(column.offsets.front())) &&
-           std::ranges::none_of(column.offsets, is_inside_character);
+    if (is_utf8(std::string_view(column.values).substr(column.offsets.front())) &&
+        std::ranges::none_of(column.offsets, is_inside_character)) {
+      return true;
+    }
+    // Any bytes may lie under a null.
+    for (size_t row = 0; row < column.length; ++row) {
+      if (!column.is_null(row) && !is_utf8(column.bytes(row))) return false;
+    }
+    return true;
   }
 
   // Its first `size` bytes.
@@ -224,7 +236,6 @@ class BatchReader {
   ByteReader nodes_;
   ByteReader places_;
   uint64_t unread_bytes_;  // so that columns cannot multiply one buffer
-  uint64_t room_cells_;
 };
 
 }  // namespace
@@ -267,20 +278,40 @@ Result<ArrowHead> read_arrow_head(std::string_view bytes) {
   return head;
 }
 
-Result<uint64_t> count_arrow_rows(std::string_view bytes) {
+Status ArrowExtent::add(std::string_view bytes) {
   OpenMessage message(bytes);
-  const auto rows = message.header.number<uint64_t>(kBatchLength);
+  const auto length = message.header.number<uint64_t>(kBatchLength);
   if (!message.is(kBatchMessage)) return damaged_arrow();
   if (message.header.has(kBatchCompression)) return unread_arrow("the Arrow data is compressed");
-  if (message.is_damaged || rows > 8 * message.body.size() + kMostCellsWithoutBytes) {
-    return damaged_arrow();
+  ByteReader nodes(message.header.items(kBatchNodes, 16));
+  if (message.is_damaged) return damaged_arrow();
+  uint64_t count = 0;
+  while (!nodes.at_end()) {
+    count += std::min<uint64_t>(nodes.fixed<uint64_t>(), UINT32_MAX);
+    nodes.raw(sizeof(uint64_t));  // the count of nulls
   }
-  return rows;
+  if (const uint64_t most = std::max(count, length); most > kMostValuesInBatch) {
+    return over_limit("values in an Arrow batch", kMostValuesInBatch, most);
+  }
+
+  rows += length;
+  values += count;
+  body_bytes += message.body.size();
+  const uint64_t most_rows = kMostValuesWithoutBytes + kMostRowsPerByte * body_bytes;
+  const uint64_t most_values = kMostValuesWithoutBytes + kMostValuesPerByte * body_bytes;
+  if (rows > most_rows) return over_limit("Arrow rows that are all null", most_rows, rows);
+  if (values <= most_values) return {};
+  return over_limit("values in Arrow columns that are all null", most_values, values);
 }
 
 Result<ArrowColumn> read_arrow_batch(const ArrowField& schema, std::string_view bytes) {
+  ArrowExtent extent;
+  OG_TRY(extent.add(bytes));
+  // The buffers are copied, and a bit for a null or a Boolean becomes a byte.
+  MemoryReservation memory;
+  OG_TRY(memory.cover(extent.body_bytes + 2 * extent.values));
   ArrowColumn batch(schema);
-  batch.length = OG_TRY(count_arrow_rows(bytes));
+  batch.length = extent.rows;
   OpenMessage message(bytes);
   OG_TRY(BatchReader(message).read_children(schema, batch.length, batch));
   return batch;

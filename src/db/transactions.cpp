@@ -16,6 +16,7 @@
 #include "branch/clock.h"
 #include "branch/rehearsal.h"
 #include "branch/states_read.h"
+#include "query/call/row_type.h"
 #include "query/query_inputs.h"
 #include "transfer/load/inline_load.h"
 #include "transfer/load/load_source.h"
@@ -169,6 +170,7 @@ class PendingTransaction {
       answer.rows.reset();
       record.erase("columns");
       record.erase("rows");
+      record.erase("row_type");
     } else if (const Json::Raw* rows = record["rows"].as_raw()) {
       OG_TRY(hold_answer(rows->text.size(), invocation.memory_limit_bytes, draft));
     }
@@ -205,6 +207,9 @@ class PendingTransaction {
     Json::Raw rows;
     OG_TRY(answer.rows->write_rows(rows.text, options_.mutations.encoding));
     record.set("columns", std::move(columns)).set("rows", std::move(rows));
+    if (options_.mutations.encoding == Encoding::kTagged) {
+      record.set("row_type", row_type_of(*answer.rows));
+    }
     return record;
   }
 

@@ -35,6 +35,9 @@ Result<Value> bind_parameter(const ir::Parameter& parameter, const Json* given) 
     return fail(Reason::kInvalidInput,
                 "param '{}': null is not accepted for non-nullable parameter", parameter.name);
   }
+  if (const auto time = tagged_text(*given, kTimeTag); time && parameter.goes_to_duration) {
+    return Value(*time);
+  }
   Result<Value> value = value_from_json(*given, parameter.type);
   if (value) return value;
   return Failure(value.error().within(fmt::format("param '{}'", parameter.name)));

@@ -10,9 +10,11 @@
 
 #include "api/errors.h"
 #include "api/version.h"
+#include "base/exceptions.h"
 #include "python/arrow_export.h"
 #include "python/arrow_import.h"
 #include "python/job.h"
+#include "python/reply_rows.h"
 #include "python/row_objects.h"
 
 namespace omnigraph::python {
@@ -124,6 +126,11 @@ std::string operations_json() {
 
 void define_rows(const nb::module_& module) {
   nb::class_<RowsHandle>(module, "Rows")
+      .def_static("of_reply",
+                  [](const std::string& reply) {
+                    return RowsHandle{must(
+                        unlocked([&] { return catching([&] { return rows_of_reply(reply); }); }))};
+                  })
       .def_prop_ro("row_count", [](const RowsHandle& self) { return self.rows->row_count(); })
       .def_prop_ro("is_whole", [](const RowsHandle& self) { return self.rows->is_whole(); })
       .def("first_batch",

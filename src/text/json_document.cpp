@@ -8,6 +8,7 @@
 #include "base/memory_budget.h"
 #include "text/json_parse.h"
 #include "text/json_scanner.h"
+#include "text/json_values.h"
 
 namespace omnigraph {
 namespace {
@@ -18,6 +19,10 @@ constexpr size_t kMaxDocumentNesting = 100;
 Status write_document(std::string& out, const Json& json, size_t depth) {
   if (json.as_raw() != nullptr && !json.as_number()) {
     return write_document(out, OG_TRY(parse_json(json.as_raw()->text)), depth);
+  }
+  if (const auto time = tagged_text(json, kTimeTag)) {
+    write_json_string(out, *time);
+    return {};
   }
   const Json::Object* object = json.as_object();
   if (object == nullptr && json.as_array() == nullptr) {

@@ -45,15 +45,20 @@ class ElementAsJson {
   simdjson::dom::element element_;
 };
 
-std::optional<std::string_view> tagged_blob(const ElementAsJson& found) {
-  return tagged_blob_text(found.element());
+std::optional<std::string_view> text_under(const ElementAsJson& found, std::string_view tag) {
+  return tagged_text(found.element(), tag);
 }
 
-std::optional<std::string_view> tagged_blob(const Json& found) {
-  const Json::Object* members = found.as_object();
-  if (members == nullptr || members->size() != 1) return std::nullopt;
-  const std::string* text = found[kBlobTag].as_string();
-  return text != nullptr ? std::optional<std::string_view>(*text) : std::nullopt;
+std::optional<std::string_view> text_under(const Json& found, std::string_view tag) {
+  return tagged_text(found, tag);
+}
+
+// Without its sign, its point, its exponent, and the zeros at either end.
+std::string significant_digits(std::string number) {
+  number.erase(std::min(number.size(), number.find_first_of("eE")));
+  std::erase_if(number, [](char sign) { return sign == '-' || sign == '.'; });
+  number.erase(number.find_last_not_of('0') + 1);
+  return number.erase(0, number.find_first_not_of('0'));
 }
 
 template <typename Node>
@@ -72,7 +77,13 @@ class JsonValueReader {
 
  private:
   static Failure unexpected(const Node& found, std::string_view expected) {
-    if (tagged_blob(found)) return fail(Reason::kInvalidInput, "expected {}, got bytes", expected);
+    if (text_under(found, kBlobTag)) {
+      return fail(Reason::kInvalidInput, "expected {}, got bytes", expected);
+    }
+    if (const auto time = text_under(found, kTimeTag)) {
+      return fail(Reason::kInvalidInput, "expected {}, got a {}: {}", expected,
+                  time->contains('P') ? "duration" : "date or time", in_quotes(*time));
+    }
     const auto text = found.as_string();
     if (!text && !found.as_number() && !found.as_bool()) {
       return fail(Reason::kInvalidInput, "expected {}, got {}", expected, found.kind_name());
@@ -83,6 +94,12 @@ class JsonValueReader {
 
   static Failure in_item(const Error& error, size_t index) {
     return Failure(error.within(fmt::format("item {}", index)));
+  }
+
+  // As a double, 1.00000000000000000001 is whole.
+  static bool has_lost_fraction(const Node& found, int64_t whole) {
+    return std::same_as<Node, Json> &&
+           significant_digits(found.text()) != significant_digits(std::to_string(whole));
   }
 
   static Result<Value> read_integer(const Node& found, Scalar scalar) {
@@ -99,7 +116,8 @@ class JsonValueReader {
       }
       const auto real = found.as_number();
       if (!real) return unexpected(found, scalar_name(scalar));
-      if (*real != std::trunc(*real) || std::abs(*real) >= kExactBelow) {
+      if (*real != std::trunc(*real) || std::abs(*real) >= kExactBelow ||
+          has_lost_fraction(found, static_cast<int64_t>(*real))) {
         return unexpected(found, fmt::format("an integer in {}'s range", scalar_name(scalar)));
       }
       number = static_cast<int64_t>(*real);
@@ -120,7 +138,9 @@ class JsonValueReader {
 
   Result<int64_t> read_moment(const Node& found, Scalar scalar) {
     const bool is_date = scalar == Scalar::kDate;
-    if (const auto text = found.as_string()) {
+    std::optional<std::string_view> text = text_under(found, kTimeTag);
+    if (const auto bare = found.as_string()) text = *bare;
+    if (text) {
       return is_date ? read_date(*text, date_order_) : read_datetime(*text, date_order_, &remarks_);
     }
     if (const auto count = found.as_int()) return read_count_since_1970(*count, scalar, remarks_);
@@ -132,7 +152,7 @@ class JsonValueReader {
   Result<Value> read_scalar(const Node& found, Scalar scalar) {
     switch (scalar) {
       case Scalar::kBlob:
-        if (const auto text = tagged_blob(found)) return Value(*text);
+        if (const auto text = text_under(found, kBlobTag)) return Value(*text);
         [[fallthrough]];
       case Scalar::kString:
         if (const auto text = found.as_string()) return Value(std::string_view(*text));
@@ -280,14 +300,21 @@ Result<Value> value_of_element(simdjson::dom::element found, const Type& type, D
   return JsonValueReader<ElementAsJson>(date_order, remarks).read(found, type);
 }
 
-std::optional<std::string_view> tagged_blob_text(simdjson::dom::element found) {
+std::optional<std::string_view> tagged_text(simdjson::dom::element found, std::string_view tag) {
   simdjson::dom::object members;
   std::string_view text;
   if (found.get(members) != simdjson::SUCCESS || members.size() != 1 ||
-      members[kBlobTag].get(text) != simdjson::SUCCESS) {
+      members[tag].get(text) != simdjson::SUCCESS) {
     return std::nullopt;
   }
   return text;
+}
+
+std::optional<std::string_view> tagged_text(const Json& found, std::string_view tag) {
+  const Json::Object* members = found.as_object();
+  if (members == nullptr || members->size() != 1) return std::nullopt;
+  const std::string* text = found[tag].as_string();
+  return text != nullptr ? std::optional<std::string_view>(*text) : std::nullopt;
 }
 
 std::string_view element_kind(simdjson::dom::element found) {

@@ -11,8 +11,11 @@ import threading
 import tomllib
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from functools import partial
 
 import numpy
+import polars
 import pyarrow
 import pytest
 
@@ -129,7 +132,9 @@ def test_each_mistake_raises_its_own_exception_and_changes_nothing(graph, tmp_pa
         ("InvalidInput", "expected a string", lambda: graph.query(5)),
         ("InvalidInput", "JSON", lambda: graph.query("\ud800")),
         ("InvalidInput", "no type for", lambda: set_credit(to | {"to": object()})),
-        ("InvalidInput", "float", lambda: set_credit(to | {"to": float("nan")})),
+        ("InvalidInput", "read_text", lambda: graph.schema_apply(tmp_path / "schema.pg")),
+        ("InvalidInput", "not .csv", lambda: graph.export(tmp_path / "tasks.csv")),
+        ("InvalidInput", "pass None", lambda: set_credit(to | {"to": float("nan")})),
         ("InvalidInput", "holds itself", lambda: set_credit(to | {"to": loop})),
         ("InvalidInput", "range", lambda: set_credit(to | {"to": 2**70})),
         ("InvalidInput", "if_commit", lambda: set_credit(if_commit=None)),
@@ -190,12 +195,18 @@ def test_every_type_comes_back_as_pythons_own_from_every_kind_of_call(opener):
 
     for key, wanted in [(1, row), (2, dict.fromkeys(row))]:
         for _ in range(2):
-            check(graph.mutate(insert, {"k": key, **wanted}, idempotency_key=f"{key}")[0], wanted)
+            written = graph.mutate(insert, {"k": key, **wanted}, idempotency_key=f"{key}")
+            check(written[0], wanted)
+            table = graph.query(read, {"k": key}).to_arrow()
+            assert written.to_arrow().equals(table)
+            assert pickle.loads(pickle.dumps(written)).to_arrow().equals(table)
         graph.load([{"k": key + 2, **wanted}], type="T")
         graph.load(graph.query(read.replace("return {", "return { $k + 4 as k,"), {"k": key}), "T")
         for stored in (key, key + 2, key + 4):
             check(graph.query(read, {"k": stored})[0], wanted)
-        check(graph.transaction(lambda step, key=key: step.query(read, {"k": key}))[0], wanted)
+        in_step = graph.transaction(lambda step, key=key: step.query(read, {"k": key}))
+        check(in_step[0], wanted)
+        assert pyarrow.table(in_step).equals(table)
         image = graph.history("T", str(key))["history"][0]["after"]["properties"]
         check({name: image[name] for name in row}, wanted)
 
@@ -266,25 +277,89 @@ def test_blobs_and_exports_stream_both_ways(graph, opener, tmp_path):
     assert copy.blob_get(*place) == content
 
 
-def test_bytes_go_only_to_a_blob(opener):
-    graph = opener("node T { k: I64 @key  data: Blob?  s: String?  l: [String]?  t: DateTime? }")
-    insert = (
-        "query q($k: I64, $data: Blob?, $s: String?) { insert T { k: $k, data: $data, s: $s } }"
-    )
+def test_a_mutations_columns_have_their_types_even_without_rows(graph):
+    outputs = "$t, $t.credit as credit, [$t.due] as dues"
+    match = "query q($slug: String) { match { $t: Task { slug: $slug } }"
+    for slug in ("a", "none"):
+        written = graph.mutate(
+            f"{match} update $t set {{ credit: null }} returning {{ {outputs} }} }}", {"slug": slug}
+        )
+        read = graph.query(f"{match} return {{ {outputs} }} }}", {"slug": slug})
+        assert written.to_arrow().equals(read.to_arrow())
+        assert written.to_polars().schema["credit"] == polars.Int64
+        assert written.to_pandas().dtypes.equals(read.to_pandas().dtypes)
+
+
+MIXED = {"data": "Blob", "s": "String", "l": "[String]", "t": "DateTime", "j": "Json"}
+MIXED |= {"i": "I64", "n": "[I64]", "f": "F64"}
+
+
+@pytest.fixture
+def mixed(opener):
+    return opener(f"node T {{ k: I64 @key {' '.join(f'{p}: {t}?' for p, t in MIXED.items())} }}")
+
+
+def ways_to_write(graph):
+    parameters = ", ".join(f"${name}: {kind}?" for name, kind in MIXED.items())
+    assigned = ", ".join(f"{name}: ${name}" for name in MIXED)
+    insert = f"query q($k: I64, {parameters}) {{ insert T {{ k: $k, {assigned} }} }}"
 
     def streamed(row):
         with graph.stream() as stream:
             stream.write(node("T", **row))
 
-    writes = [
+    return [
         lambda row: graph.mutate(insert, row),
         lambda row: graph.load([row], type="T"),
         lambda row: graph.load([node("T", **row)]),
+        lambda row: graph.load(pyarrow.Table.from_pylist([row]), type="T"),
         lambda row: graph.transaction(lambda step: step.load([row], type="T")),
+        lambda row: graph.transaction(lambda step: step.mutate(insert, row)),
         streamed,
     ]
-    for key, write in enumerate(writes):
-        with pytest.raises(omnigraphdb.InvalidInput, match="expected String, got bytes"):
+
+
+def mixed_row(graph, key):
+    query = "query q($k: I64) { match { $t: T { k: $k } } return { $t } }"
+    return graph.query(query, {"k": key}).to_arrow()["t"][0].as_py()
+
+
+def test_a_decimal_is_exact_or_refused(mixed):
+    nearly_one = Decimal("1.00000000000000000001")
+    for key, write in enumerate(ways_to_write(mixed)):
+        for cell in ({"i": nearly_one}, {"n": [nearly_one]}, {"i": Decimal(f"{2**52}.3")}):
+            with pytest.raises(omnigraphdb.InvalidInput, match="expected an integer"):
+                write({"k": key, **cell})
+        write({"k": key, "i": Decimal(f"{2**60 + 1}.00"), "f": Decimal("0.1"), "j": [nearly_one]})
+        row = mixed_row(mixed, key)
+        assert (row["i"], row["f"], row["j"]) == (2**60 + 1, 0.1, f"[{nearly_one}]")
+    for endless in ("NaN", "1E+999999999"):
+        with pytest.raises(omnigraphdb.InvalidInput):
+            mixed.load([{"k": 9, "i": Decimal(endless)}], type="T")
+    with pytest.raises(omnigraphdb.InvalidInput, match="expected an integer"):
+        mixed.load(f"k,n\n9,[{nearly_one}]\n".encode(), type="T")
+    mixed.load(b'{"k": 9, "i": 1.20e2, "n": [12.0, -0.0, 100E-2]}', type="T")
+    row = mixed_row(mixed, 9)
+    assert (row["i"], row["n"]) == (120, [12, 0, 1])
+
+
+def test_a_string_refuses_dates_and_durations(mixed):
+    for key, write in enumerate(ways_to_write(mixed)):
+        for cell in ({"s": NOON.date()}, {"s": NOON}, {"l": [NOON]}, {"s": timedelta(1)}):
+            with pytest.raises(omnigraphdb.InvalidInput, match="got a d|no property can hold"):
+                write({"k": key, **cell})
+        write({"k": key, "t": NOON, "j": {"on": NOON.date()}})
+        row = mixed_row(mixed, key)
+        assert (row["t"], row["j"]) == (NOON, '{"on":"2026-03-01"}')
+    later = datetime.now(UTC) + timedelta(1)
+    for at in (later, numpy.datetime64(later.replace(tzinfo=None))):
+        assert mixed.snapshot(at=at)["graph_commit_id"] == mixed.snapshot()["graph_commit_id"]
+
+
+def test_bytes_go_only_to_a_blob(mixed):
+    graph = mixed
+    for key, write in enumerate(ways_to_write(graph)):
+        with pytest.raises(omnigraphdb.InvalidInput, match=r"expected String\??, got bytes"):
             write({"k": key, "s": b"x"})
         write({"k": key, "data": b"\0\xff"})
         assert graph.blob_get("node", "T", str(key), "data") == b"\0\xff"
@@ -385,6 +460,50 @@ def test_a_transaction_runs_again_on_a_conflict_and_not_after_its_own_failure(gr
     with pytest.raises(omnigraphdb.UsageError, match="has ended"):
         credit_of(graph.transaction(lambda transaction: transaction), "a")
     assert graph.snapshot()["graph_commit_id"] == head
+
+
+def test_a_transaction_with_an_idempotency_key_commits_once(graph):
+    def overtaken(transaction):
+        if credit_of(transaction, "a") == 100:
+            graph.mutate(name="set_credit", params={"slug": "a", "to": 50})
+        return move_credit(transaction)
+
+    assert graph.transaction(overtaken, idempotency_key="move") == 101
+    with pytest.raises(omnigraphdb.IdempotencyConflict, match="committed already"):
+        graph.transaction(lambda _: pytest.fail("it must not run"), idempotency_key="move")
+
+    def beside_its_twin(transaction):
+        graph.transaction(move_credit, idempotency_key="twin")
+        return move_credit(transaction)
+
+    with pytest.raises(omnigraphdb.IdempotencyConflict):
+        graph.transaction(beside_its_twin, idempotency_key="twin")
+    with pytest.raises(omnigraphdb.PreconditionFailed):
+        graph.transaction(move_credit, if_manifest_version=1)
+    assert (credit_of(graph, "a"), credit_of(graph, "b")) == (48, 102)
+
+
+@only_embedded
+@pytest.mark.parametrize("failure", [ZeroDivisionError, SystemExit])
+def test_an_on_refusal_that_raises_misses_no_line(graph, failure):
+    seen = []
+
+    def on_refusal(line, error):
+        seen.append(line["data"]["credit"])
+        if len(seen) == 1:
+            stream.write(node("Task", slug="instead", status="open", credit=1))
+            raise failure
+
+    credits = [Decimal(f"{number}.00000000000000000001") for number in range(30)]
+    lines = [node("Task", slug="a", credit=credit) for credit in credits]
+    raised = 0
+    with graph.stream(on_refusal=on_refusal) as stream:
+        for call in [*(partial(stream.write, line) for line in lines), stream.flush]:
+            try:
+                call()
+            except failure:
+                raised += 1
+    assert (raised, sorted(seen), credit_of(graph, "instead")) == (1, credits, 1)
 
 
 def test_a_stream_keeps_its_tokens_and_reports_what_is_refused(graph):

@@ -302,6 +302,25 @@ def test_a_small_table_that_would_unpack_to_a_terabyte_is_refused(opener):
         opener(SCHEMA).load(as_ipc(table), type="Row")
 
 
+@only_embedded
+def test_nulls_load_but_cannot_stand_for_endless_rows(opener):
+    graph = opener(SCHEMA + "node Note { s: String? }")
+    empty = {f"empty{number}": pa.nulls(12_000) for number in range(400)}
+    wide = as_ipc(pa.table({"k": range(12_000), **empty}))
+    assert graph.load(wide, type="Row", ignore_column=list(empty))["total_entities"] == 12_000
+
+    # Each batch is within the limit, and takes a hundred bytes.
+    items = pa.ListArray.from_arrays([0, 3_000_000], pa.nulls(3_000_000))
+    long = pa.concat_tables([pa.table({"s": ["x"], "extra": items})] * 1000)
+    for table in (long, pa.table({"s": pa.nulls(5_000_000)})):
+        with pytest.raises(omnigraphdb.ResourceLimit, match="all null"):
+            graph.load(as_ipc(table), type="Note", ignore_column="extra")
+
+    _, offsets, text = pa.array([b"\xff", b"ok"]).buffers()
+    hidden = pa.Array.from_buffers(pa.string(), 2, [pa.py_buffer(b"\2"), offsets, text])
+    assert graph.load(pa.table({"s": hidden}), type="Note")["total_entities"] == 2
+
+
 @only_remote
 def test_any_client_can_load_and_fetch_arrow(opener, tmp_path):
     opener(SCHEMA)

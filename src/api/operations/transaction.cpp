@@ -236,7 +236,7 @@ void add_transaction_operations(std::vector<Operation>& table) {
       .fields = transaction_fields(),
       .routes = {{"POST", "/transaction", "transaction", Body::kJson}},
       .result = "{branch: string, steps: [{kind: 'read'|'mutation'|'load', query_name?: string,"
-                " rows_purged?: boolean,"
+                " rows_purged?: boolean, row_type?: object,"
                 " digest?: string, columns?: [string], rows?: [object], affected_nodes?: integer,"
                 " affected_edges?: integer, notices?: [string]}], dry_run?: boolean,"
                 " transaction_id?: string, graph_commit_id?: string, actor_id: string?,"

@@ -99,6 +99,13 @@ Status check_literal_argument(ir::Op op, const std::vector<ir::Expr>& given) {
   return {};
 }
 
+void note_duration_parameters(ir::Query& query, const ir::Expr& text) {
+  if (text.op == ir::Op::kParameter && text.type.is(Scalar::kString)) {
+    query.parameters[text.index].goes_to_duration = true;
+  }
+  for (const ir::Expr& argument : text.arguments) note_duration_parameters(query, argument);
+}
+
 std::vector<std::string> function_names() {
   std::vector<std::string> names = {
       "if",    "coalesce",   "cast",    "date",        "datetime", "count",  "sum",
@@ -209,6 +216,7 @@ Result<ir::Expr> Checker::function(const Expression& written, std::string_view n
   if (const Status checked = check_literal_argument(signature.op, given); !checked) {
     return refuse("T3", written.span, "{}", checked.error().message());
   }
+  if (signature.op == Op::kDuration) note_duration_parameters(query_, given[0]);
   const size_t subject = signature.op == Op::kDateTrunc ? 1 : 0;
   Type type = scalar_type(signature.result ? *signature.result : given[subject].type.scalar,
                           signature.op == Op::kActor);

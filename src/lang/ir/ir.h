@@ -417,6 +417,7 @@ struct Parameter {
   std::optional<Value> default_value;
   bool is_declared = true;  // Classic lets a binding's braces use one that is not
   std::vector<ParameterUse> uses;
+  bool goes_to_duration = false;  // so a client's own type for a duration will do
 };
 
 struct Query {

@@ -13,6 +13,7 @@
 #include "blob/blob_value.h"
 #include "text/input_error.h"
 #include "text/json_document.h"
+#include "text/json_parse.h"
 #include "text/json_parts.h"
 #include "text/json_values.h"
 
@@ -77,6 +78,16 @@ std::string with_long_integers_as_floats(std::string_view text) {
     }
   }
   return respelt;
+}
+
+// Whether integers are wanted, and one is written with a point or an exponent.
+bool has_floats_for_integers(element found, const Type& type) {
+  if (type.scalar < Scalar::kI32 || type.scalar > Scalar::kU64) return false;
+  if (!found.is_array()) return found.is_double();
+  const simdjson::dom::array items = found.get_array().value_unsafe();
+  bool has_any = false;
+  for (const element item : items) has_any |= item.is_double();
+  return has_any;
 }
 
 // The id of a type with an integer key is often written as that integer.
@@ -172,6 +183,9 @@ class LineParser::Reader {
       return fail(Reason::kInvalidInput,
                   R"(expected a JSON list such as ["a","b"] or [1,2], got {})", in_quotes(text));
     }
+    if (has_floats_for_integers(root, type)) {
+      return property_from_json(OG_TRY(parse_json(text)), type);
+    }
     return value_of_element(root, type, spellings_.date_order, remarks);
   }
 
@@ -196,7 +210,9 @@ class LineParser::Reader {
            flat_.type->properties[column.property].type.is(Scalar::kJson);
   }
 
-  static bool is_nested(element member) { return member.is_object() && !tagged_blob_text(member); }
+  static bool is_nested(element member) {
+    return member.is_object() && !tagged_text(member, kBlobTag) && !tagged_text(member, kTimeTag);
+  }
 
   // An object in `data` tells, unless that is a Json property. An edge may come without it.
   bool names_its_type(simdjson::dom::object object) const {
@@ -259,19 +275,23 @@ class LineParser::Reader {
         "this is a query's whole result; load its member 'rows', or print it with --format jsonl");
   }
 
-  // The parsed line has lost the digits of its numbers, so a Json is read again from the text.
-  Result<Value> read_document(std::string_view key) const {
-    const std::string_view row = is_flat_row_ ? text_ : json_member_text(text_, "data");
-    return parse_json_document(json_member_text(row, key));
+  // The parsed line has lost the digits of its numbers, so where they matter the text is read
+  // again.
+  Result<Value> read_value(std::string_view key, element member, const Type& type,
+                           Remarks& remarks) const {
+    if (type.is(Scalar::kJson) || has_floats_for_integers(member, type)) {
+      const std::string_view row = is_flat_row_ ? text_ : json_member_text(text_, "data");
+      const std::string_view text = json_member_text(row, key);
+      if (type.is(Scalar::kJson)) return parse_json_document(text);
+      if (!text.ends_with(".0")) return property_from_json(OG_TRY(parse_json(text)), type);
+    }
+    return value_of_element(member, type, spellings_.date_order, remarks);
   }
 
   Status read_property(size_t index, std::string_view key, element member, LoadLine& line) {
     const Property& property = line.type->properties[index];
-    Result<Value> value =
-        line.given[index] ? fail(Reason::kInvalidInput, "repeated member")
-        : property.type.is(Scalar::kJson)
-            ? read_document(key)
-            : value_of_element(member, property.type, spellings_.date_order, line.remarks);
+    Result<Value> value = line.given[index] ? fail(Reason::kInvalidInput, "repeated member")
+                                            : read_value(key, member, property.type, line.remarks);
     if (value && property.type.is(Scalar::kBlob) && !value->is_null()) {
       value = blob_from_text(snapshot_.store(), value->as_string());
     }

@@ -19,6 +19,7 @@
 #include "transfer/load/arrow_json.h"
 #include "transfer/load/chunk_parser.h"
 #include "transfer/load/flat_rows.h"
+#include "value/value_size.h"
 
 namespace omnigraph {
 namespace {
@@ -51,8 +52,20 @@ size_t bytes_of_names(const ArrowField& field, const ArrowColumn& column) {
   return bytes;
 }
 
-bool holds_binary(const ArrowField& field) {
-  return field.kind == ArrowKind::kBinary || std::ranges::any_of(field.children, holds_binary);
+bool holds_kind(const ArrowField& field, ArrowKind kind) {
+  return field.kind == kind || std::ranges::any_of(field.children, [&](const ArrowField& child) {
+           return holds_kind(child, kind);
+         });
+}
+
+// A row may take a few bits in the batch, but it is staged with a cell for every property.
+uint64_t least_bytes_of_row(const EntityType& type) {
+  constexpr uint64_t kCellBytes = 16;
+  uint64_t bytes = 2 * kCellBytes;
+  for (const Property& property : type.properties) {
+    bytes += kCellBytes + heap_bytes(property.default_value);
+  }
+  return bytes;
 }
 
 // One cell of a batch.
@@ -69,6 +82,8 @@ struct ArrowCell {
   Result<Json> json(Remarks& remarks) const {
     const size_t count = values_in(field, column, {row, 1});
     if (count > kMostValuesInCell) return over_limit("values in a cell", kMostValuesInCell, count);
+    MemoryReservation memory;
+    OG_TRY(memory.cover(count * sizeof(Json)));
     return arrow_json(field, column, row, remarks);
   }
 };
@@ -208,8 +223,12 @@ class ArrowRowBuilder {
       return blob_from_source(snapshot_.store(), content, options_.interrupt);
     }
     if (type.is(Scalar::kBlob)) return fail(Reason::kInvalidInput, "expected bytes or a URI");
-    if (holds_binary(cell.field)) {
+    if (holds_kind(cell.field, ArrowKind::kBinary)) {
       return fail(Reason::kInvalidInput, "expected {}, got bytes", type.text());
+    }
+    if (type.scalar == Scalar::kString && (holds_kind(cell.field, ArrowKind::kDate) ||
+                                           holds_kind(cell.field, ArrowKind::kTimestamp))) {
+      return fail(Reason::kInvalidInput, "expected {}, got a date or time", type.text());
     }
     return property_from_json(OG_TRY(cell.json(remarks)), type);
   }
@@ -238,9 +257,9 @@ Result<ParsedChunk> parse_arrow_chunk(const TextChunk& chunk, const ArrowLayout&
   if (name_bytes > kMostNameBytes) {
     return over_limit("bytes of the names in a batch's structs", kMostNameBytes, name_bytes);
   }
-  // A row may take a few bits in the batch, but it has a cell for every property here.
   MemoryReservation memory;
-  OG_TRY(memory.cover(name_bytes + batch->length * (layout.type->properties.size() + 2) * 16));
+  OG_TRY(memory.cover(batch->size_bytes() + name_bytes +
+                      batch->length * least_bytes_of_row(*layout.type)));
 
   ParsedChunk parsed(options);
   StagedRows& rows = parsed.tables.emplace_back(*layout.type).rows;

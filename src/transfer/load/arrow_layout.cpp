@@ -64,14 +64,14 @@ Result<ArrowLayout> read_arrow_layout(ChunkReader& reader, const ColumnNames& na
 }
 
 Result<TextChunk> ArrowChunks::next() {
-  TextChunk chunk{.first_line = rows_read_ + 1};
+  TextChunk chunk{.first_line = read_.rows + 1};
   if (has_ended_) return chunk;
   chunk.text = OG_TRY(read_arrow_message(reader_, kMaxLineBytes));
   has_ended_ = chunk.text.empty();
   if (has_ended_) {
     OG_TRY(read_to_end());
   } else {
-    rows_read_ += OG_TRY(count_arrow_rows(chunk.text));
+    OG_TRY(read_.add(chunk.text));
   }
   return chunk;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "arrow/columns.h"
+#include "arrow/ipc.h"
 #include "base/error.h"
 #include "text/chunk_reader.h"
 #include "transfer/input/input_columns.h"
@@ -39,7 +40,7 @@ class ArrowChunks {
 
   ChunkReader& reader_;
   const ArrowLayout& layout_;
-  uint64_t rows_read_ = 0;
+  ArrowExtent read_;
   bool has_ended_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "base/hash_map.h"
 #include "base/strings.h"
 #include "blob/blob_value.h"
+#include "query/call/row_type.h"
 #include "write/constraints.h"
 
 namespace omnigraph {
@@ -38,7 +39,7 @@ Result<Json> MutationAttempt::run() {
   OG_TRY(transaction_.validate());
 
   Json::Object result;
-  result.reserve(8);  // with room for what callers add
+  result.reserve(9);  // with room for what callers add
   result.emplace_back("query_name", query_.name);
   result.emplace_back("affected_nodes", affected_.nodes);
   result.emplace_back("affected_edges", affected_.edges);
@@ -49,6 +50,7 @@ Result<Json> MutationAttempt::run() {
     OG_TRY(returned_->write_rows(rows.text, encoding_));
     result.emplace_back("columns", std::move(columns));
     result.emplace_back("rows", std::move(rows));
+    if (encoding_ == Encoding::kTagged) result.emplace_back("row_type", row_type_of(*returned_));
   }
   Json reply(std::move(result));
   if (returned_) returned_->name_json_columns(reply);
