@@ -139,7 +139,7 @@ async def open_async(
     *,
     actor: str | None = None,
     queries: _files.Path | None = None,
-    token: str | None = None,
+    token: str | Callable[[], str] | None = None,
     ca_file: _files.Path | None = None,
 ) -> AsyncGraph:
     """As `open`."""

@@ -36,7 +36,9 @@ class Link:
     def open(location: bytes, queries: bytes, init: str | None, actor: str | None, /) -> Link:
         """With the fields of `init`, it makes the graph first."""
     @staticmethod
-    def connect(url: str, graph: str, token: str, ca_file: bytes, /) -> Link: ...
+    def connect(url: str, graph: str, token: str | None, ca_file: bytes, /) -> Link:
+        """With None for the token, each request has the one that `set_token` was last given."""
+    def set_token(self, token: str, /) -> None: ...
     def perform(self, operation: str, fields: str, actor: str | None, /) -> tuple[str, Rows | None]:
         """On this thread, where only SIGINT can interrupt it. Not for a server's queries."""
     def close(self) -> None: ...

@@ -397,7 +397,7 @@ def open(
     *,
     actor: str | None = None,
     queries: _files.Path | None = None,
-    token: str | None = None,
+    token: str | Callable[[], str] | None = None,
     ca_file: _files.Path | None = None,
 ) -> Graph:
     """Opens a graph in this process, or through a server, which the first call then reaches.
@@ -408,7 +408,8 @@ def open(
         actor: Who writes, unless a call names another. A server refuses any but the token's actor.
         queries: A .gq file, or a directory of them, whose queries can then be run by name. A server
             has its own instead.
-        token: For a server; by default $OMNIGRAPH_BEARER_TOKEN.
+        token: For a server; by default $OMNIGRAPH_BEARER_TOKEN. A function is asked for the current
+            token before each call, and once a second during a long one.
         ca_file: Certificates to trust in place of the system's; by default $OMNIGRAPH_CA_FILE.
     """
     location = _location_of(uri)
@@ -419,9 +420,11 @@ def open(
     url, _, graph = location.rstrip("/").rpartition("/graphs/")
     if not url or "/" in graph:
         url, graph = location.rstrip("/"), ""
-    bearer = (os.environ.get("OMNIGRAPH_BEARER_TOKEN", "") if token is None else token).strip()
+    chosen = os.environ.get("OMNIGRAPH_BEARER_TOKEN", "") if token is None else token
+    bearer = None if callable(chosen) else chosen.strip()
     trusted = os.fsencode(ca_file or os.environ.get("OMNIGRAPH_CA_FILE", ""))
     session = Session(location, actor, partial(_core.Link.connect, url, graph, bearer, trusted))
+    session.current_token = chosen if callable(chosen) else None
     return Graph(session, partial(open, location, actor=actor, token=token, ca_file=ca_file))
 
 

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from datetime import date, timedelta
@@ -21,6 +22,8 @@ OnProgress = Callable[[str, int, int | None, str], None]
 POLL_SECONDS = 0.05
 # How long an interrupted call waits for its job to stop. A job that is held up stops later.
 STOP_SECONDS = 1.0
+# How often a call that is under way asks for the current token, to go on with if its own expires.
+TOKEN_SECONDS = 1.0
 
 
 class _ThisThread(threading.local):
@@ -65,6 +68,8 @@ class Session:
         self.actor = actor
         self.is_on_disk = "://" not in location or location.startswith("file://")
         self.before_closing: dict[object, Callable[[], None]] = {}
+        self.current_token: Callable[[], str] | None = None
+        self._token_due = 0.0
         self._connect = connect
         self._link: _core.Link | None = None
         self._lock = threading.Lock()
@@ -104,7 +109,7 @@ class Session:
     ) -> Generator[bytes, None, None]:
         """The operation waits while its output is not taken, and ends if this is closed."""
         with self._job(operation, encode(fields), actor, data) as job:
-            while _wait(job, None) and (piece := job.take_output()):
+            while self._wait(job, None) and (piece := job.take_output()):
                 yield piece
             job.take_answer()
 
@@ -128,7 +133,7 @@ class Session:
         on_progress: OnProgress | None = None,
     ) -> Answer:
         with self._job(operation, fields, actor, data) as job:
-            _wait(job, on_progress)
+            self._wait(job, on_progress)
             return job.take_answer()
 
     @contextlib.contextmanager
@@ -136,6 +141,7 @@ class Session:
         self, operation: str, fields: str, actor: str | None, data: object
     ) -> Iterator[_core.Job]:
         check_cancellation()
+        self._renew_token()
         job = _core.Job(self.link(), operation, fields, actor or self.actor, data)
         try:
             yield job
@@ -144,18 +150,26 @@ class Session:
             job.join(STOP_SECONDS)
             raise
 
+    def _wait(self, job: _core.Job, on_progress: OnProgress | None) -> bool:
+        while not job.wait(POLL_SECONDS):
+            check_cancellation()
+            if on_progress and (progress := job.progress()):
+                on_progress(*progress)
+            if time.monotonic() >= self._token_due:
+                # The call may well end under the token that it has, and the next one will raise.
+                with contextlib.suppress(Exception):
+                    self._renew_token()
+        return True
+
+    def _renew_token(self) -> None:
+        if self.current_token is not None:
+            self._token_due = time.monotonic() + TOKEN_SECONDS
+            self.link().set_token(self.current_token().strip())
+
     def forget_parent(self) -> None:
         self._link = None
         self._lock = threading.Lock()
         self.before_closing = {}
-
-
-def _wait(job: _core.Job, on_progress: OnProgress | None) -> bool:
-    while not job.wait(POLL_SECONDS):
-        check_cancellation()
-        if on_progress and (progress := job.progress()):
-            on_progress(*progress)
-    return True
 
 
 def _interruptibly(connect: Callable[[], _core.Link]) -> _core.Link:

@@ -110,12 +110,23 @@ Result<std::shared_ptr<Link>> Link::open(const std::string& location, const std:
   return link;
 }
 
-std::shared_ptr<Link> Link::connect(ServerAddress address) {
+std::shared_ptr<Link> Link::connect(ServerAddress address, bool renews_token) {
   auto link = std::make_shared<Link>();
+  if (renews_token) {
+    address.renewed_token = [self = link.get()](std::string_view) -> Result<std::string> {
+      const std::lock_guard lock(self->mutex_);
+      return self->token_;
+    };
+  }
   link->remote_ =
       std::make_shared<RemoteConnection>(std::move(address), link->context_.environment);
   link->is_remote_ = true;
   return link;
+}
+
+void Link::set_token(std::string token) {
+  const std::lock_guard lock(mutex_);
+  token_ = std::move(token);
 }
 
 // A fold that fails loses nothing, and the next writer tries it again.

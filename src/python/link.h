@@ -35,12 +35,14 @@ class Link {
   // With `init`, that call makes the graph first. `queries` may name stored ones.
   static Result<std::shared_ptr<Link>> open(const std::string& location, const std::string& queries,
                                             const std::optional<Call>& init);
-  static std::shared_ptr<Link> connect(ServerAddress address);
+  // If `renews_token`, each request has the one that set_token() was last given.
+  static std::shared_ptr<Link> connect(ServerAddress address, bool renews_token);
   ~Link();
 
   bool is_remote() const { return is_remote_; }
   ThreadPool& threads() const { return context_.environment->threads(); }
 
+  void set_token(std::string token);
   // Joins the pages of a listing. Through a server, a query's answer goes to `streams.arrow`.
   Result<Answer> perform(const Call& call, Streams streams, const Cancelled& cancelled);
   // Cancels the calls that are running and waits for them, unless a signal's handler raises.
@@ -54,6 +56,7 @@ class Link {
 
   std::mutex mutex_;  // also guards context_.database
   std::shared_ptr<RemoteConnection> remote_;
+  std::string token_;
   std::set<std::atomic<bool>*> running_;
   std::condition_variable call_ended_;
   bool is_closed_ = false;

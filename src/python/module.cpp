@@ -202,10 +202,16 @@ void define_link(const nb::module_& module) {
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def_static(
           "connect",
-          [=](std::string url, std::string graph, std::string token, const nb::bytes& ca_file) {
+          [=](std::string url, std::string graph, const std::optional<std::string>& token,
+              const nb::bytes& ca_file) {
             return new LinkHandle(Link::connect(
-                {std::move(url), std::move(graph), std::move(token), text_of(ca_file)}));
-          })
+                {std::move(url), std::move(graph), token.value_or(""), text_of(ca_file)}, !token));
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("set_token",
+           [](const LinkHandle& self, std::string token) {
+             must(self.link->get())->set_token(std::move(token));
+           })
       .def("perform", perform_on_this_thread, nb::arg(), nb::arg(), nb::arg().none())
       .def("close", [](const LinkHandle& self) {
         const std::shared_ptr<Link> link = must(self.link->get());

@@ -575,6 +575,26 @@ def test_a_feed_a_wait_and_a_stream_go_on_with_a_new_token(
     assert issuer.requests["client_credentials"] == 2
 
 
+def test_python_asks_a_function_for_the_token(start_with_clock, issuer, graph):
+    import omnigraphdb
+
+    server, expire = start_with_clock()
+    tokens, given = [issuer.token(groups=["agents"])], []
+
+    def current_token():
+        given.append(tokens[-1])
+        return given[-1]
+
+    with ThreadPoolExecutor(1) as pool, omnigraphdb.open(server.url, token=current_token) as remote:
+        taken = pool.submit(remote.mutate, TAKE, wait=600)
+        wait_until(lambda: server.metric("omnigraph_waiting_mutations") == 1)
+        tokens.append(issuer.token(sub="bo", groups=["agents"], exp=time.time() + 90000))
+        wait_until(lambda: given.count(tokens[-1]) >= 2)
+        expire()
+        graph.load([task("b", note="new")])
+        assert list(taken.result()) == [{"owner": "principal:bo"}]
+
+
 def test_a_feed_goes_on_from_within_a_commit(graph):
     graph.load([task("b"), task("c")])
     flags = ("changes", "follow", "--once", "--limit", "1")
