@@ -135,7 +135,7 @@ def test_bad_tokens_are_refused_and_never_shown(start, issuer):
     usual, rsa = Key(), Key("RS256", alg="RS256")
     weak, for_encryption = Key("RS256", bits=1024), Key(use="enc")
     edwards = Key("EdDSA")
-    issuer.keys = [usual, rsa, weak, for_encryption, edwards]
+    issuer.keys = [usual, rsa, weak, for_encryption, edwards, Key("RS256", e="A=AB")]
     server = start(actor_claim="email", required_claims={"tid": "acme"})
 
     def token(*how, **claims):

@@ -57,10 +57,13 @@ class JoseKey final : public SigningKey {
 
   static std::shared_ptr<SigningKey> import(const Json& jwk) {
     const bool is_rsa = jwk["kty"] == Json("RSA");
-    Json public_part = Json::object({{"kty", jwk["kty"]}});
-    for (const std::string_view member : split(is_rsa ? "n e" : "crv x y", ' ')) {
-      if (jwk[member].as_string() == nullptr || jwk[member].as_string()->empty()) return nullptr;
-      public_part.set(member, jwk[member]);
+    Json public_part = Json::object({{"kty", jwk["kty"]}, {"crv", plain(jwk["crv"])}});
+    for (const std::string_view member : split(is_rsa ? "n e" : "x y", ' ')) {
+      std::string digits = plain(jwk[member]);
+      digits.resize(digits.find_last_not_of('=') + 1);
+      // cjose aborts on some text that is not base64.
+      if (from_base64url(digits).value_or("").empty()) return nullptr;
+      public_part.set(member, std::move(digits));
     }
     const std::string text = public_part.text();
     Handle key(cjose_jwk_import(text.data(), text.size(), nullptr), cjose_jwk_release);
