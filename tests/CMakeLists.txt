@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # One program per directory of tests/unit, linked to the module of that name and those below it.
 # `graph` tests the engine as a whole.
-add_library(omnigraph_graph ALIAS omnigraph_admin)
+add_library(omnigraph_graph ALIAS omnigraph_api)
 file(GLOB suites CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit
      unit/*)
 foreach(suite ${suites})

@@ -26,7 +26,7 @@ std::vector<Field> change_filter_fields() {
           {.name = "op",
            .type = FieldType::kStrings,
            .help = "Only this kind of change.",
-           .choices = {"insert", "update", "delete"}}};
+           .choices = {kChangeOpNames.begin(), kChangeOpNames.end()}}};
 }
 
 ChangeFilter read_change_filter(const Request& request) {
@@ -49,7 +49,6 @@ Field page_token_field() {
 
 Result<PageRequest> read_page_request(const Context& context, const Request& request) {
   PageRequest page{.filter = read_change_filter(request),
-                   .encoding = context.encoding,
                    .interrupt = context.interrupt,
                    .cache = &context.database->changed_ids(),
                    .allow_reading = context.may_read()};

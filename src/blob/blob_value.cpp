@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -41,6 +42,12 @@ Value reference_to_blob_object(const BlobObject& object) {
   return Value(std::move(reference));
 }
 
+Result<std::string> content_of_blob(SegmentStore& store, const Blob& blob) {
+  StringSink content;
+  OG_TRY(blob.read(store.objects(), {0, blob.size()}, content, {}));
+  return std::move(content.text);
+}
+
 }  // namespace
 
 std::optional<BlobObject> blob_object_of(std::string_view reference) {
@@ -63,6 +70,12 @@ std::string Blob::etag() const {
   return '"' + to_hex(bytes_of(object ? object->digest : blob_digest(inline_content))) + '"';
 }
 
+std::string Blob::text() const {
+  OG_ASSERT(!object);
+  if (external_uri) return std::string(*external_uri);
+  return std::string(kBase64Prefix) + to_base64(inline_content);
+}
+
 Status Blob::read(ObjectStore& store, ByteRange range, ByteSink& out,
                   const Interrupt& interrupt) const {
   if (range.size == 0) return {};
@@ -81,33 +94,49 @@ Result<Value> blob_from_source(SegmentStore& store, ByteSource& source,
 Failure invalid_blob_base64() { return fail(Reason::kInvalidInput, "invalid base64 in a Blob"); }
 
 Result<Value> blob_from_text(SegmentStore& store, std::string_view text) {
-  if (text.starts_with(kBase64Prefix)) {
-    const std::optional<std::string> bytes = from_base64(text.substr(kBase64Prefix.size()));
-    if (!bytes) return invalid_blob_base64();
-    if (bytes->size() <= kMostInlineBlobBytes) return Value(kInlineBlobTag + *bytes);
-    StringSource source(*bytes);
-    return blob_from_source(store, source, {});
-  }
-  if (!has_uri_scheme(text)) {
-    // The text may come from a row that the writer has no right to read.
-    return fail(Reason::kInvalidInput, "a Blob is \"base64:…\" or a URI");
-  }
-  OG_TRY(admit_external_blob(store, text));
-  return Value(kExternalBlobTag + std::string(text));
+  return store_listed_blob(store, OG_TRY(listed_blob_from_text(text)));
 }
 
 Result<std::string> blob_to_text(SegmentStore& store, std::string_view reference) {
   const Blob blob = OG_TRY(Blob::decode(reference));
-  if (blob.external_uri) return std::string(*blob.external_uri);
-  StringSink content;
-  OG_TRY(blob.read(store.objects(), {0, blob.size()}, content, {}));
-  return std::string(kBase64Prefix) + to_base64(content.text);
+  if (!blob.object) return blob.text();
+  return std::string(kBase64Prefix) + to_base64(OG_TRY(content_of_blob(store, blob)));
 }
 
-Result<Json> blob_to_image(SegmentStore& store, std::string_view reference) {
-  const Blob blob = OG_TRY(Blob::decode(reference));
-  if (blob.size() <= kMostListedBlobBytes) return Json(OG_TRY(blob_to_text(store, reference)));
-  return Json::object({{"size", blob.size()}, {"etag", blob.etag()}});
+Result<Value> listed_blob(SegmentStore& store, const Value& reference) {
+  const Blob blob = OG_TRY(Blob::decode(reference.as_string()));
+  if (!blob.object || blob.size() > kMostListedBlobBytes) return reference;
+  return Value(kInlineBlobTag + OG_TRY(content_of_blob(store, blob)));
+}
+
+Result<Value> listed_blob_from_text(std::string_view text) {
+  if (text.starts_with(kBase64Prefix)) {
+    std::optional<std::string> bytes = from_base64(text.substr(kBase64Prefix.size()));
+    if (!bytes) return invalid_blob_base64();
+    return Value(kInlineBlobTag + *std::move(bytes));
+  }
+  if (has_uri_scheme(text)) return Value(kExternalBlobTag + std::string(text));
+  // The text may come from a row that the writer has no right to read.
+  return fail(Reason::kInvalidInput, "a Blob is \"base64:…\" or a URI");
+}
+
+Value listed_blob_from_etag(uint64_t size, std::string_view etag) {
+  BlobObject object{.size = size};
+  // Any other text leaves the digest zero, which no content has.
+  if (etag.size() == 2 * sizeof(Sha256) + 2) {
+    const std::string digest = from_hex(etag.substr(1, etag.size() - 2)).value_or("");
+    std::memcpy(object.digest.data(), digest.data(), digest.size());
+  }
+  return reference_to_blob_object(object);
+}
+
+Result<Value> store_listed_blob(SegmentStore& store, Value listed) {
+  const Blob blob = OG_TRY(Blob::decode(listed.as_string()));
+  OG_ASSERT(!blob.object);
+  if (blob.external_uri) OG_TRY(admit_external_blob(store, *blob.external_uri));
+  if (blob.size() <= kMostInlineBlobBytes) return listed;
+  StringSource source(blob.inline_content);
+  return blob_from_source(store, source, {});
 }
 
 std::optional<std::string_view> blob_content_key(const Value& value) {

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/json.h"
 #include "blob/blob_object.h"
 #include "segment/segment_store.h"
 #include "value/value.h"
@@ -27,6 +26,8 @@ struct Blob {
   uint64_t size() const { return object ? object->size : inline_content.size(); }
   // Strong, in quotes, and the same for the same content.
   std::string etag() const;
+  // The URI, or "base64:…". Not for an object.
+  std::string text() const;
   Status read(ObjectStore& store, ByteRange range, ByteSink& out, const Interrupt& interrupt) const;
 };
 
@@ -36,8 +37,15 @@ Result<Value> blob_from_source(SegmentStore& store, ByteSource& source, const In
 Failure invalid_blob_base64();
 
 Result<std::string> blob_to_text(SegmentStore& store, std::string_view reference);
-// For a listing of changes: the text, or {size, etag} for content too large to list.
-Result<Json> blob_to_image(SegmentStore& store, std::string_view reference);
+
+// A list of changes has references of its own, which need no storage and which no row may hold.
+// Content of up to 1 MiB is inline, and of larger content only the size and the digest count.
+Result<Value> listed_blob(SegmentStore& store, const Value& reference);
+// From "base64:…" or a URI, and from what is listed of large content.
+Result<Value> listed_blob_from_text(std::string_view text);
+Value listed_blob_from_etag(uint64_t size, std::string_view etag);
+// The reference for a row. `listed` must be external or have its content inline.
+Result<Value> store_listed_blob(SegmentStore& store, Value listed);
 
 // The object that a Blob's reference names, if any.
 std::optional<BlobObject> blob_object_of(std::string_view reference);

@@ -176,7 +176,7 @@ void PreparedWrite::adopt_tables(SnapshotEditor& editor) const {
   if (after_.shared_schema() != base_->snapshot.shared_schema()) {
     editor.set_schema(after_.shared_schema());
   }
-  editor.inherit_format_of_marks(after_);
+  editor.inherit_format(after_);
   for (const TypeId id : written_) {
     const Table& table = after_.table(id);
     if (table.last_commit() == label_.id) {

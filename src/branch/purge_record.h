@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.h"
 #include "lang/schema/schema.h"
 #include "log/retention.h"
 
@@ -33,9 +32,6 @@ struct PurgeRecord {
 
   std::string encode() const;
   static Result<PurgeRecord> decode(std::string_view bytes);
-  // As the feed has it.
-  Json json() const;
-  static Result<PurgeRecord> from_json(const Json& json);
 };
 
 // Visits the purges after the epoch `after`, newest first, each with the retention record that put

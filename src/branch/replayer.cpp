@@ -160,6 +160,11 @@ Result<ViewPtr> Replayer::view_under(const RetentionRecord& retention, CommitPos
   if (retention.keeps(position)) {
     auto view = replay_to(position, Need::kIfKept);
     if (view || view.error().reason() != Reason::kHistoryDropped) return view;
+    // Cleanup anchors the start of every branch of which it keeps a commit.
+    const std::string* start = view.error().details()["object"].as_string();
+    if (start != nullptr && OG_TRY(logs_->retention().renew())->keeps(position)) {
+      return corrupt(*start, "it is missing");
+    }
   }
   auto anchor = OG_TRY(read_anchor(segments_, retention.rewrite, position));
   if (!anchor && need == Need::kEvenIfDropped && retention.rewrite.can_replay(position)) {

@@ -8,8 +8,8 @@ namespace omnigraph {
 bool was_dropped_under(GraphContext& context, const BranchState& state, const Error& error) {
   const std::string* object = error.details()["object"].as_string();
   if (error.reason() != Reason::kCorrupt || object == nullptr ||
-      !(object->starts_with("segments/") || object->starts_with("indexes/") ||
-        object->starts_with("blobs/"))) {
+      !(object->starts_with(kSegmentsPrefix) || object->starts_with(kIndexesPrefix) ||
+        object->starts_with(kBlobsPrefix))) {
     return false;
   }
   Retention& retention = context.logs->retention();

@@ -17,9 +17,9 @@ struct DiffPage {
   std::vector<Ulid> from;  // several if two branches have several merge bases; the newest first
   BranchStatePtr to;
   BranchStatePtr target;  // of a branch's diff
-  Json schema_steps;
-  Json::Array changes;
-  std::optional<Json::Array> totals;  // instead, if PageRequest::totals_only
+  std::vector<MigrationStep> schema_steps;
+  std::vector<RowChange> changes;
+  std::optional<std::vector<ChangeTotal>> totals;  // instead, if PageRequest::totals_only
   std::optional<std::string> next_page_token;
 };
 

@@ -17,7 +17,8 @@ std::string data_key(std::string_view key, Ulid id) { return fmt::format("{}-{}"
 }  // namespace
 
 std::string index_key(const Segment& segment, ColumnId column, std::string_view kind) {
-  return fmt::format("indexes/{}-{}.{}", segment.ref().id.text(), std::to_underlying(column), kind);
+  return fmt::format("{}{}-{}.{}", kIndexesPrefix, segment.ref().id.text(),
+                     std::to_underlying(column), kind);
 }
 
 void build_if_unclaimed(ObjectStore& objects, Environment& clock, std::string_view key,

@@ -5,11 +5,22 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/ids.h"
 #include "segment/row.h"
 
 namespace omnigraph {
+
+inline constexpr std::string_view kSegmentsPrefix = "segments/";
+// The key of an index goes on with the id of its segment.
+inline constexpr std::string_view kIndexesPrefix = "indexes/";
+
+// The id that follows `prefix` in the key, if the key has both.
+inline std::optional<Ulid> id_in_key(std::string_view key, std::string_view prefix) {
+  if (!key.starts_with(prefix)) return std::nullopt;
+  return Ulid::parse(key.substr(prefix.size(), Ulid::kTextSize));
+}
 
 // What a commit or a checkpoint records about a segment: enough to plan without reading it.
 struct SegmentRef {
@@ -24,7 +35,7 @@ struct SegmentRef {
   Ordinal first_added_ordinal = kNoOrdinal;
   uint32_t index_set = 0;  // a hash of which indexes it holds
 
-  std::string key() const { return "segments/" + id.text(); }
+  std::string key() const { return std::string(kSegmentsPrefix) + id.text(); }
   // Whether it hides any row of an older segment.
   bool shadows() const { return replaced_count + deleted_count > 0; }
   bool operator==(const SegmentRef&) const = default;

@@ -5,19 +5,22 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "table/change_kind.h"
 #include "table/table_contents.h"
 
-// A commit's changes one by one, for code that rewrites them. See docs/formats/changes.md.
+// A commit's changes one by one. See docs/formats/changes.md.
 namespace omnigraph {
 
 // Its views point into the bytes that it came from.
 struct Change {
   ChangeKind kind = ChangeKind::kTouch;
-  TypeId table{};          // unset for a schema
-  Ordinal ordinal = 0;     // of a row, or the limit that is reserved
-  std::string_view bytes;  // a row, a schema, or what comes before the contents of an adoption
-  bool in_bulk = false;    // of kRedacted: rows of which no id is left may differ
+  TypeId table{};             // unset for a schema
+  Ordinal ordinal = 0;        // of a row, or the limit that is reserved
+  std::string_view bytes;     // a row or a schema
+  bool in_bulk = false;       // of kRedacted: rows of which no id is left may differ
+  bool rows_changed = false;  // of kAdopt, which then moves the table's version
+  Ulid last_commit;           // of kAdopt
   // Of kRestack and kAdopt. Of kAddSegment, only the segment and any range of ids.
   TableContents contents;
 
@@ -26,7 +29,22 @@ struct Change {
   bool starts_afresh() const { return kind == ChangeKind::kClear || kind == ChangeKind::kAdopt; }
 };
 
-// Failures are kCorrupt, naming `object`.
+// The only parser of the format. It does not look inside rows.
+class ChangeReader {
+ public:
+  explicit ChangeReader(std::string_view changes) : in_(changes) {}
+
+  // False at the end, and at a change that is malformed.
+  bool next(Change& change);
+  // Afterwards: kCorrupt, naming `object`, unless the end was reached.
+  Status finish(std::string_view object) const;
+
+ private:
+  ByteReader in_;
+  std::optional<TypeId> selected_;
+};
+
+// Also checks that rows are well-formed. Failures are kCorrupt, naming `object`.
 Result<std::vector<Change>> split_changes(std::string_view changes, std::string_view object);
 
 class ChangeJoiner {

@@ -13,7 +13,8 @@ SegmentOrder::SegmentOrder(const OrderedSegment& rows)
       order_(rows.order) {}
 
 std::string SegmentOrder::key_of(const OrderedSegment& rows) {
-  return fmt::format("indexes/{}-{:016x}.order", rows.segment.ref().id.text(), rows.order.id);
+  return fmt::format("{}{}-{:016x}.order", kIndexesPrefix, rows.segment.ref().id.text(),
+                     rows.order.id);
 }
 
 Result<SegmentOrder::Ptr> SegmentOrder::open(const OrderedSegment& rows) {

@@ -95,7 +95,8 @@ Result<Snapshot> decode_snapshot(std::shared_ptr<SegmentStore> store, std::strin
     if (!seen.insert(type).second) return corrupt(object, "it has two states of " + key());
     editor.set_version(in.varint());
     editor.set_last_commit(in.fixed<Ulid>());
-    if (!editor.decode_contents(in)) return corrupt(object, key() + " is malformed");
+    const TableContents contents = decode_table_contents(in);
+    if (!in.ok() || !editor.set_contents(contents)) return corrupt(object, key() + " is malformed");
     if (editor.table().version() > manifest_version) {
       return corrupt(object, fmt::format("{} is at version {}, above the manifest's {}", key(),
                                          editor.table().version(), manifest_version));

@@ -67,19 +67,19 @@ ByteWriter SnapshotEditor::begin_change(ChangeKind kind, TypeId type) {
 // A process of format 1 would drop the marks of the rows that it rewrites or folds, and misread
 // kept values, so it has to stop. Setting an ordinal of their table aside is enough to raise
 // Snapshot::format().
-void SnapshotEditor::require_format_of_marks() {
+void SnapshotEditor::raise_to_format_2() {
   if (snapshot_.table(kDetachedMarksTable).ordinal_limit() > 0) return;
   TableEditor(snapshot_, kDetachedMarksTable).raise_limit(1);
   begin_change(ChangeKind::kReserve, kDetachedMarksTable).varint(1);
 }
 
-void SnapshotEditor::inherit_format_of_marks(const Snapshot& other) {
-  if (other.table(kDetachedMarksTable).ordinal_limit() > 0) require_format_of_marks();
+void SnapshotEditor::inherit_format(const Snapshot& other) {
+  if (other.table(kDetachedMarksTable).ordinal_limit() > 0) raise_to_format_2();
 }
 
 void SnapshotEditor::write_row(TypeId type, Ordinal ordinal, RowState change, const Row& row,
                                std::span<const ColumnId> kept) {
-  if (!row.marks.empty() || !kept.empty()) require_format_of_marks();
+  if (!row.marks.empty() || !kept.empty()) raise_to_format_2();
   TableEditor editor(snapshot_, type);
   const Table& table = editor.table();
   row_bytes_.clear();

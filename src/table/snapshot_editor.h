@@ -66,11 +66,11 @@ class SnapshotEditor {
   void move_rows(TypeId from, TypeId to);
   // Gives the table this commit's version without changing it.
   void touch(TypeId type);
-  // Before adopting tables of `other`, whose rows may have marks: see require_format_of_marks().
-  void inherit_format_of_marks(const Snapshot& other);
+  // Before adopting tables of `other`, whose rows may need format 2: see raise_to_format_2().
+  void inherit_format(const Snapshot& other);
 
  private:
-  void require_format_of_marks();
+  void raise_to_format_2();
   ByteWriter begin_change(ChangeKind kind, TypeId type);
   void adopt_as(TypeId type, const Table& table, bool rows_changed, Ulid last_commit);
   void write_row(TypeId type, Ordinal ordinal, RowState change, const Row& row,

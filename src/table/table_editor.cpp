@@ -5,7 +5,6 @@
 #include "base/hash_map.h"
 #include "segment/table_layout.h"
 #include "table/row_codec.h"
-#include "table/table_contents.h"
 
 namespace omnigraph {
 namespace {
@@ -134,16 +133,13 @@ void TableEditor::copy_contents(const Table& other) {
   }
 }
 
-bool TableEditor::decode_contents(ByteReader& in) {
-  TableContents contents = decode_table_contents(in);
-  if (!in.ok()) return false;
+bool TableEditor::set_contents(const TableContents& contents) {
   std::vector<SegmentPtr> segments;
   for (const SegmentRef& ref : contents.segments) {
     if (ref.last_ordinal >= contents.ordinal_limit) return false;
     segments.push_back(store_.open(ref));
   }
-  table_.segments_ =
-      std::make_shared<const SegmentStack>(std::move(segments), std::move(contents.id_ranges));
+  table_.segments_ = std::make_shared<const SegmentStack>(std::move(segments), contents.id_ranges);
   table_.tail_ = {};
   for (const TableContents::TailEntry& entry : contents.tail) {
     if (entry.ordinal >= contents.ordinal_limit || table_.tail_.find(entry.ordinal) != nullptr ||

@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/bytes.h"
 #include "table/segment_stack.h"
 #include "table/snapshot.h"
 #include "table/snapshot_editor.h"
+#include "table/table_contents.h"
 
 namespace omnigraph {
 
@@ -42,8 +42,8 @@ class TableEditor {
 
   // Takes over another table's rows, ordinals and layers, but not its type, version or last commit.
   void copy_contents(const Table& other);
-  // The same from their stored form; false if that is malformed.
-  bool decode_contents(ByteReader& in);
+  // The same from their stored form; false if that contradicts itself.
+  bool set_contents(const TableContents& contents);
 
  private:
   Table& table_;

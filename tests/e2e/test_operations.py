@@ -144,9 +144,6 @@ def test_damage_gives_the_right_answer_or_names_the_object(graph, tmp_path, requ
                 faults.append((key, read, "wrong answer"))
             elif done.returncode == 1:
                 error = json.loads(done.stderr.strip() or done.stdout)
-                # Only `verify` works out which states below a floor should have an anchor.
-                if damage == "delete" and "anchors" in key and error["reason"] == "history_dropped":
-                    continue
                 if (error["reason"], error.get("object")) != ("corrupt", key):
                     faults.append((key, read, error["error"]))
 
@@ -189,6 +186,15 @@ def test_lost_anchor_of_a_branch_is_named(graph):
     for command in (["verify"], ["snapshot", "--branch", "idle"]):
         error = graph.json(*command, status=1)
         assert error["reason"] == "corrupt" and error["object"] in anchors
+
+
+def test_lost_anchor_under_a_kept_commit_is_named(graph):
+    graph.json("optimize")
+    graph.json("cleanup", "--keep", 2, "--confirm")
+    start_of_parent = min(key for key in files_of(graph.store) if "anchors" in key)
+    Path(graph.store, start_of_parent).unlink()
+    error = graph.json("branch", "diff", "child", status=1)
+    assert (error["reason"], error["object"]) == ("corrupt", start_of_parent)
 
 
 def test_repair_folds_again_from_the_log(new_graph):

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/changes/change_parser.h"
 #include "base/hash.h"
 #include "branch/purge_record.h"
 #include "fuzz/sample.h"
@@ -198,7 +199,7 @@ void rewrite(std::string_view input) {
   const Record record = Record::make({}, kSlotLimit - 1, 0, input, 2);
   require_value_or_corrupt(RetentionRecord::from_record(record, "retention"));
   require_value_or_corrupt(PurgeRecord::decode(input));
-  if (const auto purge = PurgeRecord::from_json(parse_json(input).value_or(Json()))) {
+  if (const auto purge = read_purge(parse_json(input).value_or(Json()))) {
     OG_ASSERT(must(PurgeRecord::decode(purge->encode())).rows == purge->rows);
   }
 

@@ -17,7 +17,6 @@ namespace omnigraph {
 namespace {
 
 constexpr int kMostBackupAttempts = 5;
-constexpr std::string_view kIndexObjects = "indexes/";
 constexpr uint64_t kCopyChunkBytes = 8 * kMiB;
 // With the parts of its upload that are in flight.
 constexpr uint64_t kMostBytesOfOneCopy = 8 * kCopyChunkBytes;
@@ -77,8 +76,8 @@ class Backup {
       if (need(run.key())) missing_.push_back({run.key()});
     }
     need_archives();
-    OG_TRY(graph_.objects().list(std::string(kIndexObjects), [&](const ObjectInfo& index) {
-      const auto segment = Ulid::parse(index.key.substr(kIndexObjects.size(), Ulid::kTextSize));
+    OG_TRY(graph_.objects().list(std::string(kIndexesPrefix), [&](const ObjectInfo& index) {
+      const auto segment = id_in_key(index.key, kIndexesPrefix);
       if (segment && reachable.segments.contains(*segment) && need(index.key, index.size)) {
         missing_.push_back({index.key, index.size});
       }
@@ -108,7 +107,7 @@ class Backup {
   // The copy's must not outlive data that the graph lacks, which is about to be removed.
   void need_directories_of_other_builds() {
     for (const auto& [key, size] : place_.sizes()) {
-      if (!key.starts_with(kIndexObjects) || needed_.contains(key)) continue;
+      if (!key.starts_with(kIndexesPrefix) || needed_.contains(key)) continue;
       const std::string directory = key.substr(0, key.rfind('-'));
       if (needed_.contains(directory) &&
           std::ranges::find(missing_, directory, &Missing::key) == missing_.end()) {
@@ -137,7 +136,7 @@ class Backup {
     if (object.blob) OG_TRY(verify_blob_object(graph_.objects(), *object.blob, interrupt_));
     const Status copied = copy_object(graph_.objects(), place_.objects(), object.key);
     // An index is optional, and a repair may have removed it since it was listed.
-    const bool is_index = object.key.starts_with(kIndexObjects);
+    const bool is_index = object.key.starts_with(kIndexesPrefix);
     return !copied && is_index && copied.error().reason() == Reason::kNotFound ? Status() : copied;
   }
 
@@ -166,7 +165,7 @@ class Backup {
     std::vector<std::string> keys;
     for (const auto& [key, size] : place_.sizes()) {
       const auto branch = branch_of_key(key);
-      const bool is_ours = key.starts_with("segments/") || key.starts_with(kIndexObjects) ||
+      const bool is_ours = key.starts_with(kSegmentsPrefix) || key.starts_with(kIndexesPrefix) ||
                            key.starts_with(kBlobsPrefix) || key.starts_with(kCatalogRunsPrefix) ||
                            key.starts_with(kTemporaryPrefix) || ArchivePart::of_key(key) ||
                            position_of_anchor(key) || (branch && key == origin_key(*branch));

@@ -11,17 +11,8 @@
 #include "log/log_file.h"
 
 namespace omnigraph {
-namespace {
 
 using namespace std::chrono_literals;
-
-// The id that follows `prefix` in the key.
-std::optional<Ulid> id_in_key(std::string_view key, std::string_view prefix) {
-  if (!key.starts_with(prefix)) return std::nullopt;
-  return Ulid::parse(key.substr(prefix.size(), Ulid::kTextSize));
-}
-
-}  // namespace
 
 Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
   ObjectStore& store = graph.objects();
@@ -62,7 +53,7 @@ bool Inventory::is_unreachable(const ObjectInfo& object, const Reachable& reacha
                                const CatalogRoot& catalog) const {
   const std::string& key = object.key;
   // An index belongs to the segment whose id it starts with.
-  for (const std::string_view prefix : {"segments/", "indexes/", "blobs/"}) {
+  for (const std::string_view prefix : {kSegmentsPrefix, kIndexesPrefix, kBlobsPrefix}) {
     const auto id = id_in_key(key, prefix);
     if (!id) continue;
     // Its writer's clock may have been ahead, so the store's is asked too.

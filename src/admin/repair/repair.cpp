@@ -74,7 +74,7 @@ Status mend(Graph& graph, Graph* backup, const Verification& found) {
     if (problem.reason() != Reason::kCorrupt) continue;
     if (is_hint_key(key)) {
       OG_TRY(ignoring_damage(rewrite_hint(*survey->context().logs, key)));
-    } else if (key.starts_with("indexes/")) {
+    } else if (key.starts_with(kIndexesPrefix)) {
       // An index's body has its head's key and a suffix, and neither is of use alone.
       const std::string head = key.substr(0, key.find('-', key.find('.')));
       OG_TRY(survey->objects().list(head, [&](const ObjectInfo& part) {

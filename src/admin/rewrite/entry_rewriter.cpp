@@ -91,12 +91,9 @@ bool EntryRewriter::goes(const TableRun& run, Ordinal ordinal) const {
 Result<Snapshot> EntryRewriter::rewrite_snapshot(Snapshot snapshot, ChangePoint point) {
   const Snapshot old = snapshot;
   for (const Table* table : old.tables()) {
-    std::string bytes;
-    ByteWriter out(bytes);
-    encode_table_contents(OG_TRY(rewrite_contents(table->type().id, contents_of(*table), point)),
-                          out);
-    ByteReader in(bytes);
-    const bool fits = TableEditor(snapshot, table->type().id).decode_contents(in);
+    const TypeId type = table->type().id;
+    const TableContents contents = OG_TRY(rewrite_contents(type, contents_of(*table), point));
+    const bool fits = TableEditor(snapshot, type).set_contents(contents);
     OG_ASSERT(fits);
   }
   return snapshot;

@@ -263,11 +263,10 @@ std::vector<Ulid> HistoryRewrite::replaced_segments() const {
 }
 
 Result<bool> HistoryRewrite::has_replaced_indexes() const {
-  constexpr std::string_view kPrefix = "indexes/";
   const std::vector<Ulid> replaced = replaced_segments();
   bool has_any = false;
-  OG_TRY(graph_->objects().list(std::string(kPrefix), [&](const ObjectInfo& index) {
-    const auto segment = Ulid::parse(index.key.substr(kPrefix.size(), Ulid::kTextSize));
+  OG_TRY(graph_->objects().list(std::string(kIndexesPrefix), [&](const ObjectInfo& index) {
+    const auto segment = id_in_key(index.key, kIndexesPrefix);
     has_any |= segment && std::ranges::binary_search(replaced, *segment);
     return Status();
   }));

@@ -82,11 +82,7 @@ Result<Table> table_with(const std::shared_ptr<SegmentStore>& store, const Entit
     schema->types.push_back(std::make_shared<EntityType>(type));
     TableEditor::set_schema(snapshot, std::move(schema), {});
   }
-  std::string bytes;
-  ByteWriter out(bytes);
-  encode_table_contents(contents, out);
-  ByteReader in(bytes);
-  if (TableEditor(snapshot, type.id).decode_contents(in)) return snapshot.table(type.id);
+  if (TableEditor(snapshot, type.id).set_contents(contents)) return snapshot.table(type.id);
   return corrupt(type.table_key(), "a stored state of it is malformed");
 }
 

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "api/change_listing.h"
+#include "api/changes/blob_lines.h"
+#include "api/changes/change_json.h"
 #include "api/gq/script.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
@@ -10,7 +12,6 @@
 #include "history/feed/feed.h"
 #include "history/feed/row_history.h"
 #include "transfer/export/export.h"
-#include "transfer/replica/carried_blobs.h"
 
 namespace omnigraph {
 namespace {
@@ -33,7 +34,9 @@ Result<Json> read_commit_changes(const Context& context, const Request& request,
   OG_TRY(context.allow({Action::kRead, logged.commit.branch}));
   const auto diff = OG_TRY(Diff::of_commit(context.graph(), logged));
   ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
-  Json result = block_json(logged.commit, *diff, std::move(page.changes), !cursor.position);
+  Json result = block_json(
+      make_block(logged.commit, *diff, std::move(page.changes), cursor.position.has_value()),
+      context.encoding);
   // A replica must not take part of a commit for the whole. A feed says this in its cursor.
   if (const uint64_t digest = digest_of_filter(wanted.filter); digest != digest_of_filter({})) {
     result.set("filter_digest", std::to_string(digest));
@@ -81,18 +84,20 @@ Result<Cursor> read_feed_start(const Context& context, const Request& request) {
 
 // A purge's record does not say which branches had its rows, so its names and digests are only for
 // those who may see them all. Who made it is for admins.
-Json page_for_caller(const Context& context, FeedPage page, const ChangeFilter& filter) {
-  if (!page.purges.empty() && !context.allow({Action::kAdmin})) {
-    const bool may_read_all = context.allow({Action::kRead}).has_value();
-    for (Json& purge : page.purges) {
-      if (may_read_all) {
-        purge.erase("actor_id");
-      } else {
-        purge = Json::object({{"purge_id", plain(purge["purge_id"])}, {"redacted", true}});
-      }
-    }
+Json purge_for_caller(const Context& context, const PurgeRecord& purge) {
+  if (context.allow({Action::kAdmin})) return purge_json(purge);
+  if (!context.allow({Action::kRead})) {
+    return Json::object({{"purge_id", purge.id.text()}, {"redacted", true}});
   }
-  return feed_page_json(std::move(page), filter);
+  Json shown = purge_json(purge);
+  shown.erase("actor_id");
+  return shown;
+}
+
+Json page_for_caller(const Context& context, const FeedPage& page, const ChangeFilter& filter) {
+  Json::Array purges;
+  for (const PurgeRecord& purge : page.purges) purges.push_back(purge_for_caller(context, purge));
+  return feed_page_json(page, filter, context.encoding, std::move(purges));
 }
 
 Result<Json> poll_changes(Context& context, const Request& request) {
@@ -105,8 +110,8 @@ Result<Json> poll_changes(Context& context, const Request& request) {
   PageRequest patient = wanted;
   const Microseconds wait = request.duration("wait").value_or(Microseconds(0));
   if (patient.interrupt.timeout) *patient.interrupt.timeout += wait;
-  FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, patient, wait));
-  return page_for_caller(context, std::move(page), wanted.filter);
+  const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, patient, wait));
+  return page_for_caller(context, page, wanted.filter);
 }
 
 std::string describe_feed_page(const Json& result) {
@@ -129,14 +134,14 @@ Result<Json> follow_changes(Context& context, const Request& request) {
   Cursor cursor = OG_TRY(read_feed_start(context, request));
   // The first line comes at once, so that the caller knows from when on it misses nothing.
   for (Microseconds patience(0);; patience = request.flag("once") ? patience : kFollowHeartbeat) {
-    FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
+    const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
     OG_TRY(context.allow({Action::kRead, branch}));
     cursor = page.next;
     const bool is_last = page.caught_up && request.flag("once");
     if (request.flag("blobs")) {
-      OG_TRY(write_carried_blobs(context.graph(), page.blocks, *context.output, wanted.interrupt));
+      OG_TRY(write_blob_lines(context.graph(), page.blocks, *context.output, wanted.interrupt));
     }
-    const Json line = page_for_caller(context, std::move(page), wanted.filter);
+    const Json line = page_for_caller(context, page, wanted.filter);
     OG_TRY(context.output->write(line.text() + '\n'));
     if (is_last) return Json();
   }
@@ -167,21 +172,25 @@ Result<Json> list_row_history(Context& context, const Request& request) {
     return fail(Reason::kNotFound, "type {} not found{}", in_quotes(request.text("type")),
                 did_you_mean(request.text("type"), names));
   }
-  RowHistoryOptions options{.encoding = context.encoding, .interrupt = context.interrupt};
+  RowHistoryOptions options{.interrupt = context.interrupt};
   options.limit = request.count("limit").value_or(kUsualHistoryEntries);
   if (!request.has("limit")) options.most_other_commits = kUsualCommitsSearched;
   if (request.has("page_token")) options.page_token = request.text("page_token");
   options.may_show = [&](std::string_view branch) {
     return context.allow({Action::kRead, branch}).has_value();
   };
-  RowHistory history =
+  const RowHistory history =
       OG_TRY(row_history(context.graph(), *state, type->id, request.text("id"), options));
-  Json result = Json::object({{"kind", type->is_edge() ? "edge" : "node"},
+  Json result = Json::object({{"kind", entity_kind_name(type->kind)},
                               {"type", type->name},
                               {"id", request.text("id")},
                               {"truncated", history.truncated}});
   if (history.next_page_token) result.set("next_page_token", *history.next_page_token);
-  return std::move(result.set("history", std::move(history.entries)));
+  Json::Array entries;
+  for (const RowHistory::Entry& entry : history.entries) {
+    entries.push_back(history_entry_json(entry, context.encoding));
+  }
+  return std::move(result.set("history", std::move(entries)));
 }
 
 std::string describe_row_history(const Json& result) {

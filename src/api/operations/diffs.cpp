@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "api/change_listing.h"
+#include "api/changes/change_json.h"
 #include "api/commit_json.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
@@ -38,16 +39,15 @@ std::string describe_totals(const Json& totals) {
   for (const Json& total : items_of(totals)) {
     width = std::max(width, plain(total["type"]["name"]).size());
   }
-  constexpr std::array<std::string_view, 3> kOps = {"insert", "update", "delete"};
   const auto line = [&](std::string_view name, const auto& cells, std::string_view remark = "") {
     return fmt::format("{:<{}} {:>9}{}\n", name, width, fmt::join(cells, " "), remark);
   };
-  std::string lines = line("type", kOps);
+  std::string lines = line("type", kChangeOpNames);
   std::array<uint64_t, 3> sums{};
   for (const Json& total : items_of(totals)) {
     std::array<uint64_t, 3> counts{};
-    for (size_t op = 0; op < kOps.size(); ++op) {
-      counts[op] = total[kOps[op]].as_uint().value_or(0);
+    for (size_t op = 0; op < kChangeOpNames.size(); ++op) {
+      counts[op] = total[kChangeOpNames[op]].as_uint().value_or(0);
       sums[op] += counts[op];
     }
     lines += line(plain(total["type"]["name"]), counts,
@@ -62,12 +62,12 @@ std::string describe_diff_page(const Json& result) {
   return describe_schema_steps(result["schema_steps"]) + describe_totals(*totals);
 }
 
-Json with_diff_page(Json result, DiffPage page) {
+Json with_diff_page(Json result, const DiffPage& page, Encoding encoding) {
   result.set("from_commit_id", page.from.front().text());
   result.set("to_commit_id", page.to->commit.id.text());
-  result.set("schema_steps", std::move(page.schema_steps));
-  if (page.totals) return std::move(result.set("totals", *std::move(page.totals)));
-  result.set("changes", std::move(page.changes));
+  result.set("schema_steps", steps_json(page.schema_steps));
+  if (page.totals) return std::move(result.set("totals", totals_json(*page.totals)));
+  result.set("changes", changes_json(page.changes, encoding));
   if (page.next_page_token) result.set("next_page_token", *page.next_page_token);
   return result;
 }
@@ -99,7 +99,7 @@ Result<Json> show_merge_base(Context& context, const Request& request) {
 
 Result<Json> diff_named_branch(Context& context, const Request& request) {
   const PageRequest wanted = OG_TRY(read_diff_request(context, request));
-  DiffPage page =
+  const DiffPage page =
       OG_TRY(diff_branch(context.graph(), request.text("source"), request.text("target"), wanted,
                          request.optional_text("page_token")));
   Json result = branch_pair_json(request, *page.to, *page.target, page.from);
@@ -110,7 +110,7 @@ Result<Json> diff_named_branch(Context& context, const Request& request) {
     cause.set("actor_id", nullptr).set("message", nullptr);
   }
   result.set("cause", std::move(cause));
-  return with_diff_page(std::move(result), std::move(page));
+  return with_diff_page(std::move(result), page, context.encoding);
 }
 
 std::string describe_branch_diff(const Json& result) {
@@ -126,9 +126,10 @@ Result<Json> diff_two_points(Context& context, const Request& request) {
     return fail(Reason::kInvalidInput, "field '{}' is required: a branch or a commit", field);
   }
   const PageRequest wanted = OG_TRY(read_diff_request(context, request));
-  DiffPage page = OG_TRY(diff_points(context.graph(), request.text("from"), request.text("to"),
-                                     wanted, request.optional_text("page_token")));
-  return with_diff_page(Json::object(), std::move(page));
+  const DiffPage page =
+      OG_TRY(diff_points(context.graph(), request.text("from"), request.text("to"), wanted,
+                         request.optional_text("page_token")));
+  return with_diff_page(Json::object(), page, context.encoding);
 }
 
 std::string describe_point_diff(const Json& result) {

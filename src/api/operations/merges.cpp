@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/change_listing.h"
+#include "api/changes/change_json.h"
 #include "api/commit_json.h"
 #include "api/describe.h"
 #include "api/errors.h"
@@ -83,7 +84,8 @@ Result<MergeOptions> read_merge_options(const Context& context, const Request& r
                        .dry_run = request.flag("dry_run"),
                        .allow_data_loss = request.flag("allow_data_loss"),
                        .interrupt = context.interrupt,
-                       .review = OG_TRY(read_conflict_review(request))};
+                       .report_conflicts = with_conflicts};
+  options.review = OG_TRY(read_conflict_review(request));
   // Ids and digests are hashes of the target's rows, against which a caller could test guesses.
   if (options.review.has_decisions()) OG_TRY(context.allow({Action::kRead, target}));
   if (request.has("prefer")) {
@@ -97,13 +99,16 @@ Result<MergeOptions> read_merge_options(const Context& context, const Request& r
 
 // The digest is for the merge that follows a rehearsal. It and the counts of conflicts tell of the
 // target's rows, so they are for those who may read it.
-void add_outcome(Json& result, const WriteOutcome& outcome, const Context& context,
+void add_outcome(Json& result, const MergeOutcome& outcome, const Context& context,
                  const std::string& target, bool shows_digest) {
-  for (const auto& [key, value] : *outcome.result.as_object()) {
-    if (key == "conflict_digest" && !shows_digest) continue;
-    if (key == "settled_conflicts" && !context.allow({Action::kRead, target})) continue;
-    result.set(key, value);
+  if (const auto digest = outcome.conflict_digest(); digest && shows_digest) {
+    result.set("conflict_digest", *digest);
   }
+  const std::vector<ConflictTotal> settled = outcome.settled_conflicts();
+  if (!settled.empty() && context.allow({Action::kRead, target})) {
+    result.set("settled_conflicts", conflict_totals_json(settled));
+  }
+  result.set("schema_steps", outcome.recorded_steps());
 }
 
 void report_kept_branch(Json& result, const Error& why) {
@@ -112,13 +117,13 @@ void report_kept_branch(Json& result, const Error& why) {
 }
 
 // The merge is durable by now, so nothing here fails the request.
-void delete_merged_branch(const Context& context, const std::string& source, bool replayed,
-                          Json& result) {
+void delete_merged_branch(const Context& context, const std::string& source,
+                          const MergeOutcome& merge, Json& result) {
   Status deleted = context.allow({.action = Action::kBranchDelete, .target_branch = source});
   if (deleted) {
-    deleted = context.graph().delete_branch(source, Ulid::parse(plain(result["source_commit_id"])));
+    deleted = context.graph().delete_branch(source, merge.source_commit());
   }
-  const bool is_gone = deleted || (replayed && deleted.error().reason() == Reason::kNotFound);
+  const bool is_gone = deleted || (merge.replayed && deleted.error().reason() == Reason::kNotFound);
   if (is_gone) {
     result.set("branch_deleted", true);
     return;
@@ -156,7 +161,10 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
   }
   OG_TRY(outcome);
 
-  Json result = Json::object({{"source", source}, {"target", target}});
+  Json result = Json::object({{"source", source},
+                              {"target", target},
+                              {"outcome", kMergeKindNames.at(std::to_underlying(outcome->kind()))},
+                              {"source_commit_id", outcome->source_commit().text()}});
   add_outcome(result, *outcome, context, target, only_reads);
   result = with_commit(std::move(result), context, *outcome);
   if (options.dry_run) result.set("dry_run", true);
@@ -164,7 +172,7 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
   if (options.dry_run) {
     report_kept_branch(result, Error(Reason::kInvalidInput, "a dry run deletes nothing"));
   } else {
-    delete_merged_branch(context, source, outcome->replayed, result);
+    delete_merged_branch(context, source, *outcome, result);
   }
   return result;
 }
@@ -203,7 +211,7 @@ Result<Json> revert_named_commit(Context& context, const Request& request) {
   WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   if (!write.message) write.message = "Revert " + commit.text();
   const MergeOptions options = OG_TRY(read_merge_options(context, request, branch));
-  const WriteOutcome outcome = OG_TRY(revert_commit(context.graph(), commit, options, write));
+  const MergeOutcome outcome = OG_TRY(revert_commit(context.graph(), commit, options, write));
   Json result = Json::object({{"branch", branch}, {"reverted_commit_id", commit.text()}});
   add_outcome(result, outcome, context, branch, options.dry_run);
   if (options.dry_run) result.set("dry_run", true);

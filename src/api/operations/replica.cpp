@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "admin/purge/purge.h"
+#include "api/changes/block_reader.h"
+#include "api/changes/change_parser.h"
 #include "api/describe.h"
 #include "api/errors.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "base/limits.h"
 #include "text/text_input.h"
-#include "transfer/replica/block_reader.h"
 #include "transfer/replica/replica_writer.h"
 
 namespace omnigraph {
@@ -68,7 +69,7 @@ Status repeat_purges(Context& context, ReplicaWriter& writer, const FeedStep& ne
                   "the feed tells of a purge, which the replica must repeat, but not what it "
                   "erased; read the feed as an actor who may read every branch of the source");
     }
-    records.push_back(OG_TRY(PurgeRecord::from_json(listed)));
+    records.push_back(OG_TRY(read_purge(listed)));
     records.back().actor = context.actor;
   }
   // A purge cannot be undone, so this first makes sure that the branch follows this feed.
@@ -108,7 +109,7 @@ Result<Json> apply_changes(Context& context, const Request& request) {
       // Anyone could put the flag on a block, and it lets some broken rules through.
       if (step->precedes_a_purge && !context.allow({Action::kAdmin}))
         step->precedes_a_purge = false;
-      if (step->block.find("schema_source") != nullptr) {
+      if (step->block && step->block->schema) {
         OG_TRY(context.allow({.action = Action::kSchemaApply, .target_branch = options.branch}));
       }
       if (OG_TRY(writer.apply(*step))) ++commit_count;

@@ -8,6 +8,7 @@
 #include "lang/migration/conversion.h"
 #include "table/endpoints.h"
 #include "table/table_diff.h"
+#include "value/value_json.h"
 #include "write/migrate/value_converter.h"
 #include "write/stream_state.h"
 
@@ -202,34 +203,6 @@ Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId ty
 void sort_distinct(std::vector<std::string>& ids) {
   if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-}
-
-Result<Json> image_json(const std::optional<Entity>& entity, const EntityType& type,
-                        Encoding encoding, SegmentStore& blobs) {
-  if (!entity) return Json();
-  Json::Object properties;
-  for (size_t index = 0; index < type.properties.size(); ++index) {
-    const Property& property = type.properties[index];
-    const Value& value = entity->values[index];
-    if (value.is_null() && encoding == Encoding::kGq2) continue;
-    if (const std::string* text = unconverted_text(value)) {
-      properties.emplace_back(property.name, Json::Raw{*text});
-      continue;
-    }
-    Json cell = property.type.is(Scalar::kBlob) && !value.is_null()
-                    ? OG_TRY(blob_to_image(blobs, value.as_string()))
-                    : value_to_json(value, property.type, encoding);
-    if (encoding == Encoding::kTagged && property.type.is(Scalar::kBlob) && !value.is_null()) {
-      cell = Json::object({{"$blob", cell}});
-    }
-    properties.emplace_back(property.name, std::move(cell));
-  }
-  Json image;
-  image.set("properties", std::move(properties));
-  if (type.is_edge()) {
-    image.set("endpoints", Json::object({{"from", entity->source_id}, {"to", entity->target_id}}));
-  }
-  return image;
 }
 
 }  // namespace omnigraph

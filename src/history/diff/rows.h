@@ -8,8 +8,6 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "base/json.h"
-#include "value/value_json.h"
 #include "write/transaction.h"
 
 // Rows compared between two states by id, whatever their ordinals and columns.
@@ -80,9 +78,5 @@ Status append_changed_ids(const Snapshot& left, const Snapshot& right, TypeId ty
                           std::vector<std::string>& ids);
 
 void sort_distinct(std::vector<std::string>& ids);
-
-// {properties, endpoints?: {from, to}}, or null. Values are spelled as load reads them.
-Result<Json> image_json(const std::optional<Entity>& entity, const EntityType& type,
-                        Encoding encoding, SegmentStore& blobs);
 
 }  // namespace omnigraph

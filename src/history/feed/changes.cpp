@@ -11,26 +11,14 @@ namespace {
 
 constexpr size_t kCachedIdLists = 4;
 
-std::string_view entity_kind_name(const EntityType& type) {
-  return type.is_edge() ? "edge" : "node";
-}
-
-// What a change and a total begin with.
-Json heading_of_type(const EntityType& type) {
-  const std::string id = fmt::format("{:016x}", std::to_underlying(type.id));
-  return Json::object({{"kind", entity_kind_name(type)},
-                       {"type", Json::object({{"id", id}, {"name", type.name}})}});
-}
-
 bool is_kept(const std::vector<std::string>& kept, std::string_view value) {
   return kept.empty() || std::ranges::count(kept, value) > 0;
 }
 
-std::vector<const EntityType*> in_listing_order(const Schema& schema) {
-  std::vector<const EntityType*> types;
-  for (const EntityTypePtr& type : schema.types) types.push_back(type.get());
+std::vector<EntityTypePtr> in_listing_order(const Schema& schema) {
+  std::vector<EntityTypePtr> types = schema.types;
   std::ranges::sort(types, {},
-                    [](const EntityType* type) { return std::pair(type->kind, type->id); });
+                    [](const EntityTypePtr& type) { return std::pair(type->kind, type->id); });
   return types;
 }
 
@@ -42,25 +30,13 @@ void mark_rename(std::vector<Annotation>& annotations, const std::string* old_na
   }
 }
 
-Json optional_id_json(const std::optional<Ulid>& id) { return id ? Json(id->text()) : Json(); }
-
-// About how long the value is once printed.
-size_t text_size_of(const Json& value) {
-  if (const std::string* text = value.as_string()) return text->size() + 3;
-  if (const Json::Raw* raw = value.as_raw()) return raw->text.size() + 1;
-  size_t bytes = 8;
-  for (const Json& item : items_of(value)) bytes += text_size_of(item);
-  if (const Json::Object* members = value.as_object()) {
-    for (const auto& [key, member] : *members) bytes += key.size() + 3 + text_size_of(member);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 bool ChangeFilter::keeps(const EntityType& type) const {
-  return is_kept(kinds, entity_kind_name(type)) && is_kept(types, type.name);
+  return is_kept(kinds, entity_kind_name(type.kind)) && is_kept(types, type.name);
 }
+
+bool ChangeFilter::keeps(ChangeOp op) const { return is_kept(ops, op_name(op)); }
 
 Result<ChangedIdCache::Ids> ChangedIdCache::find_or_make(
     const std::string& key, const std::function<Result<std::vector<std::string>>()>& make) {
@@ -161,21 +137,20 @@ Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache
   });
 }
 
-const EntityType& Diff::earlier_type(const EntityType& type) const {
-  const EntityType* earlier = before_schema_->find(type.id);
-  return *(earlier != nullptr ? earlier : &type);
+EntityTypePtr Diff::earlier_type(const EntityTypePtr& type) const {
+  EntityTypePtr earlier = find_shared_type(*before_schema_, type->id);
+  return earlier ? earlier : type;
 }
 
-Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> ids,
-                           const std::function<Result<bool>(const RowChange&)>& visit) {
-  const EntityType& old_type = earlier_type(type);
-  const Projection projection(old_type, type);
-  const std::vector<RowVersion> befores = replaces_type(type.id)
-                                              ? std::vector<RowVersion>(ids.size())
-                                              : OG_TRY(before_->read(old_type, ids));
-  const std::vector<RowVersion> afters = OG_TRY(read_versions(after_, type, ids));
+Result<bool> Diff::compare(const EntityTypePtr& type, std::span<const std::string> ids,
+                           const std::function<Result<bool>(const Difference&)>& visit) {
+  const EntityTypePtr old_type = earlier_type(type);
+  const Projection projection(*old_type, *type);
+  std::vector<RowVersion> befores = replaces_type(type->id) ? std::vector<RowVersion>(ids.size())
+                                                            : OG_TRY(before_->read(*old_type, ids));
+  std::vector<RowVersion> afters = OG_TRY(read_versions(after_, *type, ids));
   for (size_t index = 0; index < ids.size(); ++index) {
-    const std::optional<Entity>& before = befores[index].entity;
+    std::optional<Entity>& before = befores[index].entity;
     RowVersion projected = befores[index];
     if (before) projected.entity->values = projection(std::move(projected.entity->values));
     if (projected.has_same_values(afters[index])) continue;
@@ -184,49 +159,39 @@ Result<bool> Diff::compare(const EntityType& type, std::span<const std::string> 
   return true;
 }
 
-Result<Json> Diff::change_json(const EntityType& type, const RowChange& change,
-                               Encoding encoding) const {
-  Json json = heading_of_type(type);
-  json.set("id", change.id).set("op", change.op());
-  if (change.before) {
-    json.set("before",
-             OG_TRY(image_json(change.before, earlier_type(type), encoding, after_.store())));
+Result<RowChange> Diff::take_change(const EntityTypePtr& type, const Difference& found) const {
+  RowChange change{type, found.id, found.op()};
+  SegmentStore& blobs = after_.store();
+  if (found.before) {
+    change.before = OG_TRY(RowImage::of(earlier_type(type), *std::move(found.before), blobs));
   }
-  if (change.after) {
-    json.set("after", OG_TRY(image_json(change.after, type, encoding, after_.store())));
-  }
-  return json;
+  if (found.after) change.after = OG_TRY(RowImage::of(type, *std::move(found.after), blobs));
+  return change;
 }
 
-Result<Json::Array> Diff::totals(const PageRequest& request) {
+Result<std::vector<ChangeTotal>> Diff::totals(const PageRequest& request) {
   return commits_.states_read().explain(count_changes(request));
 }
 
-Result<Json::Array> Diff::count_changes(const PageRequest& request) {
-  using Counts = std::map<std::string_view, uint64_t>;
-  Json::Array totals;
-  const auto add = [&](const EntityType& type, Counts counts) -> Json& {
-    Json& total = totals.emplace_back(heading_of_type(type));
-    for (const std::string_view op : {"insert", "update", "delete"}) total.set(op, counts[op]);
-    return total;
-  };
-  for (const EntityType* type : in_listing_order(after_.schema())) {
+Result<std::vector<ChangeTotal>> Diff::count_changes(const PageRequest& request) {
+  std::vector<ChangeTotal> totals;
+  for (const EntityTypePtr& type : in_listing_order(after_.schema())) {
     if (!request.filter.keeps(*type)) continue;
-    Counts counts;
-    const auto count = [&](const RowChange& change) -> Result<bool> {
-      if (is_kept(request.filter.ops, change.op())) ++counts[change.op()];
+    ChangeTotal total{type};
+    const auto count = [&](const Difference& found) -> Result<bool> {
+      if (request.filter.keeps(found.op())) ++total.counts.at(std::to_underlying(found.op()));
       return true;
     };
     const ChangedIdCache::Ids ids = OG_TRY(changed_ids(type->id, request.cache));
     OG_TRY(for_each_id_batch(*ids, request.interrupt,
-                             [&](auto some) { return compare(*type, some, count); }));
-    if (!counts.empty()) add(*type, std::move(counts));
+                             [&](auto some) { return compare(type, some, count); }));
+    if (std::ranges::max(total.counts) > 0) totals.push_back(std::move(total));
   }
-  for (const EntityType* type : in_listing_order(*before_schema_)) {
+  for (const EntityTypePtr& type : in_listing_order(*before_schema_)) {
     if (after_.schema().find(type->id) != nullptr && !replaces_type(type->id)) continue;
-    if (!request.filter.keeps(*type) || !is_kept(request.filter.ops, "delete")) continue;
+    if (!request.filter.keeps(*type) || !request.filter.keeps(ChangeOp::kDelete)) continue;
     const Table* table = find_declared_table(before_->newest_base(), type->id);
-    add(*type, {{"delete", table != nullptr ? table->row_count() : 0}}).set("dropped", true);
+    totals.push_back({type, {0, 0, table != nullptr ? table->row_count() : 0}, true});
   }
   return totals;
 }
@@ -239,17 +204,17 @@ Result<ChangePage> Diff::page(const PageRequest& request,
 Result<ChangePage> Diff::read_page(const PageRequest& request,
                                    const std::optional<ChangePosition>& from) {
   ChangePage page;
-  for (const EntityType* type : in_listing_order(after_.schema())) {
+  for (const EntityTypePtr& type : in_listing_order(after_.schema())) {
     if (!request.filter.keeps(*type)) continue;
     if (from && std::tie(type->kind, type->id) < std::tie(from->kind, from->type)) continue;
-    const auto add = [&](const RowChange& change) -> Result<bool> {
-      if (!is_kept(request.filter.ops, change.op())) return true;
+    const auto add = [&](const Difference& found) -> Result<bool> {
+      if (!request.filter.keeps(found.op())) return true;
       if (page.changes.size() >= request.max_changes || page.bytes >= request.max_bytes) {
-        page.next = {type->kind, type->id, change.id};
+        page.next = {type->kind, type->id, found.id};
         return false;
       }
-      page.changes.push_back(OG_TRY(change_json(*type, change, request.encoding)));
-      page.bytes += text_size_of(page.changes.back());
+      page.changes.push_back(OG_TRY(take_change(type, found)));
+      page.bytes += page.changes.back().size_bytes();
       return true;
     };
 
@@ -263,31 +228,36 @@ Result<ChangePage> Diff::read_page(const PageRequest& request,
       OG_TRY(request.interrupt.check());
       const auto some = rest.first(std::min(batch, rest.size()));
       rest = rest.subspan(some.size());
-      if (!OG_TRY(compare(*type, some, add))) return page;
+      if (!OG_TRY(compare(type, some, add))) return page;
     }
   }
   return page;
 }
 
-Result<std::optional<Json>> Diff::change_of(TypeId type, const std::string& id, Encoding encoding) {
-  std::optional<Json> found;
-  const EntityType* declared = after_.schema().find(type);
-  if (declared == nullptr) return found;
-  const auto keep = [&](const RowChange& change) -> Result<bool> {
-    found = OG_TRY(change_json(*declared, change, encoding));
+Result<std::optional<RowChange>> Diff::change_of(TypeId type, const std::string& id) {
+  std::optional<RowChange> change;
+  const EntityTypePtr declared = find_shared_type(after_.schema(), type);
+  if (!declared) return change;
+  const auto keep = [&](const Difference& found) -> Result<bool> {
+    change = OG_TRY(take_change(declared, found));
     return true;
   };
-  OG_TRY(commits_.states_read().explain(compare(*declared, {&id, 1}, keep)));
-  return found;
+  OG_TRY(commits_.states_read().explain(compare(declared, {&id, 1}, keep)));
+  return change;
 }
 
-Json Diff::schema_steps() const {
-  if (before_schema_ == after_.shared_schema()) return Json::array();
-  return MigrationPlan{.steps = compare_schemas(*continued_schema_, after_.schema())}.steps_json();
+std::vector<MigrationStep> Diff::schema_steps() const {
+  return compare_schemas(*continued_schema_, after_.schema());
+}
+
+std::optional<SchemaChange> Diff::schema_change() const {
+  if (before_schema_ == after_.shared_schema()) return std::nullopt;
+  std::vector<MigrationStep> steps = schema_steps();
+  if (steps.empty() && !reorders_properties()) return std::nullopt;
+  return SchemaChange{std::move(steps), migration_source()};
 }
 
 bool Diff::reorders_properties() const {
-  if (before_schema_ == after_.shared_schema()) return false;
   return std::ranges::any_of(after_.schema().types, [&](const EntityTypePtr& type) {
     const EntityType* old = before_schema_->find(type->id);
     return old != nullptr &&
@@ -309,17 +279,6 @@ std::string Diff::migration_source() const {
     shared = std::make_shared<EntityType>(std::move(type));
   }
   return print_schema(schema);
-}
-
-Json cause_json(const Commit& commit) {
-  return Json::object({{"graph_commit_id", commit.id.text()},
-                       {"parent_commit_id", optional_id_json(commit.parent)},
-                       {"merged_parent_commit_id", optional_id_json(commit.merged_parent)},
-                       {"authored_branch", commit.branch},
-                       {"actor_id", commit.actor},
-                       {"authored_at", commit.created_at.count()},
-                       {"message", commit.message},
-                       {"manifest_version", commit.version}});
 }
 
 }  // namespace omnigraph

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,8 +18,10 @@
 #include "base/interrupt.h"
 #include "base/limits.h"
 #include "branch/graph.h"
+#include "history/diff/row_change.h"
 #include "history/diff/rows.h"
 #include "history/merge/baseline.h"
+#include "lang/migration/migration_step.h"
 
 namespace omnigraph {
 
@@ -31,6 +33,7 @@ struct ChangeFilter {
 
   bool empty() const { return kinds.empty() && types.empty() && ops.empty(); }
   bool keeps(const EntityType& type) const;
+  bool keeps(ChangeOp op) const;
 };
 
 // Changes are listed in this order.
@@ -58,8 +61,7 @@ class ChangedIdCache {
 struct PageRequest {
   ChangeFilter filter;
   size_t max_changes = 1000;
-  size_t max_bytes = 4 * kMiB;
-  Encoding encoding = Encoding::kDefault;
+  size_t max_bytes = 4 * kMiB;  // by RowChange::size_bytes()
   Interrupt interrupt;
   ChangedIdCache* cache = nullptr;
   bool totals_only = false;  // of a diff between two states: count the changes and list none
@@ -68,9 +70,20 @@ struct PageRequest {
 };
 
 struct ChangePage {
-  Json::Array changes;  // each {kind, type: {id, name}, id, op, before?, after?}
+  std::vector<RowChange> changes;
   size_t bytes = 0;
   std::optional<ChangePosition> next;  // the first change that did not fit
+};
+
+struct ChangeTotal {
+  EntityTypePtr type;
+  std::array<uint64_t, 3> counts{};  // by ChangeOp
+  bool is_dropped = false;           // its rows then count as deleted, although no page lists them
+};
+
+struct SchemaChange {
+  std::vector<MigrationStep> steps;  // none if properties were only put in another order
+  std::string source;  // of the later schema, with a hint for each rename from the earlier one
 };
 
 // How the rows and the schema differ between two states. Rows go by id, so a row that was rewritten
@@ -87,17 +100,13 @@ class Diff {
                                                         const BranchState& target);
 
   Result<ChangePage> page(const PageRequest& request, const std::optional<ChangePosition>& from);
-  // For each type with changes that the filter keeps, {kind, type, insert, update, delete}. A type
-  // that was dropped has `dropped`, and its rows count as deleted, although no page lists them.
-  Result<Json::Array> totals(const PageRequest& request);
+  // For each type with changes that the filter keeps.
+  Result<std::vector<ChangeTotal>> totals(const PageRequest& request);
   // The change to one row, if there is one.
-  Result<std::optional<Json>> change_of(TypeId type, const std::string& id, Encoding encoding);
+  Result<std::optional<RowChange>> change_of(TypeId type, const std::string& id);
 
-  Json schema_steps() const;
-  // That is no step, but it shows in an export. A fast-forward takes its source's order.
-  bool reorders_properties() const;
-  // The later schema as text, with a hint for each rename from the earlier one.
-  std::string migration_source() const;
+  std::vector<MigrationStep> schema_steps() const;
+  std::optional<SchemaChange> schema_change() const;
   // For the first time: a revert that brings a dropped type back does not count.
   bool adds_type(TypeId type) const {
     return before_schema_->find(type) == nullptr &&
@@ -118,21 +127,27 @@ class Diff {
   // What the commit wrote row by row, sorted. None if any row may have changed.
   Result<std::optional<std::vector<std::string>>> written_ids(TypeId type);
   Result<ChangedIdCache::Ids> changed_ids(TypeId type, ChangedIdCache* cache);
-  Result<Json::Array> count_changes(const PageRequest& request);
+  Result<std::vector<ChangeTotal>> count_changes(const PageRequest& request);
 
-  struct RowChange {
+  // A row that differs. Its Blobs have not been read.
+  struct Difference {
     const std::string& id;
-    const std::optional<Entity>& before;
-    const std::optional<Entity>& after;
+    std::optional<Entity>& before;
+    std::optional<Entity>& after;
 
-    std::string_view op() const { return !after ? "delete" : before ? "update" : "insert"; }
+    ChangeOp op() const {
+      return !after ? ChangeOp::kDelete : before ? ChangeOp::kUpdate : ChangeOp::kInsert;
+    }
   };
-  // `visit` gets each of the rows that differ, and returns whether to go on.
-  Result<bool> compare(const EntityType& type, std::span<const std::string> ids,
-                       const std::function<Result<bool>(const RowChange&)>& visit);
-  const EntityType& earlier_type(const EntityType& type) const;
-  Result<Json> change_json(const EntityType& type, const RowChange& change,
-                           Encoding encoding) const;
+  // `visit` returns whether to go on.
+  Result<bool> compare(const EntityTypePtr& type, std::span<const std::string> ids,
+                       const std::function<Result<bool>(const Difference&)>& visit);
+  EntityTypePtr earlier_type(const EntityTypePtr& type) const;
+  // Takes the rows out of `found`.
+  Result<RowChange> take_change(const EntityTypePtr& type, const Difference& found) const;
+  // That is no step, but it shows in an export. A fast-forward takes its source's order.
+  bool reorders_properties() const;
+  std::string migration_source() const;
 
   CommitGraph commits_;
   Ulid commit_;
@@ -145,8 +160,5 @@ class Diff {
   std::optional<std::string> logged_changes_;
   std::optional<ChangeSummary> summary_;
 };
-
-// {graph_commit_id, parent_commit_id, merged_parent_commit_id, authored_branch, actor_id, …}
-Json cause_json(const Commit& commit);
 
 }  // namespace omnigraph

@@ -6,7 +6,6 @@
 
 #include "base/strings.h"
 #include "branch/context.h"
-#include "branch/purge_record.h"
 
 namespace omnigraph {
 namespace {
@@ -65,12 +64,10 @@ Result<ReadPage> read_feed_page(Graph& graph, const BranchState& head, const Cur
     if (changes->next && read.has_news) break;
 
     const size_t count = changes->changes.size();
-    page.blocks.push_back(
-        block_json(logged.commit, **diff, std::move(changes->changes), !cursor.position));
-    if (purge && was_made_before(*purge, logged.commit.id)) {
-      page.blocks.back().set("precedes_purge", true);
-    }
-    read.has_news = read.has_news || count > 0 || !page.blocks.back()["schema_steps"].is_null();
+    ChangeBlock& block = page.blocks.emplace_back(make_block(
+        logged.commit, **diff, std::move(changes->changes), cursor.position.has_value()));
+    block.precedes_purge = purge && was_made_before(*purge, logged.commit.id);
+    read.has_news = read.has_news || count > 0 || block.schema;
     if (changes->next) {
       page.next.purpose = Cursor::Purpose::kFeedPage;
       page.next.position = changes->next;
@@ -99,7 +96,7 @@ Result<ReadPage> read_page_and_purges(Graph& graph, const BranchState& head, con
     OG_TRY(visit_purges(retention, latest, cursor.last_purge,
                         [&](const PurgeRecord& purge, const RetentionRecord& record) {
                           if (!was_made_before(record.rewrite, cursor.commit)) return false;
-                          read.page.purges.push_back(purge.json());
+                          read.page.purges.push_back(purge);
                           return true;
                         }));
     std::ranges::reverse(read.page.purges);
@@ -157,36 +154,17 @@ Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& 
   }
 }
 
-Json feed_page_json(FeedPage page, const ChangeFilter& filter) {
-  Json result;
-  const bool has_moved = !page.blocks.empty() || page.skipped_to != page.after;
-  if (!page.purges.empty()) result.set("purges", std::move(page.purges));
-  result.set("blocks", std::move(page.blocks));
-  result.set(page.next.position ? "next_page_token" : "cursor", page.next.encode(filter));
-  if (!page.next.position) result.set("caught_up", page.caught_up);
-  if (has_moved) result.set("after_commit_id", page.after.text());
-  if (page.skipped_to != page.after) result.set("skipped_to_commit_id", page.skipped_to.text());
-  return result;
+ChangeBlock make_block(const Commit& commit, const Diff& diff, std::vector<RowChange> changes,
+                       bool is_continued) {
+  return {commit, is_continued, is_continued ? std::nullopt : diff.schema_change(),
+          std::move(changes)};
 }
 
-Json block_json(const Commit& commit, const Diff& diff, Json::Array changes, bool is_first_page) {
-  Json block;
-  block.set("cause", cause_json(commit));
-  if (!is_first_page) block.set("continued", true);
-  Json steps = is_first_page ? diff.schema_steps() : Json::array();
-  if (!steps.as_array()->empty() || (is_first_page && diff.reorders_properties())) {
-    block.set("schema_steps", std::move(steps));
-    block.set("schema_source", diff.migration_source());
-  }
-  block.set("changes", std::move(changes));
-  return block;
-}
-
-Error with_feed_gap(const Error& error, Ulid unreadable, Json cursor) {
+Error with_feed_gap(const Error& error, Ulid unreadable, const std::optional<std::string>& cursor) {
   if (error.reason() != Reason::kHistoryDropped) return error;
-  return error.with("change_feed_gap",
-                    Json::object({{"cursor", std::move(cursor)},
-                                  {"first_unreadable_commit_id", unreadable.text()}}));
+  return error.with(
+      "change_feed_gap",
+      Json::object({{"cursor", cursor}, {"first_unreadable_commit_id", unreadable.text()}}));
 }
 
 }  // namespace omnigraph

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "branch/graph.h"
+#include "branch/purge_record.h"
 #include "history/feed/changes.h"
 #include "history/feed/cursor.h"
 
@@ -16,10 +19,21 @@ Result<Cursor> start_feed(Graph& graph, std::string_view branch, std::string_vie
 // Where the feed goes on after that state.
 Cursor cursor_after(const BranchState& state);
 
+// A commit, with as many of its changes as one page holds.
+struct ChangeBlock {
+  Commit commit;
+  bool is_continued = false;  // an earlier page had its first changes, and `schema`
+  std::optional<SchemaChange> schema;
+  std::vector<RowChange> changes;
+  bool precedes_purge = false;  // so it may lack what its schema demands
+};
+ChangeBlock make_block(const Commit& commit, const Diff& diff, std::vector<RowChange> changes,
+                       bool is_continued);
+
 struct FeedPage {
-  Json::Array blocks;  // {cause, changes, schema_steps?, schema_source?, precedes_purge?}
-  Json::Array
-      purges;   // since the cursor's commit, oldest first; the blocks lack their data already
+  std::vector<ChangeBlock> blocks;
+  // Since the cursor's commit, oldest first. The blocks lack their data already.
+  std::vector<PurgeRecord> purges;
   Cursor next;  // has a position if the last block is incomplete
   bool caught_up = false;
   Ulid after;       // the commit of the cursor that it was read from
@@ -32,13 +46,8 @@ struct FeedPage {
 Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& cursor,
                            const PageRequest& request, Microseconds patience = {});
 
-// As it is printed.
-Json feed_page_json(FeedPage page, const ChangeFilter& filter);
-
-// A commit's block, with the changes given.
-Json block_json(const Commit& commit, const Diff& diff, Json::Array changes, bool is_first_page);
-
 // Adds `change_feed_gap` to a kHistoryDropped.
-Error with_feed_gap(const Error& error, Ulid unreadable, Json cursor = {});
+Error with_feed_gap(const Error& error, Ulid unreadable,
+                    const std::optional<std::string>& cursor = {});
 
 }  // namespace omnigraph

@@ -130,11 +130,12 @@ class RowHistoryWalk {
     if (!OG_TRY(may_change_row(logged, type_, id_))) return pass_over(commit, line);
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
-    std::optional<Json> change = OG_TRY(diff->change_of(type_, id_, options_.encoding));
+    std::optional<RowChange> change = OG_TRY(diff->change_of(type_, id_));
     if (!change) change = OG_TRY(streamed_rewrite(commit));
     const bool has_past = !diff->adds_type(type_);
     if (!change) return has_past && pass_over(commit, line);
-    add_entry(commit, *change, OG_TRY(contributor_of(commit)));
+    std::optional<std::string> contributor = OG_TRY(contributor_of(commit));
+    history_.entries.push_back({commit, *std::move(change), std::move(contributor)});
     quiet_commits_ = 0;
     if (!commit.merged_parent) return has_past;
 
@@ -151,10 +152,10 @@ class RowHistoryWalk {
   }
 
   // Of a commit that changed none of the row's values, but streamed it or merged its token.
-  Result<std::optional<Json>> streamed_rewrite(const Commit& commit) {
+  Result<std::optional<RowChange>> streamed_rewrite(const Commit& commit) {
     const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
-    const EntityType* type = after->snapshot.schema().find(type_);
-    if (type == nullptr) return std::nullopt;
+    const EntityTypePtr type = find_shared_type(after->snapshot.schema(), type_);
+    if (!type) return std::nullopt;
     const RowVersion row = OG_TRY(read_versions(after->snapshot, *type, {&id_, 1}))[0];
     const std::optional<StreamState> state = OG_TRY(StreamState::decode(row.stream));
     if (!state) return std::nullopt;
@@ -164,28 +165,17 @@ class RowHistoryWalk {
       const RowVersion old = OG_TRY(read_versions(before->snapshot, *type, {&id_, 1}))[0];
       if (old.stream == row.stream) return std::nullopt;
     }
-    if (!row.entity) return std::optional<Json>(Json::object({{"op", "delete"}}));
-    const Json image =
-        OG_TRY(image_json(row.entity, *type, options_.encoding, after->snapshot.store()));
-    return std::optional<Json>(
-        Json::object({{"op", "update"}, {"before", image}, {"after", image}}));
+    if (!row.entity) return RowChange{type, id_, ChangeOp::kDelete};
+    const RowImage image = OG_TRY(RowImage::of(type, *row.entity, after->snapshot.store()));
+    return RowChange{type, id_, ChangeOp::kUpdate, image, image};
   }
 
-  // Null unless the commit streamed the row.
-  Result<Json> contributor_of(const Commit& commit) {
+  Result<std::optional<std::string>> contributor_of(const Commit& commit) {
     const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
     const std::string stored = OG_TRY(find_stream_state(after->snapshot, type_, id_));
     const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
-    return state && state->commit_id == commit.id ? Json(state->contributor) : Json();
-  }
-
-  void add_entry(const Commit& commit, const Json& change, Json contributor) {
-    Json entry = cause_json(commit);
-    entry.set("contributor", std::move(contributor));
-    for (const std::string_view key : {"op", "before", "after"}) {
-      if (const Json* member = change.find(key)) entry.set(key, *member);
-    }
-    history_.entries.push_back(std::move(entry));
+    if (!state || state->commit_id != commit.id) return std::nullopt;
+    return state->contributor;
   }
 
   Graph& graph_;

@@ -6,11 +6,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "branch/graph.h"
-#include "value/value_json.h"
+#include "history/diff/row_change.h"
 
 namespace omnigraph {
 
@@ -21,12 +22,18 @@ struct RowHistoryOptions {
   std::optional<std::string> page_token;  // goes on from there, whatever the state
   // Whether commits that were made on a branch of this name may be shown. Empty shows all.
   std::function<bool(std::string_view branch)> may_show;
-  Encoding encoding = Encoding::kDefault;
   Interrupt interrupt;
 };
 
 struct RowHistory {
-  Json::Array entries;     // a commit's cause with {contributor, op, before?, after?}
+  struct Entry {
+    Commit commit;
+    // A streamed write that changed no value has equal images, or is a deletion without any.
+    RowChange change;
+    std::optional<std::string> contributor;  // if the commit streamed the row
+  };
+
+  std::vector<Entry> entries;
   bool truncated = false;  // by a limit, or because cleanup has dropped older commits
   std::optional<std::string> next_page_token;  // if by a limit
 };

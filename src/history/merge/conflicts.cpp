@@ -1,6 +1,7 @@
 #include "history/merge/conflicts.h"
 
 #include <algorithm>
+#include <memory>
 #include <string_view>
 
 #include "base/bytes.h"
@@ -9,12 +10,6 @@
 
 namespace omnigraph {
 namespace {
-
-std::string_view conflict_kind_name(ConflictKind kind) {
-  return kConflictKindNames.at(static_cast<size_t>(kind));
-}
-
-std::string_view side_name(Side side) { return side == Side::kSource ? "source" : "target"; }
 
 // Short enough to type. To pass for a given row, another would still need 2^64 tries.
 std::string short_hash(std::string_view bytes) {
@@ -37,12 +32,6 @@ std::string conflict_id_of(const ConflictList::Clash& clash) {
     for (const Value& value : row->values) value.encode(out);
   }
   return short_hash(bytes);
-}
-
-Json conflict_heading(const EntityType& type, ConflictKind kind) {
-  return Json::object({{"kind", conflict_kind_name(kind)},
-                       {"entity_kind", type.is_edge() ? "edge" : "node"},
-                       {"type_name", type.name}});
 }
 
 Error outdated_review(const std::string& message, const std::string& expected, Json actual) {
@@ -70,24 +59,29 @@ Result<std::optional<Side>> ConflictList::settle(const Clash& clash) {
     tally(clash.type, clash.kind, side);
     return side;
   }
-  const Json sides =
-      clash.only ? Json::array({side_name(*clash.only)}) : Json::array({"source", "target"});
   rows_.emplace(clash.type.id, clash.id);
-  OG_TRY(record(clash.kind, clash.type, clash.type, clash.id, clash.message,
-                Json::object({{"conflict_id", conflict_id}, {"sides", sides}})));
+  if (Conflict* listed =
+          OG_TRY(record(clash.kind, clash.type, clash.type, clash.id, clash.message))) {
+    listed->id = conflict_id;
+    listed->sides =
+        clash.only ? std::vector{*clash.only} : std::vector{Side::kSource, Side::kTarget};
+  }
   return std::nullopt;
 }
 
 Status ConflictList::add(ConflictKind kind, const EntityType& type, const std::string& id,
                          const std::string& message) {
-  if (!rows_.emplace(type.id, id).second) return {};
-  return record(kind, type, type, id, message);
+  if (rows_.emplace(type.id, id).second) OG_TRY(record(kind, type, type, id, message));
+  return {};
 }
 
 Status ConflictList::add_loss(const EntityType& type, const std::string& id,
                               const std::string& message, bool is_accepted) {
-  if (!is_accepted) return record(ConflictKind::kDeleteVsUpdate, type, type, id, message);
-  tally(type, ConflictKind::kDeleteVsUpdate, Side::kTarget);
+  if (is_accepted) {
+    tally(type, ConflictKind::kDeleteVsUpdate, Side::kTarget);
+  } else {
+    OG_TRY(record(ConflictKind::kDeleteVsUpdate, type, type, id, message));
+  }
   return {};
 }
 
@@ -98,61 +92,51 @@ Status ConflictList::add(const Violation& violation, const Schema& merged) {
         !miscounted_.emplace(type.id, violation.id).second) {
       return {};
     }
-    return record(ConflictKind::kCardinalityViolation, type, *merged.find(type.source),
-                  violation.id, violation.message);
+    OG_TRY(record(ConflictKind::kCardinalityViolation, type, *merged.find(type.source),
+                  violation.id, violation.message));
+    return {};
   }
   return add(violation.kind == Violation::Kind::kUnique ? ConflictKind::kUniqueViolation
                                                         : ConflictKind::kValueConstraintViolation,
              type, violation.id, violation.message);
 }
 
-Status ConflictList::record(ConflictKind kind, const EntityType& type, const EntityType& row_type,
-                            const std::string& id, const std::string& message, const Json& choice) {
-  if (count_++ == 0) first_ = fmt::format("{} {}: {}", type.name, in_quotes(id), message);
+Result<Conflict*> ConflictList::record(ConflictKind kind, const EntityType& type,
+                                       const EntityType& row_type, const std::string& id,
+                                       const std::string& message) {
+  if (report_.count++ == 0) {
+    report_.first = fmt::format("{} {}: {}", type.name, in_quotes(id), message);
+  }
   tally(type, kind, std::nullopt);
   const ConflictPage& page = review_->page;
-  if (page.type_name && *page.type_name != type.name) return {};
-  if (page.kind && *page.kind != conflict_kind_name(kind)) return {};
-  if (count_in_filter_++ < page.offset || listed_.size() >= page.limit) return {};
+  if (page.type_name && *page.type_name != type.name) return nullptr;
+  if (page.kind && *page.kind != conflict_kind_name(kind)) return nullptr;
+  if (count_in_filter_++ < page.offset || report_.listed.size() >= page.limit) return nullptr;
 
-  Json conflict = conflict_heading(type, kind);
-  conflict.set("entity_id", id).set("message", message);
-  if (const Json::Object* members = choice.as_object()) {
-    for (const auto& [name, value] : *members) conflict.set(name, value);
-  }
-  const RowVersion base = OG_TRY(base_->read(row_type, {&id, 1}))[0];
-  const RowVersion source = OG_TRY(read_versions(*source_, row_type, {&id, 1}))[0];
-  const RowVersion target = OG_TRY(read_versions(*target_, row_type, {&id, 1}))[0];
-  for (const auto& [side, version] :
-       {std::pair("base", &base), {"source", &source}, {"target", &target}}) {
-    conflict.set(side, OG_TRY(image_json(version->ambiguous ? std::nullopt : version->entity,
-                                         row_type, Encoding::kDefault, target_->store())));
-  }
-  listed_.push_back(std::move(conflict));
-  return {};
+  const auto shown = std::make_shared<const EntityType>(row_type);
+  const auto image = [&](std::vector<RowVersion> found) -> Result<std::optional<RowImage>> {
+    if (found[0].ambiguous || !found[0].entity) return std::nullopt;
+    return OG_TRY(RowImage::of(shown, *std::move(found[0].entity), target_->store()));
+  };
+  Conflict conflict{kind, type.kind, type.name, id, message};
+  conflict.base = OG_TRY(image(OG_TRY(base_->read(*shown, {&id, 1}))));
+  conflict.source = OG_TRY(image(OG_TRY(read_versions(*source_, *shown, {&id, 1}))));
+  conflict.target = OG_TRY(image(OG_TRY(read_versions(*target_, *shown, {&id, 1}))));
+  return &report_.listed.emplace_back(std::move(conflict));
 }
 
 void ConflictList::tally(const EntityType& type, ConflictKind kind, std::optional<Side> side) {
+  std::vector<ConflictTotal>& totals = side ? report_.settled : report_.open;
   // Conflicts come type by type, so the match is near the end.
-  const auto known = std::find_if(totals_.rbegin(), totals_.rend(), [&](const Total& total) {
-    return total.type->id == type.id && total.kind == kind && total.side == side;
+  const auto known = std::find_if(totals.rbegin(), totals.rend(), [&](const ConflictTotal& total) {
+    return total.kind == kind && total.side == side && total.entity_kind == type.kind &&
+           total.type_name == type.name;
   });
-  if (known == totals_.rend()) {
-    totals_.push_back({&type, kind, side, 1});
+  if (known == totals.rend()) {
+    totals.push_back({kind, type.kind, type.name, side, 1});
   } else {
     ++known->count;
   }
-}
-
-Json ConflictList::totals_json(bool of_settled) const {
-  Json::Array totals;
-  for (const Total& total : totals_) {
-    if (total.side.has_value() != of_settled) continue;
-    Json& entry = totals.emplace_back(conflict_heading(*total.type, total.kind));
-    if (total.side) entry.set("side", side_name(*total.side));
-    entry.set("count", total.count);
-  }
-  return totals;
 }
 
 // The target's schema decides which of the source's values a merge would drop.
@@ -176,25 +160,12 @@ Status ConflictList::check_decisions() const {
                                  *review_->digest, digest()));
 }
 
-Result<Json> ConflictList::finish() const {
+Result<ConflictReport> ConflictList::finish() && {
   OG_TRY(check_decisions());
-  const Json settled = totals_json(true);
-  if (count_ == 0) {
-    Json result = Json::object({{"conflict_digest", digest()}});
-    if (!items_of(settled).empty()) result.set("settled_conflicts", settled);
-    return result;
-  }
-  const std::string rest = count_ > 1 ? fmt::format(" (and {} more)", count_ - 1) : "";
-  Error error = make_error(Reason::kMergeConflict, "merge conflicts: {}{}", first_, rest)
-                    .with("merge_conflicts", listed_)
-                    .with("merge_conflict_count", count_)
-                    .with("merge_conflict_totals", totals_json(false))
-                    .with("settled_conflicts", settled)
-                    .with("conflict_digest", digest());
-  if (const uint64_t next = review_->page.offset + listed_.size(); next < count_in_filter_) {
-    error = error.with("next_conflict_offset", next);
-  }
-  return Failure(std::move(error));
+  report_.digest = digest();
+  const uint64_t next = review_->page.offset + report_.listed.size();
+  if (next < count_in_filter_) report_.next_offset = next;
+  return std::move(report_);
 }
 
 }  // namespace omnigraph

@@ -9,12 +9,13 @@
 #include <vector>
 
 #include "base/error.h"
+#include "history/diff/row_change.h"
 #include "history/merge/baseline.h"
 #include "history/merge/row_merge.h"
 
 namespace omnigraph {
 
-// Which of a merge's conflicts its error lists. All of them are counted.
+// Which of a merge's conflicts are listed. All of them are counted.
 struct ConflictPage {
   static constexpr uint64_t kMaxListed = 1000;
 
@@ -32,6 +33,39 @@ struct ConflictReview {
   ConflictPage page;
 
   bool has_decisions() const { return !choices.empty() || digest; }
+};
+
+struct Conflict {
+  ConflictKind kind{};
+  EntityKind entity_kind{};
+  std::string type_name;
+  std::string entity_id;
+  std::string message;
+  // Only of one that a choice can settle.
+  std::string id;
+  std::vector<Side> sides;
+  // Each is none where there is no such row. For a cardinality, they are of the edges' source node.
+  std::optional<RowImage> base;
+  std::optional<RowImage> source;
+  std::optional<RowImage> target;
+};
+
+struct ConflictTotal {
+  ConflictKind kind{};
+  EntityKind entity_kind{};
+  std::string type_name;
+  std::optional<Side> side;  // that settled them
+  uint64_t count = 0;
+};
+
+struct ConflictReport {
+  uint64_t count = 0;  // of those that are not settled
+  std::string first;   // of them, in words
+  std::vector<Conflict> listed;
+  std::optional<uint64_t> next_offset;
+  std::vector<ConflictTotal> open;
+  std::vector<ConflictTotal> settled;
+  std::string digest;
 };
 
 // Settles a merge's conflicts where a side has been chosen, and gathers the rest, each with the row
@@ -64,24 +98,14 @@ class ConflictList {
   Status add_loss(const EntityType& type, const std::string& id, const std::string& message,
                   bool is_accepted);
 
-  // {conflict_digest, settled_conflicts?: [{entity_kind, type_name, kind, side, count}]}, or else
-  //   kPreconditionFailed: the review's decisions are about other conflicts than these.
-  //   kMergeConflict:      some are left; the details are in docs/branches.md.
-  Result<Json> finish() const;
+  // kPreconditionFailed if the review's decisions are about other conflicts than these.
+  Result<ConflictReport> finish() &&;
 
  private:
-  struct Total {
-    const EntityType* type;
-    ConflictKind kind;
-    std::optional<Side> side;  // that settled them
-    uint64_t count = 0;
-  };
-
-  // `id` names a row of `row_type`. `choice` has the members that say how to settle it, if any do.
-  Status record(ConflictKind kind, const EntityType& type, const EntityType& row_type,
-                const std::string& id, const std::string& message, const Json& choice = {});
+  // `id` names a row of `row_type`. Returns the conflict if it is listed, and else null.
+  Result<Conflict*> record(ConflictKind kind, const EntityType& type, const EntityType& row_type,
+                           const std::string& id, const std::string& message);
   void tally(const EntityType& type, ConflictKind kind, std::optional<Side> side);
-  Json totals_json(bool of_settled) const;
   std::string digest() const;
   Status check_decisions() const;
 
@@ -92,13 +116,10 @@ class ConflictList {
   std::optional<Side> prefer_;
   std::set<std::pair<TypeId, std::string>> rows_;
   std::set<std::pair<TypeId, std::string>> miscounted_;  // edge types and their source nodes
-  std::vector<Total> totals_;
-  std::string clash_ids_;  // one after the other
+  std::string clash_ids_;                                // one after the other
   std::set<std::string> choices_used_;
-  uint64_t count_ = 0;
   uint64_t count_in_filter_ = 0;
-  Json::Array listed_;
-  std::string first_;
+  ConflictReport report_;
 };
 
 }  // namespace omnigraph

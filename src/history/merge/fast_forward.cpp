@@ -76,7 +76,7 @@ Status adopt_snapshot(const Snapshot& source, Draft& draft) {
       !std::ranges::equal(before.schema().types, schema->types, is_same_type)) {
     editor.set_schema(schema);
   }
-  editor.inherit_format_of_marks(source);
+  editor.inherit_format(source);
   for (const EntityTypePtr& type : source.schema().types) {
     if (is_same_table(before, source, *type)) continue;
     editor.adopt(source.table(type->id), OG_TRY(rows_differ(draft, source, *type)));

@@ -19,23 +19,28 @@ namespace omnigraph {
 namespace {
 
 using Losses = std::vector<std::string>;
+using Steps = std::vector<MigrationStep>;
 
-// The steps as JSON, if the caller may take them. A refusal also lists `other_losses`, since the
+struct MergeEffects {
+  Steps steps;
+  ConflictReport conflicts;
+};
+
+// The steps, if the caller may take them. A refusal also lists `other_losses`, since the
 // consent that it asks for covers those too.
-Result<Json> permitted_steps(const Schema& before, const Schema& after, const MergeOptions& options,
-                             const std::function<Result<Losses>()>& other_losses = {}) {
-  const MigrationPlan plan{.steps = compare_schemas(before, after)};
-  if (options.allow_schema_change && schemas_differ(before, after)) {
-    OG_TRY(options.allow_schema_change());
-  }
+Result<Steps> permitted_steps(const Schema& before, const Schema& after,
+                              const MergeOptions& options,
+                              const std::function<Result<Losses>()>& other_losses = {}) {
+  Steps steps = compare_schemas(before, after);
+  if (options.allow_schema_change && !steps.empty()) OG_TRY(options.allow_schema_change());
   Losses losses;
   std::string code;
-  for (const MigrationStep& step : plan.steps) {
+  for (const MigrationStep& step : steps) {
     if (step.effect != MigrationStep::Effect::kLosesData || options.allow_data_loss) continue;
     if (losses.empty()) code = step.code;
     losses.push_back(step.text);
   }
-  if (losses.empty()) return plan.steps_json();
+  if (losses.empty()) return steps;
   if (other_losses) {
     for (std::string& loss : OG_TRY(other_losses())) losses.push_back(std::move(loss));
   }
@@ -64,9 +69,8 @@ Result<Losses> values_lost_by_source(const ThreeWayMerge& merge) {
   return losses;
 }
 
-// Returns {schema_steps, conflict_digest, settled_conflicts?}.
-Result<Json> carry_changes(Baseline& base, const Snapshot& source, const MarkMerger& marks,
-                           Tokens tokens, const MergeOptions& options, Draft& draft) {
+Result<MergeEffects> carry_changes(Baseline& base, const Snapshot& source, const MarkMerger& marks,
+                                   Tokens tokens, const MergeOptions& options, Draft& draft) {
   const SchemaPtr& target = draft.base.snapshot.shared_schema();
   const SchemaPtr schema = OG_TRY(merged_schema(base, source.shared_schema(), target));
   const bool may_lose_values =
@@ -80,18 +84,19 @@ Result<Json> carry_changes(Baseline& base, const Snapshot& source, const MarkMer
                             .tokens = tokens,
                             .interrupt = draft.limited(options.interrupt),
                             .may_lose_values = may_lose_values};
-  Json steps = OG_TRY(
+  Steps steps = OG_TRY(
       permitted_steps(*target, *schema, options, [&] { return values_lost_by_source(merge); }));
-  Json effects = OG_TRY(merge_three_ways(merge, draft));
-  return std::move(effects.set("schema_steps", std::move(steps)));
+  ConflictReport conflicts = OG_TRY(merge_three_ways(merge, draft));
+  return MergeEffects{std::move(steps), std::move(conflicts)};
 }
 
-Error without_base_rows(const Error& conflicts) {
-  Json::Array listed;
-  for (const Json& conflict : items_of(conflicts.details()["merge_conflicts"])) {
-    listed.emplace_back(conflict).set("base", nullptr);
-  }
-  return conflicts.with("merge_conflicts", std::move(listed));
+Status check_none_open(const ConflictReport& conflicts, const MergeOptions& options) {
+  if (conflicts.count == 0) return {};
+  const std::string rest =
+      conflicts.count > 1 ? fmt::format(" (and {} more)", conflicts.count - 1) : "";
+  const Error error =
+      make_error(Reason::kMergeConflict, "merge conflicts: {}{}", conflicts.first, rest);
+  return Failure(options.report_conflicts ? options.report_conflicts(error, conflicts) : error);
 }
 
 // The head of a merge's target. What has been merged there may change while the merge is prepared
@@ -120,46 +125,42 @@ CommitStep recording_merge(Graph& graph, CommitGraph& commits, const CommitGraph
 
 Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph::Node& source,
                            const MergeOptions& options, Draft& draft) {
-  const auto result = [&](std::string_view outcome, const Json& effects) {
-    Json whole =
-        Json::object({{"outcome", outcome}, {"source_commit_id", source.state->commit.id.text()}});
-    for (const auto& [name, value] : *effects.as_object()) whole.set(name, value);
-    return whole;
-  };
+  const Ulid source_commit = source.state->commit.id;
   const CommitGraph::Node target = OG_TRY(target_of(graph, draft));
   if (OG_TRY(target.ancestry.contains(source.ancestry.head()))) {
-    return result("already_up_to_date", Json::object({{"schema_steps", Json::array()}}));
+    return MergeOutcome::record({}, nullptr, MergeKind::kAlreadyUpToDate, source_commit);
   }
 
   const auto bases = OG_TRY(commits.merge_bases(source, target));
   const bool is_fast_forward = bases[0] == &target;
   const Snapshot& incoming = source.state->snapshot;
   Baseline base(commits, bases);
-  Json effects;
+  MergeEffects effects;
   if (is_fast_forward ||
       (bases.size() == 1 && hold_same_tables(bases[0]->state->snapshot, target.state->snapshot))) {
     // There are no conflicts, so decisions about any are out of date.
-    effects =
+    effects.conflicts =
         OG_TRY(ConflictList(base, incoming, draft.base.snapshot, options.review, {}).finish());
-    effects.set("schema_steps",
-                OG_TRY(permitted_steps(draft.base.snapshot.schema(), incoming.schema(), options)));
+    effects.steps =
+        OG_TRY(permitted_steps(draft.base.snapshot.schema(), incoming.schema(), options));
     OG_TRY(adopt_snapshot(incoming, draft));
   } else {
     const MarkMerger marks({incoming, source.ancestry}, {draft.base.snapshot, target.ancestry});
-    Result<Json> carried = carry_changes(base, incoming, marks, Tokens::kMerge, options, draft);
+    effects = OG_TRY(carry_changes(base, incoming, marks, Tokens::kMerge, options, draft));
     const auto is_hidden = [&](const CommitGraph::Node* node) {
       return options.allow_base &&
              !options.allow_base(*source.state, draft.base, node->state->commit.id);
     };
-    if (!carried && carried.error().reason() == Reason::kMergeConflict &&
-        std::ranges::any_of(bases, is_hidden)) {
-      return Failure(without_base_rows(carried.error()));
+    if (effects.conflicts.count > 0 && std::ranges::any_of(bases, is_hidden)) {
+      for (Conflict& conflict : effects.conflicts.listed) conflict.base.reset();
     }
-    effects = OG_TRY(std::move(carried));
+    OG_TRY(check_none_open(effects.conflicts, options));
   }
   draft.at_commit.push_back(recording_merge(graph, commits, source, target, bases));
   draft.merged_source = source.state;
-  return result(is_fast_forward ? "fast_forward" : "merged", effects);
+  return MergeOutcome::record(effects.steps, &effects.conflicts,
+                              is_fast_forward ? MergeKind::kFastForward : MergeKind::kMerged,
+                              source_commit);
 }
 
 Result<const CommitGraph::Node*> pin_source(Graph& graph, CommitGraph& commits,
@@ -204,7 +205,10 @@ Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOpt
   // The undoing follows the reverted commit, so only writes after that one can clash with it.
   const Snapshot& undone = undoing.parent->snapshot;
   const MarkMerger marks({undone, reverted}, {draft.base.snapshot, target});
-  return carry_changes(base, undone, marks, Tokens::kMove, options, draft);
+  const auto [steps, conflicts] =
+      OG_TRY(carry_changes(base, undone, marks, Tokens::kMove, options, draft));
+  OG_TRY(check_none_open(conflicts, options));
+  return MergeOutcome::record(steps, &conflicts);
 }
 
 Result<WriteOutcome> write_or_rehearse(Graph& graph, StatesRead& states, WriteOptions write,
@@ -219,9 +223,14 @@ Result<WriteOutcome> write_or_rehearse(Graph& graph, StatesRead& states, WriteOp
                                 : graph.write(write, noting_state));
 }
 
+Result<MergeOutcome> as_merge_outcome(Result<WriteOutcome> written) {
+  if (!written) return Failure(std::move(written).error());
+  return MergeOutcome{*std::move(written)};
+}
+
 }  // namespace
 
-Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
+Result<MergeOutcome> merge_branch(Graph& graph, std::string_view source,
                                   const std::optional<std::string>& if_source_commit,
                                   const MergeOptions& options, const WriteOptions& write) {
   if (source == write.branch) {
@@ -235,11 +244,12 @@ Result<WriteOutcome> merge_branch(Graph& graph, std::string_view source,
       return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
     };
     auto outcome = write_or_rehearse(graph, commits.states_read(), write, options.dry_run, prepare);
-    if (!commits.states_read().should_start_again(outcome, tries)) return outcome;
+    if (!commits.states_read().should_start_again(outcome, tries))
+      return as_merge_outcome(std::move(outcome));
   }
 }
 
-Result<WriteOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions& options,
+Result<MergeOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions& options,
                                    const WriteOptions& write) {
   for (int tries = 1;; ++tries) {
     StatesRead states(graph);
@@ -252,7 +262,7 @@ Result<WriteOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions
       return prepare_revert(graph, OG_TRY(undoing), options, draft);
     };
     auto outcome = write_or_rehearse(graph, states, write, options.dry_run, prepare);
-    if (!states.should_start_again(outcome, tries)) return outcome;
+    if (!states.should_start_again(outcome, tries)) return as_merge_outcome(std::move(outcome));
   }
 }
 

@@ -30,6 +30,12 @@ inline constexpr std::array<std::string_view, 7> kConflictKindNames = {
     "divergent_insert", "divergent_update",      "delete_vs_update",          "orphan_edge",
     "unique_violation", "cardinality_violation", "value_constraint_violation"};
 
+inline std::string_view conflict_kind_name(ConflictKind kind) {
+  return kConflictKindNames.at(static_cast<size_t>(kind));
+}
+
+inline std::string_view side_name(Side side) { return side == Side::kSource ? "source" : "target"; }
+
 struct RowMerge {
   std::optional<Entity> entity;  // none if the row is to be absent
   std::optional<ConflictKind> conflict;

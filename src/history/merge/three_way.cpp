@@ -37,7 +37,7 @@ class RowMerger {
         transaction_(draft),
         conflicts_(merge.base, merge.source, old_target_, merge.review, merge.rules.prefer) {}
 
-  Result<Json> run() {
+  Result<ConflictReport> run() {
     OG_TRY(check_dropped_types(merge_.source, Side::kSource));
     OG_TRY(check_dropped_types(old_target_, Side::kTarget));
     for (const EntityKind kind : {EntityKind::kNode, EntityKind::kEdge}) {
@@ -48,9 +48,11 @@ class RowMerger {
     for (const DoomedNode& node : doomed_) OG_TRY(erase_node(node));
     OG_TRY(check_constraints());
     OG_TRY(check_dropped_properties());
-    Json result = OG_TRY(conflicts_.finish());
-    OG_TRY(merge_.marks.carry_detached(merge_.base.newest_base(), draft_.editor));
-    return result;
+    ConflictReport report = OG_TRY(std::move(conflicts_).finish());
+    if (report.count == 0) {
+      OG_TRY(merge_.marks.carry_detached(merge_.base.newest_base(), draft_.editor));
+    }
+    return report;
   }
 
  private:
@@ -351,7 +353,7 @@ Result<SchemaPtr> merged_schema(Baseline& base, const SchemaPtr& source, const S
   return with_retired_ids(OG_TRY(merge_schemas(base_schema, source, target)), *source);
 }
 
-Result<Json> merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {
+Result<ConflictReport> merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {
   if (merge.schema != draft.base.snapshot.shared_schema()) {
     OG_TRY(draft.check_size(rows_of_redefined_types(draft.base.snapshot, *merge.schema)));
     draft.editor.set_schema(merge.schema);

@@ -33,7 +33,8 @@ struct ThreeWayMerge {
 
 // Makes on the draft, which has no changes yet, those that the source has made since the base, and
 // checks the constraints on the result. Of the target it reads only the rows that the source
-// changed, and those that it must convert or check. Returns what ConflictList::finish does.
-Result<Json> merge_three_ways(const ThreeWayMerge& merge, Draft& draft);
+// changed, and those that it must convert or check. If it reports open conflicts, the draft must
+// be discarded.
+Result<ConflictReport> merge_three_ways(const ThreeWayMerge& merge, Draft& draft);
 
 }  // namespace omnigraph

@@ -1,22 +1,14 @@
 #pragma once
 
-#include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "lang/migration/migration_step.h"
 #include "lang/schema/schema.h"
 
 namespace omnigraph {
-
-struct MigrationStep {
-  enum class Effect : uint8_t { kSafe, kLosesData, kUnsupported };
-  Effect effect = Effect::kSafe;
-  std::string code;  // "OG-DS-104"; most steps have none
-  std::string text;  // one line for people
-  Json json;         // as `schema plan` prints it: {"kind": "add_property", …}
-};
 
 struct MigrationPlan {
   std::vector<MigrationStep> steps;
@@ -29,8 +21,7 @@ struct MigrationPlan {
   bool is_supported() const { return result != nullptr; }
   // kInvalidSchema, with each unsupported step's code and reason.
   Status require_supported() const;
-  // The steps' JSON, as an array.
-  Json steps_json() const;
+  Json steps_json() const { return omnigraph::steps_json(steps); }
 };
 
 // Plans the way from the accepted schema to a freshly parsed one, matching types and properties by
@@ -41,7 +32,7 @@ MigrationPlan plan_migration(const Schema& accepted, const Schema& desired);
 // change feed gives. Unlike a migration it takes any rule, so the rows must be checked against it.
 // kInvalidSchema if `accepted` is not what that commit followed.
 Result<SchemaPtr> replay_migration(const Schema& accepted, const Schema& desired,
-                                   const Json& steps);
+                                   std::span<const MigrationStep> steps);
 
 // An id is made from a name, so branches can give one id to a type with another key or other
 // endpoints, or to a property with another kind of value. Returns `before` with other ids for

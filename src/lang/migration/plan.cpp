@@ -57,25 +57,18 @@ struct Lineage {
   StringMap<std::string> conversions;  // each a Conversion::expression
 };
 
-Lineage lineage_of(const Json::Array& steps) {
+Lineage lineage_of(std::span<const MigrationStep> steps) {
+  using enum MigrationStep::Kind;
   Lineage lineage;
-  for (const Json& step : steps) {
-    const auto text = [&](std::string_view key) {
-      return step[key].as_string() != nullptr ? *step[key].as_string() : std::string();
-    };
-    const std::string kind = text("kind");
-    const std::string prefix = text("type_kind") + ':';
-    const std::string owner = prefix + text("type_name") + '.';
-    if (kind == "add_type") {
-      lineage.earlier_names[prefix + text("name")] = "";
-    } else if (kind == "rename_type") {
-      lineage.earlier_names[prefix + text("to")] = matching_name(prefix == "edge:", text("from"));
-    } else if (kind == "add_property") {
-      lineage.earlier_names[owner + text("property_name")] = "";
-    } else if (kind == "rename_property") {
-      lineage.earlier_names[owner + text("to")] = text("from");
-    } else if (kind == "change_property_type" && step.find("conversion") != nullptr) {
-      lineage.conversions[owner + text("property_name")] = text("conversion");
+  for (const MigrationStep& step : steps) {
+    const std::string type = step.type_kind + ':' + step.type_name;
+    const std::string property = type + '.' + step.property_name;
+    if (step.kind == kAddType || step.kind == kRenameType) {
+      lineage.earlier_names[type] = matching_name(step.type_kind == "edge", step.earlier_name);
+    } else if (step.kind == kAddProperty || step.kind == kRenameProperty) {
+      lineage.earlier_names[property] = step.earlier_name;
+    } else if (step.kind == kChangePropertyType && step.conversion) {
+      lineage.conversions[property] = *step.conversion;
     }
   }
   return lineage;
@@ -337,12 +330,6 @@ Status MigrationPlan::require_supported() const {
                      .with("steps", steps_json()));
 }
 
-Json MigrationPlan::steps_json() const {
-  Json all = Json::array();
-  for (const MigrationStep& step : steps) all.push(Json(step.json).set("description", step.text));
-  return all;
-}
-
 MigrationPlan plan_migration(const Schema& accepted, const Schema& desired) {
   MigrationPlan plan;
   Schema result = migration::Adopter(accepted, plan).adopt(desired);
@@ -355,15 +342,12 @@ MigrationPlan plan_migration(const Schema& accepted, const Schema& desired) {
 }
 
 Result<SchemaPtr> replay_migration(const Schema& accepted, const Schema& desired,
-                                   const Json& steps) {
+                                   std::span<const MigrationStep> steps) {
   const auto diverged = [](std::string_view how) {
     return fail(Reason::kInvalidSchema,
                 "this branch's schema is not the one that the commit followed: {}", how);
   };
-  if (steps.as_array() == nullptr) {
-    return fail(Reason::kInvalidInput, "a block with schema_source needs its schema_steps");
-  }
-  const migration::Lineage lineage = migration::lineage_of(*steps.as_array());
+  const migration::Lineage lineage = migration::lineage_of(steps);
   MigrationPlan unmatched;
   auto result =
       std::make_shared<Schema>(migration::Adopter(accepted, unmatched, &lineage).adopt(desired));
@@ -372,9 +356,7 @@ Result<SchemaPtr> replay_migration(const Schema& accepted, const Schema& desired
     return diverged("a key, endpoints or a property's type differs");
   }
   StringSet stated;
-  for (const Json& step : *steps.as_array()) {
-    if (const std::string* text = step["description"].as_string()) stated.insert(*text);
-  }
+  for (const MigrationStep& step : steps) stated.insert(step.text);
   for (const MigrationStep& step : compare_schemas(accepted, *result)) {
     if (step.effect != MigrationStep::Effect::kLosesData || stated.contains(step.text)) continue;
     return diverged("following it would " + step.text);

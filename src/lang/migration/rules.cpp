@@ -15,21 +15,6 @@
 namespace omnigraph::migration {
 namespace {
 
-std::vector<std::string> member_names(const Rule& rule, const PropertyIndex& properties) {
-  std::vector<std::string> names;
-  for (const PropertyId member : rule.members) names.push_back(properties.name_of(member));
-  return names;
-}
-
-Json bound_json(const Value& bound) {
-  switch (bound.kind()) {
-    case Value::Kind::kInt: return Json::object({{"Integer", bound.as_int()}});
-    case Value::Kind::kUInt: return Json::object({{"Integer", bound.as_uint()}});
-    case Value::Kind::kFloat: return Json::object({{"Float", bound.as_float()}});
-    default: return {};
-  }
-}
-
 std::string typed_constant_text(const Value& value, const Type& type) {
   if (value.kind() == Value::Kind::kString) return constant_text(value);
   if (value.kind() != Value::Kind::kList) return value_to_json(value, type).text();
@@ -146,6 +131,12 @@ std::vector<Rule> rules_missing_from(const std::vector<Rule>& rules,
   return missing;
 }
 
+std::vector<std::string> member_names(const Rule& rule, const PropertyIndex& properties) {
+  std::vector<std::string> names;
+  for (const PropertyId member : rule.members) names.push_back(properties.name_of(member));
+  return names;
+}
+
 std::string rule_text(const Rule& rule, const PropertyIndex& properties) {
   constexpr std::array kWords = {"key", "unique", "index", "range", "check"};
   std::vector<std::string> arguments = member_names(rule, properties);
@@ -154,20 +145,6 @@ std::string rule_text(const Rule& rule, const PropertyIndex& properties) {
     arguments.push_back(constant_text(rule.minimum) + ".." + constant_text(rule.maximum));
   }
   return fmt::format("@{}({})", kWords[std::to_underlying(rule.kind)], fmt::join(arguments, ", "));
-}
-
-Json rule_json(const Rule& rule, const PropertyIndex& properties) {
-  constexpr std::array kTags = {"Key", "Unique", "Index", "Range", "Check"};
-  const std::vector<std::string> names = member_names(rule, properties);
-  Json body = Json::Array(names.begin(), names.end());
-  if (rule.kind == Rule::Kind::kCheck) {
-    body = Json::object({{"property", names[0]}, {"pattern", rule.pattern}});
-  } else if (rule.kind == Rule::Kind::kRange) {
-    body = Json::object({{"property", names[0]},
-                         {"min", bound_json(rule.minimum)},
-                         {"max", bound_json(rule.maximum)}});
-  }
-  return Json::object({{kTags[std::to_underlying(rule.kind)], std::move(body)}});
 }
 
 std::string constant_text(const Value& value) {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/hash_map.h"
-#include "base/json.h"
 #include "lang/schema/schema.h"
 
 // A type's constraints in one form, which survives renames and a change of columns.
@@ -49,10 +48,9 @@ void set_rules(EntityType& type, const std::vector<Rule>& rules);
 std::vector<Rule> rules_missing_from(const std::vector<Rule>& rules,
                                      const std::vector<Rule>& others);
 
+std::vector<std::string> member_names(const Rule& rule, const PropertyIndex& properties);
 // "@unique(a, b)"
 std::string rule_text(const Rule& rule, const PropertyIndex& properties);
-// {"Unique": ["a", "b"]}
-Json rule_json(const Rule& rule, const PropertyIndex& properties);
 
 // As a schema spells a string, a number or a Boolean.
 std::string constant_text(const Value& value);

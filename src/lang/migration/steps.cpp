@@ -10,25 +10,15 @@
 
 #include "lang/migration/conversion.h"
 #include "lang/migration/rules.h"
-#include "value/value_json.h"
 
 namespace omnigraph {
 namespace migration {
 namespace {
 
 using Effect = MigrationStep::Effect;
+using Kind = MigrationStep::Kind;
 
 std::string_view kind_word(const EntityType& type) { return type.is_edge() ? "edge" : "node"; }
-
-Json property_type_json(const Type& type) {
-  Json scalar = scalar_name(type.scalar);
-  if (type.is_vector()) scalar = Json::object({{"Vector", type.dimensions}});
-  const Json values = Json::Array(type.enum_values.begin(), type.enum_values.end());
-  return Json::object({{"scalar", std::move(scalar)},
-                       {"nullable", type.nullable},
-                       {"list", type.is_list()},
-                       {"enum_values", type.is_enum() ? values : Json()}});
-}
 
 // Without those that other steps account for.
 std::vector<Annotation> metadata_of(std::vector<Annotation> annotations) {
@@ -38,22 +28,6 @@ std::vector<Annotation> metadata_of(std::vector<Annotation> annotations) {
   });
   std::ranges::stable_sort(annotations, {}, &Annotation::name);
   return annotations;
-}
-
-Json metadata_json(const std::vector<Annotation>& annotations) {
-  const auto plain = [](const Value& value) -> Json {
-    if (value.is_null()) return {};
-    return value.kind() == Value::Kind::kString ? value.as_string() : constant_text(value);
-  };
-  Json all = Json::array();
-  for (const Annotation& annotation : metadata_of(annotations)) {
-    Json one = Json::object({{"name", annotation.name}, {"value", plain(annotation.argument)}});
-    Json options;
-    for (const auto& [option, value] : annotation.options) options.set(option, plain(value));
-    if (!options.is_null()) one.set("kwargs", std::move(options));
-    all.push(std::move(one));
-  }
-  return all;
 }
 
 // Hints do not count, since they may come and go with no effect.
@@ -102,28 +76,40 @@ class StepWriter {
     }
     for (const EntityTypePtr& type : before.types) {
       if (kept.contains(type->id)) continue;
-      add("drop_type", kind_word(*type), {{"name", type->name}, {"mode", "soft"}},
-          fmt::format("drop {} type {}", kind_word(*type), type->name));
+      add(Kind::kDropType, *type, fmt::format("drop {} type {}", kind_word(*type), type->name));
       mark_loss(type->is_edge() ? "OG-DS-103" : "OG-DS-102");
     }
   }
 
  private:
-  void add(std::string_view kind, std::string_view type_kind, const Json::Object& members,
-           std::string text) {
-    Json json = Json::object({{"kind", kind}, {"type_kind", type_kind}});
-    for (const auto& [key, member] : members) json.set(key, member);
-    plan_.steps.push_back({.text = std::move(text), .json = std::move(json)});
+  MigrationStep& add(Kind kind, std::string_view type_kind, const std::string& type_name,
+                     std::string text) {
+    return plan_.steps.emplace_back(MigrationStep{.kind = kind,
+                                                  .text = std::move(text),
+                                                  .type_kind = std::string(type_kind),
+                                                  .type_name = type_name});
   }
-  void add_within(std::string_view kind, const EntityType& type, Json::Object members,
-                  std::string text) {
-    members.emplace(members.begin(), "type_name", type.name);
-    add(kind, kind_word(type), members, std::move(text));
+  MigrationStep& add(Kind kind, const EntityType& type, std::string text) {
+    return add(kind, kind_word(type), type.name, std::move(text));
   }
-  void tag(std::string_view code) {
-    plan_.steps.back().code = code;
-    plan_.steps.back().json.set("code", code);
+  MigrationStep& add(Kind kind, const EntityType& type, const Property& property,
+                     std::string text) {
+    MigrationStep& step = add(kind, type, std::move(text));
+    step.property_name = property.name;
+    step.property_type = property.type;
+    return step;
   }
+  void add_rule(Kind kind, const EntityType& type, const Rule& rule,
+                const PropertyIndex& properties) {
+    const std::string text = rule_text(rule, properties);
+    MigrationStep& step =
+        add(kind, type,
+            kind == Kind::kAddConstraint ? fmt::format("add {} to {}", text, type.name)
+                                         : fmt::format("remove {} from {}", text, type.name));
+    step.rule = rule;
+    step.names = member_names(rule, properties);
+  }
+  void tag(std::string_view code) { plan_.steps.back().code = code; }
   void mark_loss(std::string_view code) {
     tag(code);
     plan_.steps.back().effect = Effect::kLosesData;
@@ -150,37 +136,35 @@ class StepWriter {
     for (const Interface& interface : after.interfaces) {
       const auto found = earlier.find(interface.name);
       if (found == earlier.end()) {
-        add("add_type", "interface", {{"name", interface.name}}, "add interface " + interface.name);
+        add(Kind::kAddType, "interface", interface.name, "add interface " + interface.name);
         continue;
       }
       if (!are_same_interfaces(*found->second, interface)) {
-        add("update_type_metadata", "interface",
-            {{"name", interface.name}, {"annotations", Json::array()}},
+        add(Kind::kUpdateTypeMetadata, "interface", interface.name,
             "update interface " + interface.name);
       }
       earlier.erase(found);
     }
     for (const Interface& interface : before.interfaces) {
       if (!earlier.contains(interface.name)) continue;
-      add("drop_type", "interface", {{"name", interface.name}, {"mode", "soft"}},
-          "drop interface " + interface.name);
+      add(Kind::kDropType, "interface", interface.name, "drop interface " + interface.name);
     }
   }
 
   void add_type(const EntityType& type, bool has_old_source) {
-    add("add_type", kind_word(type), {{"name", type.name}},
-        fmt::format("add {} type {}", kind_word(type), type.name));
+    add(Kind::kAddType, type, fmt::format("add {} type {}", kind_word(type), type.name));
     if (has_old_source && type.cardinality.minimum > 0) tag("OG-MF-107");
   }
 
   void compare_types(const EntityType& before, const EntityType& after) {
     if (before.name != after.name) {
-      add("rename_type", kind_word(after), {{"from", before.name}, {"to", after.name}},
-          fmt::format("rename {} type {} to {}", kind_word(after), before.name, after.name));
+      add(Kind::kRenameType, after,
+          fmt::format("rename {} type {} to {}", kind_word(after), before.name, after.name))
+          .earlier_name = before.name;
     }
     const auto change_part = [&](std::string_view part, std::string_view how) {
-      add_within("change_type", after, {{"part", part}},
-                 fmt::format("change the {} of {}{}", part, after.name, how));
+      add(Kind::kChangeType, after, fmt::format("change the {} of {}{}", part, after.name, how))
+          .part = part;
     };
     if (before.source != after.source || before.target != after.target) {
       change_part("endpoints", "");
@@ -205,26 +189,23 @@ class StepWriter {
     }
     for (const Property& old : before.properties) {
       if (new_properties.find(old.id) != nullptr) continue;
-      add_within("drop_property", after, {{"property_name", old.name}, {"mode", "soft"}},
-                 fmt::format("drop property {}.{}", after.name, old.name));
+      add(Kind::kDropProperty, after, old,
+          fmt::format("drop property {}.{}", after.name, old.name));
       mark_loss("OG-DS-104");
     }
     compare_rules(before, old_properties, after, new_properties);
     if (metadata_of(before.annotations) != metadata_of(after.annotations)) {
-      add("update_type_metadata", kind_word(after),
-          {{"name", after.name}, {"annotations", metadata_json(after.annotations)}},
-          "update the annotations of " + after.name);
+      add(Kind::kUpdateTypeMetadata, after, "update the annotations of " + after.name).annotations =
+          metadata_of(after.annotations);
     }
   }
 
   void add_property(const EntityType& type, const Property& property) {
-    add_within(
-        "add_property", type,
-        {{"property_name", property.name}, {"property_type", property_type_json(property.type)}},
+    add(Kind::kAddProperty, type, property,
         fmt::format("add property {}.{}: {}", type.name, property.name, property.type.text()));
     if (!property.default_value.is_null()) {
       plan_.steps.back().text += fmt::format(" @default({})", default_text(property));
-      plan_.steps.back().json.set("default", value_to_json(property.default_value, property.type));
+      plan_.steps.back().default_value = property.default_value;
     } else if (property.is_required()) {
       forbid(
           type, property.name,
@@ -238,34 +219,31 @@ class StepWriter {
                           const EntityType& type, const Property& after) {
     const std::string label = type.name + '.' + after.name;
     if (before.name != after.name) {
-      add_within("rename_property", type, {{"from", before.name}, {"to", after.name}},
-                 fmt::format("rename property {}.{} to {}", type.name, before.name, after.name));
+      add(Kind::kRenameProperty, type, after,
+          fmt::format("rename property {}.{} to {}", type.name, before.name, after.name))
+          .earlier_name = before.name;
     }
     if (before.type != after.type || before.conversions != after.conversions) {
       compare_property_types(type, before, after);
     }
     if (compare_values(before.default_value, after.default_value) != 0) {
-      add_within("change_default", type,
-                 {{"property_name", after.name},
-                  {"default", value_to_json(after.default_value, after.type)}},
-                 after.default_value.is_null()
-                     ? "remove the default of " + label
-                     : fmt::format("make {} the default of {}", default_text(after), label));
+      add(Kind::kChangeDefault, type, after,
+          after.default_value.is_null()
+              ? "remove the default of " + label
+              : fmt::format("make {} the default of {}", default_text(after), label))
+          .default_value = after.default_value;
     }
     if (embedding_of(old_type, before) != embedding_of(type, after) ||
         before.analyzer() != after.analyzer() ||
         metadata_of(before.annotations) != metadata_of(after.annotations)) {
-      add_within("update_property_metadata", type,
-                 {{"property_name", after.name}, {"annotations", metadata_json(after.annotations)}},
-                 "update the annotations of " + label);
+      add(Kind::kUpdatePropertyMetadata, type, after, "update the annotations of " + label)
+          .annotations = metadata_of(after.annotations);
     }
   }
 
   void change_property_type(const EntityType& type, const Property& before, const Property& after) {
     const std::string label = type.name + '.' + after.name;
-    add_within(
-        "change_property_type", type,
-        {{"property_name", after.name}, {"property_type", property_type_json(after.type)}},
+    add(Kind::kChangePropertyType, type, after,
         fmt::format("change {} from {} to {}", label, before.type.text(), after.type.text()));
     if (std::ranges::count(type.key, after.column) > 0 && !keeps_ids(before, after)) {
       return forbid_new_ids(type, after.name, "OG-MF-106");
@@ -278,7 +256,7 @@ class StepWriter {
     MigrationStep& step = plan_.steps.back();
     const bool is_one_expression = route->undone.empty() && route->applied.size() == 1 &&
                                    !route->applied[0].expression.empty();
-    step.json.set("conversion", is_one_expression ? Json(route->applied[0].expression) : Json());
+    step.conversion = is_one_expression ? route->applied[0].expression : "";
     if (route->clears_values()) {
       const std::string_view values = route->applied.empty() ? "newer values" : "values";
       step.text = before.type == after.type ? fmt::format("clear the {} of {}", values, label)
@@ -318,14 +296,12 @@ class StepWriter {
     std::vector<std::string> added;
     std::ranges::set_difference(values, old_values, std::back_inserter(added));
     if (!added.empty()) {
-      add_within("extend_enum", type,
-                 {{"property_name", after.name},
-                  {"added_values", Json::Array(added.begin(), added.end())}},
-                 fmt::format("add {} to the enum {}", fmt::join(added, ", "), label));
+      add(Kind::kExtendEnum, type, after,
+          fmt::format("add {} to the enum {}", fmt::join(added, ", "), label))
+          .names = added;
     }
     if (before.type.nullable == after.type.nullable) return;
-    add_within("require_property", type, {{"property_name", after.name}},
-               fmt::format("make {} required", label));
+    add(Kind::kRequireProperty, type, after, fmt::format("make {} required", label));
     if (after.is_required()) tag("OG-MF-104");
   }
 
@@ -341,13 +317,11 @@ class StepWriter {
     for (const Rule& rule : rules_missing_from(old_rules, rules)) {
       const bool is_key = rule.kind == Rule::Kind::kKey;
       if (!is_key && std::ranges::all_of(rule.members, is_dropped)) continue;
-      add_within("drop_constraint", after, {{"constraint", rule_json(rule, old_properties)}},
-                 fmt::format("remove {} from {}", rule_text(rule, old_properties), after.name));
+      add_rule(Kind::kDropConstraint, after, rule, old_properties);
       if (is_key) forbid_new_ids(after);
     }
     for (const Rule& rule : rules_missing_from(rules, old_rules)) {
-      add_within("add_constraint", after, {{"constraint", rule_json(rule, new_properties)}},
-                 fmt::format("add {} to {}", rule_text(rule, new_properties), after.name));
+      add_rule(Kind::kAddConstraint, after, rule, new_properties);
       if (rule.kind == Rule::Kind::kKey) forbid_new_ids(after);
       if (rule.kind == Rule::Kind::kUnique && std::ranges::all_of(rule.members, is_old)) {
         tag("OG-MF-108");
@@ -362,10 +336,10 @@ class StepWriter {
 }  // namespace
 
 MigrationStep unsupported_step(std::string entity, std::string reason, std::string_view code) {
-  Json json = Json::object(
-      {{"kind", "unsupported_change"}, {"entity", std::move(entity)}, {"reason", reason}});
-  if (!code.empty()) json.set("code", code);
-  return {Effect::kUnsupported, std::string(code), std::move(reason), std::move(json)};
+  return {.effect = Effect::kUnsupported,
+          .code = std::string(code),
+          .text = std::move(reason),
+          .part = std::move(entity)};
 }
 
 void add_steps(const Schema& accepted, const Schema& desired, MigrationPlan& plan) {

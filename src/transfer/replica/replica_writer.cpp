@@ -11,6 +11,7 @@
 #include "base/strings.h"
 #include "branch/branch_table.h"
 #include "branch/context.h"
+#include "lang/schema/annotations.h"
 #include "transfer/replica/apply_block.h"
 #include "write/migrate/migrate.h"
 
@@ -105,7 +106,7 @@ Status check_first_block_discards_nothing(const FeedStep& step, const Draft& dra
 
 Result<bool> ReplicaWriter::apply(const FeedStep& step) {
   bool has_committed = false;
-  if (!step.block.is_null()) {
+  if (step.block) {
     const Result<WriteOutcome> outcome = commit_block(step);
     if (!outcome) {
       return Failure(
@@ -155,14 +156,16 @@ Result<std::span<const PurgeRecord>> ReplicaWriter::purges_after(const FeedStep&
 }
 
 Result<WriteOutcome> ReplicaWriter::commit_block(const FeedStep& step) {
-  const SchemaPtr desired = OG_TRY(schema_of_block(step.block, graph_.environment()));
-  WriteOptions options = options_;
-  if (const std::string* message = step.block["cause"]["message"].as_string()) {
-    options.message = *message;
+  const ReceivedBlock& block = *step.block;
+  SchemaPtr desired;
+  if (block.schema) {
+    desired =
+        OG_TRY(parse_stored_schema(block.schema->source, "schema_source", graph_.environment()));
   }
+  WriteOptions options = options_;
+  if (block.message) options.message = block.message;
   // By content and not by commit, since filters make different blocks of one commit.
-  const Sha256 digest = sha256(step.block.text());
-  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(digest)), digest};
+  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(block.digest)), block.digest};
   const BranchStatePtr known = OG_TRY(graph_.known_head(options.branch));
   if (const auto held = OG_TRY(find_position(known->snapshot, step)); held && held->run != 0) {
     options.idempotency->key += fmt::format(":{:x}", held->run);

@@ -143,7 +143,7 @@ std::map<std::string, Cost> branching_costs(Size size) {
       counted.cost_of([](Graph& graph) { merge_expecting(graph, "second", "merged"); });
   costs["feed"] = counted.cost_of([&](Graph& graph) {
     const FeedPage page = must(poll_feed(graph, "main", cursor, {}));
-    EXPECT_EQ(page.blocks.at(0)["changes"].as_array()->size(), 10U);
+    EXPECT_EQ(page.blocks.at(0).changes.size(), 10U);
   });
   return costs;
 }

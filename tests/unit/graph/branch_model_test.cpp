@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "admin/purge/purge.h"
+#include "api/changes/change_json.h"
 #include "branch/graph.h"
 #include "history/feed/feed.h"
 #include "history/merge/commit_graph.h"
@@ -92,8 +93,8 @@ State state_of(const Snapshot& snapshot) {
     for (size_t index = 0; index < table.row_group_count(); ++index) {
       for (const Ordinal ordinal : must(table.row_group(index)).ordinals) {
         const Entity entity = entity_at(snapshot, *type, ordinal);
-        const Json image = must(parse_json(
-            must(image_json(entity, *type, Encoding::kDefault, snapshot.store())).text()));
+        const Json image =
+            must(parse_json(image_json(must(RowImage::of(type, entity, snapshot.store()))).text()));
         require(state.rows.emplace(RowKey(type->name, entity.id), cells_of_image(image)).second,
                 "two rows have one id");
       }
@@ -427,10 +428,11 @@ class RandomHistory {
          !options.rules.prefer                   ? "none"
          : options.rules.prefer == Side::kSource ? "source"
                                                  : "target");
+    options.report_conflicts = with_conflicts;
     return options;
   }
 
-  void check_conflicts(const Result<WriteOutcome>& outcome, const Merged& expected) {
+  void check_conflicts(const Result<MergeOutcome>& outcome, const Merged& expected) {
     const Error error = must_fail(outcome);
     require(error.reason() == Reason::kMergeConflict, error.message());
     std::set<RowKey> clashes;
@@ -584,7 +586,9 @@ class RandomHistory {
       const Cursor cursor =
           must(Cursor::decode(page.next.encode(request.filter), page.next.purpose, request.filter));
       page = must(poll_feed(graph(), branch, cursor, request));
-      for (const Json& block : page.blocks) replay_block(must(parse_json(block.text())), replica);
+      for (const ChangeBlock& block : page.blocks) {
+        replay_block(must(parse_json(block_json(block, Encoding::kDefault).text())), replica);
+      }
     }
     require_equal(replica, state(branch), "the feed's replay");
   }

@@ -10,13 +10,14 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
+#include "api/changes/block_reader.h"
+#include "api/changes/change_json.h"
 #include "history/feed/feed.h"
 #include "history/merge/merge.h"
 #include "lang/migration/conversion.h"
 #include "lang/migration/migration.h"
 #include "support/test_graph.h"
 #include "transfer/export/export.h"
-#include "transfer/replica/block_reader.h"
 #include "transfer/replica/replica_writer.h"
 #include "write/migrate/migrate.h"
 #include "write/transaction.h"
@@ -253,7 +254,7 @@ std::string printed_feed(Graph& graph, const std::string& branch) {
   FeedPage page{.next = must(start_feed(graph, branch, "beginning"))};
   while (!page.caught_up) {
     page = must(poll_feed(graph, branch, page.next, {.max_changes = 4}));
-    text += feed_page_json(page, {}).text() + '\n';
+    text += feed_page_json(page, {}, Encoding::kDefault).text() + '\n';
   }
   return text;
 }
@@ -265,20 +266,17 @@ std::string exported(const Snapshot& snapshot) {
 }
 
 // Counts the blocks that `schema apply` could not take by the reason, and others of note.
-void tally_refusals(const Schema& before, const Json& block, std::map<std::string, int>& tally) {
-  const std::string* source = block["schema_source"].as_string();
-  if (source == nullptr) return;
-  const SchemaPtr desired = must(parse_schema(*source, {}, *seeded_environment(0)));
+void tally_refusals(const Schema& before, const SchemaChange& change,
+                    std::map<std::string, int>& tally) {
+  const SchemaPtr desired = must(parse_schema(change.source, {}, *seeded_environment(0)));
   for (const MigrationStep& step : plan_migration(before, *desired).steps) {
     if (step.effect != MigrationStep::Effect::kUnsupported) continue;
     ++tally[step.code];
   }
-  for (const Json& step : items_of(block["schema_steps"])) {
-    if (step["kind"] == Json("drop_constraint")) ++tally["removed rule"];
-    if (step.find("default") != nullptr) ++tally["default"];
-    if (const Json* conversion = step.find("conversion")) {
-      ++tally[conversion->is_null() ? "undone conversion" : "conversion"];
-    }
+  for (const MigrationStep& step : change.steps) {
+    if (step.kind == MigrationStep::Kind::kDropConstraint) ++tally["removed rule"];
+    if (step.text.contains("default")) ++tally["default"];
+    if (step.conversion) ++tally[step.conversion->empty() ? "undone conversion" : "conversion"];
   }
 }
 
@@ -291,8 +289,10 @@ void replay_and_compare(Graph& graph, const std::string& branch,
   ReplicaWriter writer(*replica, {});
   Ulid last;
   while (const std::optional<FeedStep> step = must(reader.next())) {
-    SCOPED_TRACE(step->block.text());
-    tally_refusals(must(replica->head("main"))->snapshot.schema(), step->block, tally);
+    SCOPED_TRACE(step->commit.text());
+    if (step->block && step->block->schema) {
+      tally_refusals(must(replica->head("main"))->snapshot.schema(), *step->block->schema, tally);
+    }
     const auto outcome = writer.apply(*step);
     ASSERT_TRUE(outcome) << outcome.error().message();
 

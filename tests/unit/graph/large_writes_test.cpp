@@ -14,6 +14,7 @@
 #include <gtest/gtest.h>
 
 #include "admin/cleanup/cleanup.h"
+#include "api/changes/change_json.h"
 #include "blob/blob_value.h"
 #include "branch/branch_table.h"
 #include "branch/context.h"
@@ -62,10 +63,10 @@ std::set<std::string> rows_and_marks(const Snapshot& snapshot) {
     std::vector<std::string> ids;
     must(append_ids_with_value(snapshot.table(type->id), kIdColumn, ids));
     for (const RowVersion& row : must(read_versions(snapshot, *type, ids))) {
-      lines.insert(fmt::format(
-          "{} {} {} marks {}", type->name, row.entity->id,
-          must(image_json(row.entity, *type, Encoding::kDefault, snapshot.store())).text(),
-          must(read_marks(snapshot, row.marks)).size()));
+      lines.insert(
+          fmt::format("{} {} {} marks {}", type->name, row.entity->id,
+                      image_json(must(RowImage::of(type, *row.entity, snapshot.store()))).text(),
+                      must(read_marks(snapshot, row.marks)).size()));
     }
     for (const char* id : {"0", "1", "2", "3"}) {
       const WriteMarks left = must(find_detached_marks(snapshot, detached_marks_key(type->id, id)));
@@ -303,8 +304,7 @@ TEST_F(LargeWrites, AMergeFollowsOtherMergesUnlessTheyBroughtItsSource) {
 
   write(R"(insert Doc { k: "2", n: 0 })", "docs");
   store_->meanwhile = [&] { must(merge_branch(*graph_, "docs", {}, {}, {})); };
-  EXPECT_EQ(must(merge_branch(*large_, "docs", {}, {}, {})).result["outcome"],
-            Json("already_up_to_date"));
+  EXPECT_EQ(must(merge_branch(*large_, "docs", {}, {}, {})).kind(), MergeKind::kAlreadyUpToDate);
   EXPECT_FALSE(is_held());
 }
 

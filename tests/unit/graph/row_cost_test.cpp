@@ -42,7 +42,7 @@ TEST(RowHistoryCost, LeapsOverCommitsThatLeaveTheRowAlone) {
     const RowHistory history = must(row_history(*graph, *must(graph->head("main")), type->id, name,
                                                 {.most_other_commits = most_other_commits}));
     std::string listed;
-    for (const Json& entry : history.entries) listed += *entry["op"].as_string() + " ";
+    for (const auto& entry : history.entries) listed += std::string(op_name(entry.change.op)) + " ";
     return listed + (history.truncated ? "..." : "end");
   };
 

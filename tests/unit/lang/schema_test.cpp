@@ -32,7 +32,7 @@ SchemaPtr migrated(const SchemaPtr& accepted, std::string_view desired) {
 std::string step_kinds(const std::vector<MigrationStep>& steps) {
   std::string kinds;
   for (const MigrationStep& step : steps) {
-    kinds += (kinds.empty() ? "" : " ") + *step.json["kind"].as_string();
+    kinds += (kinds.empty() ? "" : " ") + std::string(step_kind_name(step.kind));
     if (!step.code.empty()) kinds += ':' + step.code;
   }
   return kinds;

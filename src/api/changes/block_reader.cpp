@@ -1,16 +1,18 @@
-#include "transfer/replica/block_reader.h"
+#include "api/changes/block_reader.h"
 
 #include <algorithm>
 #include <iterator>
 #include <span>
 #include <utility>
 
+#include "api/changes/blob_lines.h"
+#include "api/changes/change_json.h"
+#include "api/changes/change_parser.h"
 #include "base/limits.h"
 #include "base/strings.h"
 #include "log/position.h"
 #include "text/json_parse.h"
 #include "text/json_scanner.h"
-#include "transfer/replica/carried_blobs.h"
 
 namespace omnigraph {
 namespace {
@@ -86,12 +88,13 @@ Result<std::string> BlockReader::read_object() {
 Status BlockReader::receive_blob(Json first_line) {
   if (!blobs_) blobs_ = std::make_shared<CarriedBlobs>(*replica_, OG_TRY(LoadPin::take(*replica_)));
   const size_t held_bytes = parsed_bytes_;
-  return blobs_->receive(std::move(first_line), [&]() -> Result<Json> {
+  const auto next_line = [&]() -> Result<Json> {
     parsed_bytes_ = held_bytes;
     const std::string text = OG_TRY(read_object());
     if (text.empty()) return Json();
     return parse_json(text);
-  });
+  };
+  return read_blob_lines(std::move(first_line), next_line, *blobs_);
 }
 
 Status BlockReader::add_page(const Json& page) {
@@ -157,11 +160,15 @@ Status BlockReader::add_block(const Json& block, const Json& rest, Cursor::Purpo
   Json whole = std::exchange(unfinished_, {});
   if (unfinished_changes_.empty() && whole["schema_source"].is_null() &&
       items_of(whole["schema_steps"]).empty()) {
-    add_step({filter_digest_, parent, *commit, *commit, Json(), 1});
+    add_step({filter_digest_, parent, *commit, *commit, std::nullopt, 1});
   } else {
     whole.set("changes", std::exchange(unfinished_changes_, {}));
-    // The flag stays out of the block, whose text identifies it when it is sent again.
-    add_step({filter_digest_, parent, parent, *commit, std::move(whole), 1, blobs_,
+    // `precedes_purge` stays out of the block, whose text identifies it when it is sent again.
+    Result<ReceivedBlock> received = read_block(std::move(whole));
+    if (!received) {
+      return Failure(received.error().within("the block of commit " + in_quotes(commit->text())));
+    }
+    add_step({filter_digest_, parent, parent, *commit, *std::move(received), 1, blobs_,
               block["precedes_purge"] == Json(true)});
   }
   return {};
@@ -175,8 +182,7 @@ Status BlockReader::check_continuation(const Json& block) const {
   }
   const std::span<const Json> changes = items_of(block["changes"]);
   if (next_change_ && !changes.empty() && plain(changes.front()["id"]) == next_change_->id &&
-      plain(changes.front()["type"]["id"]) ==
-          fmt::format("{:016x}", std::to_underlying(next_change_->type))) {
+      plain(changes.front()["type"]["id"]) == type_id_text(next_change_->type)) {
     return {};
   }
   return fail(Reason::kInvalidInput,
@@ -187,8 +193,7 @@ Status BlockReader::check_continuation(const Json& block) const {
 // Commits that change nothing join the next step, so that they cost no append of their own. Not
 // across a fork: there the later commits of the parent would seem to lie within the step.
 void BlockReader::add_step(FeedStep step) {
-  if (!complete_.empty() && complete_.back().block.is_null() &&
-      complete_.back().commit == step.after &&
+  if (!complete_.empty() && !complete_.back().block && complete_.back().commit == step.after &&
       position_of(step.after).branch == position_of(step.commit).branch) {
     step.after = complete_.back().after;
     step.block_count += complete_.back().block_count;
