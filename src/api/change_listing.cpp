@@ -1,5 +1,7 @@
 #include "api/change_listing.h"
 
+#include <utility>
+
 #include "value/calendar.h"
 
 namespace omnigraph {
@@ -47,11 +49,18 @@ Field page_token_field() {
           .value_name = "TOKEN"};
 }
 
+VisibilityOn visibility_on_branches(const Context& context, Visibility limit) {
+  if (!context.authorizer) return nullptr;
+  return [&context, limit = std::move(limit)](std::string_view branch) -> Result<Visibility> {
+    return limit.within(OG_TRY(context.visibility({Action::kRead, branch})));
+  };
+}
+
 Result<PageRequest> read_page_request(const Context& context, const Request& request) {
   PageRequest page{.filter = read_change_filter(request),
                    .interrupt = context.interrupt,
                    .cache = &context.database->changed_ids(),
-                   .allow_reading = context.may_read()};
+                   .visibility_on = visibility_on_branches(context)};
   page.max_changes = request.count("limit").value_or(page.max_changes);
   if (page.max_changes == 0) return fail(Reason::kInvalidInput, "limit must be at least 1");
   if (page.max_changes > kMaxChangesPerPage) {

@@ -17,6 +17,8 @@ ChangeFilter read_change_filter(const Request& request);
 std::vector<Field> change_page_fields();
 Result<PageRequest> read_page_request(const Context& context, const Request& request);
 Field page_token_field();
+// Context::visibility() for reads, within `limit`. The context must outlive it.
+VisibilityOn visibility_on_branches(const Context& context, Visibility limit = {});
 
 // For Operation::describe: one line for each of the result's `schema_steps`, and of its `changes`.
 std::string describe_schema_steps(const Json& steps);

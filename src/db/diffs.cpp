@@ -44,52 +44,86 @@ Result<DiffPage> page_of_diff(Diff& diff, BranchStatePtr to, const PageRequest& 
   return page;
 }
 
-// Each of these two gives null both for what does not exist and for what the caller may not read.
-Result<BranchStatePtr> readable_head(Graph& graph, const MayRead& may_read, std::string_view name) {
-  if (!check_branch_name(name) || !check_readable(may_read, name)) return nullptr;
-  auto head = graph.head(name);
-  if (!head && head.error().reason() == Reason::kNotFound) return nullptr;
-  return head;
+// One side of a diff.
+struct DiffSide {
+  BranchStatePtr state;
+  Visibility visible;
+};
+
+// Each of these two gives no state both for what does not exist and for what is forbidden.
+Result<DiffSide> readable_head(Graph& graph, const VisibilityOn& visibility_on,
+                               std::string_view name) {
+  if (!check_branch_name(name)) return DiffSide();
+  const Result<Visibility> visible = visibility_of_branch(visibility_on, name);
+  if (!visible && visible.error().reason() == Reason::kForbidden) return DiffSide();
+  OG_TRY(visible);
+  const Result<BranchStatePtr> head = graph.head(name);
+  if (!head && head.error().reason() == Reason::kNotFound) return DiffSide();
+  OG_TRY(head);
+  return DiffSide{*head, *visible};
 }
 
-Result<BranchStatePtr> readable_commit(Graph& graph, const MayRead& may_read,
-                                       std::string_view name) {
+Result<DiffSide> readable_commit(Graph& graph, const VisibilityOn& visibility_on,
+                                 std::string_view name) {
   const std::optional<Ulid> id = Ulid::parse(name);
-  if (!id) return nullptr;
-  auto state = graph.state_at(*id);
-  if (!state && state.error().reason() == Reason::kNotFound) return nullptr;
+  if (!id) return DiffSide();
+  const Result<BranchStatePtr> state = graph.state_at(*id);
+  if (!state && state.error().reason() == Reason::kNotFound) return DiffSide();
   if (!state) return Failure(with_feed_gap(state.error(), *id));
-  if (!check_readable(may_read, (*state)->commit.branch)) return nullptr;
-  return state;
+  const Result<Visibility> visible = visibility_of_branch(visibility_on, (*state)->commit.branch);
+  if (!visible && visible.error().reason() == Reason::kForbidden) return DiffSide();
+  OG_TRY(visible);
+  return DiffSide{*state, *visible};
 }
 
 // The state that a branch's name or a commit's id stands for, on the page that `pinned` is from.
-Result<BranchStatePtr> read_point(Graph& graph, const MayRead& may_read, std::string_view name,
-                                  std::optional<Ulid> pinned) {
-  BranchStatePtr head = OG_TRY(readable_head(graph, may_read, name));
-  BranchStatePtr commit = OG_TRY(readable_commit(graph, may_read, name));
-  if (head && commit) {
+Result<DiffSide> read_point(Graph& graph, const VisibilityOn& visibility_on, std::string_view name,
+                            std::optional<Ulid> pinned) {
+  DiffSide head = OG_TRY(readable_head(graph, visibility_on, name));
+  DiffSide commit = OG_TRY(readable_commit(graph, visibility_on, name));
+  if (head.state && commit.state) {
     return fail(Reason::kInvalidInput,
                 "{} names both a branch and a commit; the branch's head is commit {}",
-                in_quotes(name), head->commit.id.text());
+                in_quotes(name), head.state->commit.id.text());
   }
-  if (head) return pinned_state(graph, head, pinned.value_or(head->commit.id));
-  if (!commit) {
+  if (head.state) {
+    if (pinned) head.state = OG_TRY(pinned_state(graph, head.state, *pinned));
+    return head;
+  }
+  if (!commit.state) {
     return fail(Reason::kNotFound, "{} names no branch and no commit{}", in_quotes(name),
-                may_read ? " that you may read" : "");
+                visibility_on ? " that you may read" : "");
   }
-  if (pinned && *pinned != commit->commit.id) return reject_cursor("it belongs to another commit");
+  if (pinned && *pinned != commit.state->commit.id) {
+    return reject_cursor("it belongs to another commit");
+  }
   return commit;
 }
 
 }  // namespace
+
+Result<std::unique_ptr<Diff>> open_branch_diff(Graph& graph, const BranchState& source,
+                                               const BranchState& target,
+                                               const Visibility& visible) {
+  auto diff = Diff::since_merge_base(graph, source, target);
+  if (diff || diff.error().reason() != Reason::kMergeConflict || visible.is_everything())
+    return diff;
+  return fail(Reason::kMergeConflict, "the merge bases have schemas that do not fit together");
+}
 
 Result<DiffPage> diff_branch(Graph& graph, std::string_view source, std::string_view target,
                              const PageRequest& wanted,
                              const std::optional<std::string>& page_token) {
   constexpr auto kPurpose = Cursor::Purpose::kBranchDiffPage;
   const std::optional<Cursor> cursor = OG_TRY(decode_diff_cursor(page_token, kPurpose, wanted));
-  const MayRead& may_read = wanted.allow_reading;
+  Visibility visible;
+  MayRead may_read;
+  if (wanted.visibility_on) {
+    may_read = [&](std::string_view branch) -> Status {
+      visible = visible.within(OG_TRY(wanted.visibility_on(branch)));
+      return {};
+    };
+  }
   OG_TRY(check_readable(may_read, source));
   OG_TRY(check_readable(may_read, target));
   const BranchStatePtr source_head = OG_TRY(graph.head(source));
@@ -99,10 +133,11 @@ Result<DiffPage> diff_branch(Graph& graph, std::string_view source, std::string_
   const BranchStatePtr of_source = OG_TRY(pinned_state(graph, source_head, place.commit));
   const BranchStatePtr of_target = OG_TRY(pinned_state(graph, target_head, place.target));
 
-  const auto diff = OG_TRY(Diff::since_merge_base(graph, *of_source, *of_target));
+  const auto diff = OG_TRY(open_branch_diff(graph, *of_source, *of_target, visible));
   for (const Ulid base : diff->base_commits()) {
     OG_TRY(check_merge_base_readable(graph, may_read, *source_head, *target_head, base));
   }
+  diff->restrict_to(visible);
   DiffPage page = OG_TRY(page_of_diff(*diff, of_source, wanted, place));
   page.target = of_target;
   return page;
@@ -113,12 +148,12 @@ Result<DiffPage> diff_points(Graph& graph, std::string_view from, std::string_vi
                              const std::optional<std::string>& page_token) {
   constexpr auto kPurpose = Cursor::Purpose::kPointDiffPage;
   const std::optional<Cursor> cursor = OG_TRY(decode_diff_cursor(page_token, kPurpose, wanted));
-  const MayRead& may_read = wanted.allow_reading;
-  const BranchStatePtr earlier = OG_TRY(
-      read_point(graph, may_read, from, cursor ? std::optional(cursor->target) : std::nullopt));
-  const BranchStatePtr later = OG_TRY(
-      read_point(graph, may_read, to, cursor ? std::optional(cursor->commit) : std::nullopt));
+  const auto [earlier, on_earlier] = OG_TRY(read_point(
+      graph, wanted.visibility_on, from, cursor ? std::optional(cursor->target) : std::nullopt));
+  const auto [later, on_later] = OG_TRY(read_point(
+      graph, wanted.visibility_on, to, cursor ? std::optional(cursor->commit) : std::nullopt));
   const auto diff = OG_TRY(Diff::between(graph, earlier, later));
+  diff->restrict_to(on_earlier.within(on_later));
   const Cursor first{.purpose = kPurpose, .commit = later->commit.id, .target = earlier->commit.id};
   return page_of_diff(*diff, later, wanted, cursor.value_or(first));
 }

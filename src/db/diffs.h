@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 #include "history/feed/changes.h"
 
 // Comparisons of two states, a page at a time. Later pages stay at the commits of the first.
-// PageRequest::allow_reading is asked about every branch whose rows a page can show.
+// A page shows only what the caller may see on every branch that it draws on.
 namespace omnigraph {
 
 struct DiffPage {
@@ -22,6 +23,11 @@ struct DiffPage {
   std::optional<std::vector<ChangeTotal>> totals;  // instead, if PageRequest::totals_only
   std::optional<std::string> next_page_token;
 };
+
+// Diff::since_merge_base, whose error names nothing that is not `visible`.
+Result<std::unique_ptr<Diff>> open_branch_diff(Graph& graph, const BranchState& source,
+                                               const BranchState& target,
+                                               const Visibility& visible);
 
 // What `source` has changed since its merge base with `target`.
 Result<DiffPage> diff_branch(Graph& graph, std::string_view source, std::string_view target,

@@ -21,9 +21,11 @@ struct BlobPlace {
   size_t property = 0;
 };
 
-Result<BlobPlace> find_blob_property(const Schema& schema, const BlobCell& cell) {
+Result<BlobPlace> find_blob_property(const Snapshot& state, const BlobCell& cell,
+                                     const Visibility& visibility) {
+  const SchemaPtr schema = visibility.narrow(state.shared_schema());
   const bool is_edge = cell.kind == EntityKind::kEdge;
-  const EntityType* type = is_edge ? schema.find_edge(cell.type) : schema.find_node(cell.type);
+  const EntityType* type = is_edge ? schema->find_edge(cell.type) : schema->find_node(cell.type);
   if (type == nullptr) {
     return fail(Reason::kInvalidInput, "unknown {} type {}", is_edge ? "edge" : "node",
                 in_quotes(cell.type));
@@ -33,7 +35,8 @@ Result<BlobPlace> find_blob_property(const Schema& schema, const BlobCell& cell)
     return fail(Reason::kInvalidInput, "{} has no Blob property {}", type->name,
                 in_quotes(cell.property));
   }
-  return BlobPlace{type, *index};
+  const EntityType* whole = state.schema().find(type->id);
+  return BlobPlace{whole, *whole->index_of(cell.property)};
 }
 
 Result<Ordinal> find_blob_row(const Table& table, const BlobCell& cell) {
@@ -43,7 +46,8 @@ Result<Ordinal> find_blob_row(const Table& table, const BlobCell& cell) {
 
 Status set_blob_cell(Draft& draft, const BlobCell& cell, const Value& reference,
                      const BlobCondition& condition) {
-  const auto [type, property] = OG_TRY(find_blob_property(draft.base.snapshot.schema(), cell));
+  const auto [type, property] =
+      OG_TRY(find_blob_property(draft.base.snapshot, cell, draft.options.rights.visible));
   const Table& table = draft.base.snapshot.table(type->id);
   const Ordinal ordinal = OG_TRY(find_blob_row(table, cell));
   Row row = OG_TRY(table.row(ordinal));
@@ -63,8 +67,9 @@ std::string BlobCell::label() const {
   return fmt::format("{}.{} of {}", type, property, in_quotes(id));
 }
 
-Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell) {
-  const BlobPlace place = OG_TRY(find_blob_property(state.schema(), cell));
+Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell,
+                             const Visibility& visibility) {
+  const BlobPlace place = OG_TRY(find_blob_property(state, cell, visibility));
   const Property& property = place.type->properties[place.property];
   const Table& table = state.table(place.type->id);
   const Ordinal ordinal = OG_TRY(find_blob_row(table, cell));
@@ -76,7 +81,8 @@ Result<WriteOutcome> put_blob(Graph& graph, const BlobCell& cell, ByteSource& co
                               const Interrupt& interrupt) {
   // A misspelt name is refused before the upload. Only the commit may judge the row, which a
   // replay does not need.
-  OG_TRY(find_blob_property(OG_TRY(graph.head(options.branch))->snapshot.schema(), cell));
+  OG_TRY(find_blob_property(OG_TRY(graph.head(options.branch))->snapshot, cell,
+                            options.rights.visible));
   std::optional<LoadPin> pin;
   if (!content.size() || *content.size() > kLeastPinnedBlobBytes) {
     pin.emplace(OG_TRY(LoadPin::take(graph)));

@@ -20,8 +20,9 @@ struct BlobCell {
 };
 
 // The reference, or null. kNotFound if there is no such row; kInvalidInput unless the schema has
-// such a Blob property.
-Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell);
+// such a Blob property, and it is visible.
+Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell,
+                             const Visibility& visibility = {});
 
 // Sees the reference that a write is about to replace, and may refuse. Empty for a blind write.
 using BlobCondition = std::function<Status(const Value& present)>;

@@ -25,6 +25,7 @@ Target chosen_target() {
                                                       {"order_page", order_page},
                                                       {"rewrite", rewrite},
                                                       {"jwt", jwt},
+                                                      {"feed", feed},
                                                       {"proposal_name", proposal_name}};
   const char* name = std::getenv("OMNIGRAPH_FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);

@@ -1,6 +1,7 @@
 #include <chrono>
 #include <string>
 
+#include "api/changes/block_reader.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
 #include "lang/gq.h"
@@ -8,6 +9,7 @@
 #include "query/prepared_query.h"
 #include "transfer/export/export.h"
 #include "transfer/load.h"
+#include "transfer/replica/replica_writer.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -86,5 +88,18 @@ void arrow(std::string_view input) {
 }
 
 void jsonl(std::string_view input) { load_and_reload(input, {}); }
+
+// What a replica takes, it must be able to export.
+void feed(std::string_view input) {
+  const TestGraph replica(kSampleSchema);
+  StringSource text(input);
+  BlockReader reader(*replica, text, input.size());
+  ReplicaWriter writer(*replica, {});
+  for (auto step = reader.next(); step && *step; step = reader.next()) {
+    const Result<bool> applied = writer.apply(**step);
+    OG_ASSERT(applied || applied.error().reason() != Reason::kInternal);
+  }
+  exported(*replica);
+}
 
 }  // namespace omnigraph::fuzz

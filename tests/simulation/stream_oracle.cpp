@@ -67,7 +67,13 @@ Status StreamOracle::check_row(Oracle& oracle, size_t chain, uint64_t before,
   const std::string id = std::to_string(chain);
   const std::optional<Ordinal> ordinal = OG_TRY(table.find(id));
   const uint64_t length = ordinal ? OG_TRY(table.row(*ordinal)).values[1].as_uint() : 0;
-  const Json key = OG_TRY(describe_stream_key(snapshot, table.type(), id));
+  const std::string stored = OG_TRY(find_stream_state(snapshot, table.type().id, id));
+  Json key;
+  if (const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored))) {
+    std::string write_id;
+    write_uuid(write_id, state->write_id);
+    key.set("last_write_id", write_id);
+  }
   oracle.expect(length >= before && length <= chains_[chain].sent,
                 "an acknowledged line is missing");
   oracle.expect(last_write_number(key) == length, "a row and its stream state disagree");

@@ -41,7 +41,8 @@ struct FoundBlob {
 Result<FoundBlob> find_requested_blob(const Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
   const BlobCell cell = requested_blob_cell(request);
-  Value reference = OG_TRY(read_blob_cell(state->snapshot, cell));
+  const Visibility visible = OG_TRY(visibility_of(context, request, *state));
+  Value reference = OG_TRY(read_blob_cell(state->snapshot, cell, visible));
   if (reference.is_null()) return fail(Reason::kNotFound, "{} is null", cell.label());
   return FoundBlob{state->commit.id.text(), std::move(reference)};
 }
@@ -287,6 +288,7 @@ void add_blob_reads(std::vector<Operation>& table) {
       .summary = "Write a Blob's bytes",
       .details = "An external Blob is not fetched: a server redirects to it.",
       .example = "omnigraph blob get node Document manual body --out manual.pdf --store docs.omni",
+      .filters = true,
       .fields = join_fields({blob_read_fields(),
                              {{.name = "offset",
                                .type = FieldType::kCount,
@@ -305,6 +307,7 @@ void add_blob_reads(std::vector<Operation>& table) {
   table.push_back({
       .name = "blob_head",
       .summary = "The headers of a whole Blob, without reading it",
+      .filters = true,
       .fields = blob_read_fields(),
       .output_media_type = kOctetStream,
       .routes = {{"HEAD", "/blob", "headBlob"}},
@@ -317,6 +320,7 @@ void add_blob_reads(std::vector<Operation>& table) {
       .command = "blob stat",
       .summary = "Show a Blob's size and ETag, or its external URI",
       .example = "omnigraph blob stat node Document manual body --store docs.omni",
+      .filters = true,
       .fields = join_fields({blob_selector_fields(), state_fields()}),
       .routes = {{"GET", "/blob/stat", "statBlob"}},
       .result = "{selector: object, kind: string, size?: integer, etag?: string, uri?: string,"
@@ -335,6 +339,7 @@ void add_blob_operations(std::vector<Operation>& table) {
       .summary = "Store bytes of any size as the Blob of an existing row",
       .example = "omnigraph blob put node Document manual body --data manual.pdf --store docs.omni",
       .writes = true,
+      .filters = true,
       .fields = blob_write_fields(),
       .input = Input{.help = "The bytes.", .media_type = kOctetStream},
       .routes = {{"PUT", "/blob", "putBlob", Body::kRaw}},
@@ -349,6 +354,7 @@ void add_blob_operations(std::vector<Operation>& table) {
       .summary = "Set a row's Blob to null",
       .example = "omnigraph blob clear node Document manual body --store docs.omni",
       .writes = true,
+      .filters = true,
       .fields = blob_write_fields(),
       .routes = {{"DELETE", "/blob", "clearBlob"}},
       .result = "{selector: object, branch: string, kind: 'null', actor_id: string?,"

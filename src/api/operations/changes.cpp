@@ -31,8 +31,9 @@ Result<Json> read_commit_changes(const Context& context, const Request& request,
     if (cursor.commit != id) return reject_cursor("it belongs to another commit");
   }
   const LoggedCommit logged = OG_TRY(context.graph().commit(id));
-  OG_TRY(context.allow({Action::kRead, logged.commit.branch}));
+  const Visibility visible = OG_TRY(context.visibility({Action::kRead, logged.commit.branch}));
   const auto diff = OG_TRY(Diff::of_commit(context.graph(), logged));
+  diff->restrict_to(visible);
   ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
   Json result = block_json(
       make_block(logged.commit, *diff, std::move(page.changes), cursor.position.has_value()),
@@ -69,14 +70,20 @@ std::vector<Field> feed_fields() {
                       change_page_fields()});
 }
 
-Result<Cursor> read_feed_start(const Context& context, const Request& request) {
+Result<PageRequest> read_feed_request(const Context& context, const Request& request) {
+  const Visibility visible = OG_TRY(context.visibility({Action::kRead, request.text("branch")}));
+  PageRequest wanted = OG_TRY(read_page_request(context, request));
+  wanted.filter.visibility = visible.fingerprint();
+  return wanted;
+}
+
+Result<Cursor> read_feed_start(const Context& context, const Request& request,
+                               const ChangeFilter& filter) {
   if (request.has("page_token")) {
-    return Cursor::decode(request.text("page_token"), Cursor::Purpose::kFeedPage,
-                          read_change_filter(request));
+    return Cursor::decode(request.text("page_token"), Cursor::Purpose::kFeedPage, filter);
   }
   if (request.has("cursor")) {
-    return Cursor::decode(request.text("cursor"), Cursor::Purpose::kFeed,
-                          read_change_filter(request));
+    return Cursor::decode(request.text("cursor"), Cursor::Purpose::kFeed, filter);
   }
   return start_feed(context.graph(), request.text("branch"),
                     request.optional_text("start").value_or("now"));
@@ -86,7 +93,10 @@ Result<Cursor> read_feed_start(const Context& context, const Request& request) {
 // those who may see them all. Who made it is for admins.
 Json purge_for_caller(const Context& context, const PurgeRecord& purge) {
   if (context.allow({Action::kAdmin})) return purge_json(purge);
-  if (!context.allow({Action::kRead})) {
+  const Result<Visibility> everywhere = context.visibility({Action::kRead});
+  const Result<BranchStatePtr> main = context.graph().known_head("main");
+  if (!everywhere || !main ||
+      !shows_purge(*everywhere, (*main)->snapshot.shared_schema(), purge).value_or(false)) {
     return Json::object({{"purge_id", purge.id.text()}, {"redacted", true}});
   }
   Json shown = purge_json(purge);
@@ -103,9 +113,8 @@ Json page_for_caller(const Context& context, const FeedPage& page, const ChangeF
 Result<Json> poll_changes(Context& context, const Request& request) {
   OG_TRY(settings_of_request(context, request));
   const std::string& branch = request.text("branch");
-  OG_TRY(context.allow({Action::kRead, branch}));
-  const PageRequest wanted = OG_TRY(read_page_request(context, request));
-  const Cursor cursor = OG_TRY(read_feed_start(context, request));
+  const PageRequest wanted = OG_TRY(read_feed_request(context, request));
+  const Cursor cursor = OG_TRY(read_feed_start(context, request, wanted.filter));
   // Waiting is not work, so a server's deadline for queries does not cut it short.
   PageRequest patient = wanted;
   const Microseconds wait = request.duration("wait").value_or(Microseconds(0));
@@ -128,10 +137,9 @@ std::string describe_feed_page(const Json& result) {
 
 Result<Json> follow_changes(Context& context, const Request& request) {
   const std::string& branch = request.text("branch");
-  OG_TRY(context.allow({Action::kRead, branch}));
-  PageRequest wanted = OG_TRY(read_page_request(context, request));
+  PageRequest wanted = OG_TRY(read_feed_request(context, request));
   wanted.interrupt.timeout.reset();
-  Cursor cursor = OG_TRY(read_feed_start(context, request));
+  Cursor cursor = OG_TRY(read_feed_start(context, request, wanted.filter));
   // The first line comes at once, so that the caller knows from when on it misses nothing.
   for (Microseconds patience(0);; patience = request.flag("once") ? patience : kFollowHeartbeat) {
     const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
@@ -148,11 +156,16 @@ Result<Json> follow_changes(Context& context, const Request& request) {
 }
 
 Result<Json> capture_baseline(Context& context, const Request& request) {
-  OG_TRY(context.allow({Action::kExport, request.text("branch")}));
-  const BranchStatePtr state = OG_TRY(context.graph().head(request.text("branch")));
-  const ChangeFilter filter = read_change_filter(request);
-  ExportOptions options{.encoding = context.encoding, .interrupt = context.interrupt};
-  for (const EntityTypePtr& type : state->snapshot.schema().types) {
+  const std::string& branch = request.text("branch");
+  const Visibility visible = OG_TRY(context.visibility({Action::kExport, branch}));
+  const BranchStatePtr state = OG_TRY(context.graph().head(branch));
+  ChangeFilter filter = read_change_filter(request);
+  // The cursor is for the feed, which takes the right to read.
+  filter.visibility = context.visibility({Action::kRead, branch}).value_or(visible).fingerprint();
+  ExportOptions options{
+      .encoding = context.encoding, .interrupt = context.interrupt, .visibility = visible};
+  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
+  for (const EntityTypePtr& type : schema->types) {
     if (filter.keeps(*type)) options.types.push_back(type->table_key());
   }
   if (!options.types.empty()) OG_TRY(export_rows(state->snapshot, options, *context.output));
@@ -164,11 +177,12 @@ Result<Json> capture_baseline(Context& context, const Request& request) {
 
 Result<Json> list_row_history(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const Schema& schema = state->snapshot.schema();
-  const EntityType* type = schema.find_table(request.text("type"));
+  const Visibility visible = OG_TRY(visibility_of(context, request, *state));
+  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
+  const EntityType* type = schema->find_table(request.text("type"));
   if (type == nullptr) {
     std::vector<std::string> names;
-    for (const EntityTypePtr& known : schema.types) names.push_back(known->name);
+    for (const EntityTypePtr& known : schema->types) names.push_back(known->name);
     return fail(Reason::kNotFound, "type {} not found{}", in_quotes(request.text("type")),
                 did_you_mean(request.text("type"), names));
   }
@@ -176,9 +190,7 @@ Result<Json> list_row_history(Context& context, const Request& request) {
   options.limit = request.count("limit").value_or(kUsualHistoryEntries);
   if (!request.has("limit")) options.most_other_commits = kUsualCommitsSearched;
   if (request.has("page_token")) options.page_token = request.text("page_token");
-  options.may_show = [&](std::string_view branch) {
-    return context.allow({Action::kRead, branch}).has_value();
-  };
+  options.visibility_on = visibility_on_branches(context, visible);
   const RowHistory history =
       OG_TRY(row_history(context.graph(), *state, type->id, request.text("id"), options));
   Json result = Json::object({{"kind", entity_kind_name(type->kind)},
@@ -221,6 +233,7 @@ void add_change_operations(std::vector<Operation>& table) {
       .details = "Against its first parent, with each row as it was before and after.",
       .example = "omnigraph commit changes 01JF3Z8Q5M0000010000000400 --store tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = join_fields({{{.name = "commit_id",
                                .help = "The commit's id.",
                                .required = true,
@@ -243,6 +256,7 @@ void add_change_operations(std::vector<Operation>& table) {
       .details = "Newest first. A merge is followed by the commits whose change it brought in.",
       .example = "omnigraph history Task write-docs --store tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = join_fields(
           {{{.name = "type", .help = "The row's type.", .required = true, .positional = true},
             {.name = "id",
@@ -273,6 +287,7 @@ void add_change_operations(std::vector<Operation>& table) {
       .example = "omnigraph changes poll --start beginning --json tasks.omni\n"
                  "omnigraph changes poll --cursor \"$CURSOR\" --wait 30 --json tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = join_fields({feed_fields(),
                              {feed_page_token,
                               set_field(),
@@ -294,6 +309,7 @@ void add_change_operations(std::vector<Operation>& table) {
                  "after each 15 seconds without a change.",
       .example = "omnigraph changes follow --type Task tasks.omni",
       .endless = true,
+      .filters = true,
       .fields = join_fields(
           {feed_fields(),
            {feed_page_token,
@@ -318,6 +334,8 @@ void add_change_operations(std::vector<Operation>& table) {
           "The last line is {\"baseline\": {snapshot_commit_id, resume_cursor}}. With --out, "
           "its contents are printed instead, once the file is durable.",
       .example = "omnigraph changes baseline --out snapshot.jsonl --json tasks.omni",
+      .filters = true,
+      .needs = {Action::kExport},
       .fields = join_fields(
           {{branch_field("The branch to export."), encoding_field()}, change_filter_fields()}),
       .output_media_type = "application/x-ndjson",

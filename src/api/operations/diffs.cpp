@@ -85,12 +85,12 @@ Json branch_pair_json(const Request& request, const BranchState& source, const B
 }
 
 Result<Json> show_merge_base(Context& context, const Request& request) {
-  OG_TRY(context.allow({Action::kRead, request.text("source")}));
-  OG_TRY(context.allow({Action::kRead, request.text("target")}));
+  const Visibility on_source = OG_TRY(context.visibility({Action::kRead, request.text("source")}));
+  const Visibility on_target = OG_TRY(context.visibility({Action::kRead, request.text("target")}));
   Graph& graph = context.graph();
   const BranchStatePtr source = OG_TRY(graph.head(request.text("source")));
   const BranchStatePtr target = OG_TRY(graph.head(request.text("target")));
-  const auto diff = OG_TRY(Diff::since_merge_base(graph, *source, *target));
+  const auto diff = OG_TRY(open_branch_diff(graph, *source, *target, on_source.within(on_target)));
   // Cleanup keeps a merge base as a state, even where it drops the commit's entry.
   const BranchStatePtr base = OG_TRY(graph.state_at(diff->base_commits().front()));
   Json result = branch_pair_json(request, *source, *target, diff->base_commits());
@@ -125,11 +125,24 @@ Result<Json> diff_two_points(Context& context, const Request& request) {
     if (request.has(field)) continue;
     return fail(Reason::kInvalidInput, "field '{}' is required: a branch or a commit", field);
   }
-  const PageRequest wanted = OG_TRY(read_diff_request(context, request));
-  const DiffPage page =
-      OG_TRY(diff_points(context.graph(), request.text("from"), request.text("to"), wanted,
-                         request.optional_text("page_token")));
-  return with_diff_page(Json::object(), page, context.encoding);
+  PageRequest wanted = OG_TRY(read_diff_request(context, request));
+  // A side that is forbidden is reported as not found, so the front would log no denial.
+  std::optional<Error> denied;
+  if (wanted.visibility_on) {
+    wanted.visibility_on = [&denied, ask = wanted.visibility_on](std::string_view branch) {
+      Result<Visibility> visible = ask(branch);
+      if (!visible) denied = visible.error();
+      return visible;
+    };
+  }
+  const Result<DiffPage> page =
+      diff_points(context.graph(), request.text("from"), request.text("to"), wanted,
+                  request.optional_text("page_token"));
+  if (!page && page.error().reason() == Reason::kNotFound && denied && context.log_denial) {
+    context.log_denial(*denied);
+  }
+  if (!page) return Failure(page.error());
+  return with_diff_page(Json::object(), *page, context.encoding);
 }
 
 std::string describe_point_diff(const Json& result) {
@@ -165,6 +178,7 @@ void add_diff_operations(std::vector<Operation>& table) {
       .example = "omnigraph branch diff review/import --into main --store tasks.omni\n"
                  "omnigraph branch diff review/import --stat --store tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = join_fields({branch_pair_fields(), diff_page_fields()}),
       .routes = {{"GET", "/branches/diff", "getBranchDiff"}},
       .result = "BranchDiff",
@@ -178,6 +192,7 @@ void add_diff_operations(std::vector<Operation>& table) {
       .command = "branch merge-base",
       .summary = "Show the newest commits that two branches share",
       .example = "omnigraph branch merge-base review/import --into main --store tasks.omni",
+      .filters = true,
       .fields = branch_pair_fields(),
       .routes = {{"GET", "/merge-base", "getMergeBase"},
                  {"GET", "/branches/merge-base", "getBranchMergeBase"}},
@@ -194,6 +209,7 @@ void add_diff_operations(std::vector<Operation>& table) {
       .details = "The net change that leads from one state to the other, whatever lies between "
                  "them. To review a branch before a merge, use `branch diff`.",
       .example = "omnigraph diff --from 01JF3Z8Q5M0000010000000400 --to main --store tasks.omni",
+      .filters = true,
       .fields = join_fields({point_pair_fields(), diff_page_fields()}),
       .routes = {{"GET", "/diff", "diffBranches"}},
       .result = "{from_commit_id: string, to_commit_id: string, schema_steps: [object], "

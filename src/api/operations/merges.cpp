@@ -12,6 +12,7 @@
 #include "api/state_fields.h"
 #include "api/write_fields.h"
 #include "base/strings.h"
+#include "deploy/policy.h"
 #include "history/merge/merge.h"
 
 namespace omnigraph {
@@ -97,6 +98,44 @@ Result<MergeOptions> read_merge_options(const Context& context, const Request& r
   return options;
 }
 
+// A caller who is limited to some types or properties changes no schema, and the steps and
+// conflicts of one may name anything.
+Failure schema_denial(const WriteOptions& write) {
+  return denial(make_error(Reason::kForbidden,
+                           "this changes the schema of branch {} or conflicts with it, which needs "
+                           "rights to every type and property",
+                           in_quotes(write.branch)),
+                {.action = Action::kSchemaApply, .target_branch = write.branch});
+}
+
+// Runs a merge or a revert that takes its rows from a branch of which the caller sees `on_source`.
+Result<MergeOutcome> within_rights(const Visibility& on_source, WriteOptions& write,
+                                   MergeOptions& options,
+                                   const std::function<Result<MergeOutcome>()>& run) {
+  write.rights.visible = write.rights.visible.within(on_source);
+  write.rights.writable = write.rights.writable.within(write.rights.visible);
+  if (write.rights.writable.is_everything()) return run();
+  options.allow_schema_change = [&write]() -> Status { return schema_denial(write); };
+  Result<MergeOutcome> outcome = run();
+  if (!outcome && outcome.error().reason() == Reason::kMergeConflict &&
+      outcome.error().details().find("merge_conflict_count") == nullptr) {
+    return schema_denial(write);
+  }
+  return outcome;
+}
+
+// A merge base may be of a third branch, on which the caller sees less.
+Status allow_base_rows(const Context& context, const Visibility& shown, const BranchState& source,
+                       const BranchState& target, Ulid base) {
+  if (!context.authorizer) return {};
+  const auto may_read = [&](std::string_view branch) -> Status {
+    const Visibility there = OG_TRY(context.visibility({Action::kRead, branch}));
+    if (shown.is_within(there, target.snapshot.shared_schema())) return {};
+    return fail(Reason::kForbidden, "parts of the merge base are hidden");
+  };
+  return check_merge_base_readable(context.graph(), may_read, source, target, base);
+}
+
 // The digest is for the merge that follows a rehearsal. It and the counts of conflicts tell of the
 // target's rows, so they are for those who may read it.
 void add_outcome(Json& result, const MergeOutcome& outcome, const Context& context,
@@ -120,6 +159,7 @@ void report_kept_branch(Json& result, const Error& why) {
 void delete_merged_branch(const Context& context, const std::string& source,
                           const MergeOutcome& merge, Json& result) {
   Status deleted = context.allow({.action = Action::kBranchDelete, .target_branch = source});
+  if (!deleted && context.log_denial) context.log_denial(deleted.error());
   if (deleted) {
     deleted = context.graph().delete_branch(source, merge.source_commit());
   }
@@ -145,17 +185,23 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
   const std::string& target = request.text("target");
   // A dry run changes nothing, so reading both branches is enough.
   const bool only_reads = request.flag("dry_run") && context.allow({Action::kRead, target});
-  if (!only_reads) OG_TRY(context.allow({Action::kBranchMerge, source, target}));
+  const Access access =
+      only_reads ? Access{Action::kRead, target} : Access{Action::kBranchMerge, source, target};
+  const Visibility writable = OG_TRY(context.visibility(access));
   // Conflicts show rows of both branches, and the target is about to show the source's.
-  OG_TRY(context.allow({Action::kRead, source}));
-  WriteOptions write = OG_TRY(read_write_options(context, request, target));
+  const Visibility on_source = OG_TRY(context.visibility({Action::kRead, source}));
+  WriteOptions write = OG_TRY(read_write_options(context, request, target, access.action));
+  write.rights.writable = writable;
+  write.rights.visible = context.visibility({Action::kRead, target}).value_or(writable);
   if (request.flag("as_commit")) write.proposal = Proposing();
   MergeOptions options = OG_TRY(read_merge_options(context, request, target));
   if (only_reads) options.allow_schema_change = nullptr;
   options.allow_base =
-      std::bind_front(check_merge_base_readable, std::ref(context.graph()), context.may_read());
-  auto outcome = merge_branch(context.graph(), source, request.optional_text("if_source_commit"),
-                              options, write);
+      std::bind_front(allow_base_rows, std::cref(context), std::cref(write.rights.visible));
+  const Result<MergeOutcome> outcome = within_rights(on_source, write, options, [&] {
+    return merge_branch(context.graph(), source, request.optional_text("if_source_commit"), options,
+                        write);
+  });
   if (!outcome && outcome.error().reason() == Reason::kMergeConflict) {
     OG_TRY(context.allow({Action::kRead, target}));
   }
@@ -207,11 +253,14 @@ Result<Json> revert_named_commit(Context& context, const Request& request) {
   OG_TRY(context.allow({Action::kChange, branch}));
   OG_TRY(context.allow({Action::kRead, branch}));
   const Ulid commit = OG_TRY(parse_commit_id(request.text("commit_id")));
-  OG_TRY(context.allow({Action::kRead, OG_TRY(context.graph().commit(commit)).commit.branch}));
+  const std::string made_on = OG_TRY(context.graph().commit(commit)).commit.branch;
+  const Visibility on_source = OG_TRY(context.visibility({Action::kRead, made_on}));
   WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   if (!write.message) write.message = "Revert " + commit.text();
-  const MergeOptions options = OG_TRY(read_merge_options(context, request, branch));
-  const MergeOutcome outcome = OG_TRY(revert_commit(context.graph(), commit, options, write));
+  MergeOptions options = OG_TRY(read_merge_options(context, request, branch));
+  const MergeOutcome outcome = OG_TRY(within_rights(on_source, write, options, [&] {
+    return revert_commit(context.graph(), commit, options, write);
+  }));
   Json result = Json::object({{"branch", branch}, {"reverted_commit_id", commit.text()}});
   add_outcome(result, outcome, context, branch, options.dry_run);
   if (options.dry_run) result.set("dry_run", true);
@@ -238,6 +287,8 @@ void add_merge_operations(std::vector<Operation>& table) {
                  "omnigraph branch merge review/import --delete-branch --store tasks.omni",
       .writes = true,
       .tool = true,
+      .filters = true,
+      .needs = {Action::kBranchMerge, Action::kRead},
       .fields = join_fields(
           {branch_pair_fields(),
            merge_option_fields(),
@@ -275,6 +326,7 @@ void add_merge_operations(std::vector<Operation>& table) {
       .example = "omnigraph commit revert 01JF3Z8Q5M0000010000000400 --store tasks.omni",
       .writes = true,
       .tool = true,
+      .filters = true,
       .fields = join_fields({{{.name = "commit_id",
                                .help = "The commit to undo.",
                                .required = true,

@@ -1,5 +1,6 @@
 #include "transfer/stream/stream.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "base/strings.h"
+#include "transfer/stream/stream_token.h"
 
 namespace omnigraph {
 namespace {
@@ -39,6 +41,22 @@ int stream_exit_code(std::string_view line, int so_far) {
   if (so_far == 2 || status.starts_with("ack_unknown")) return 2;
   if (so_far == 1 || status.starts_with("invalid")) return 1;
   return status.starts_with("stream_") ? 4 : so_far;
+}
+
+// All null for a key that was never streamed.
+Result<Json> describe_stream_key(const Snapshot& snapshot, const EntityType& type,
+                                 std::string_view id) {
+  const std::string stored = OG_TRY(find_stream_state(snapshot, type.id, id));
+  const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
+  std::optional<std::string> token;
+  std::optional<std::string> write_id;
+  if (state) {
+    write_token(token.emplace(), state->token);
+    write_uuid(write_id.emplace(), state->write_id);
+  }
+  return Json::object({{"stream_token", token},
+                       {"last_write_id", write_id},
+                       {"contributor", state ? state->contributor : std::nullopt}});
 }
 
 Result<Json> show_stream_token(Context& context, const Request& request) {

@@ -226,6 +226,7 @@ Result<Json> export_data(Context& context, const Request& request) {
   ExportOptions options{.types = request.strings("type_names"),
                         .encoding = context.encoding,
                         .interrupt = context.interrupt};
+  options.visibility = OG_TRY(visibility_of(context, request, *state, Action::kExport));
   for (std::string& key : request.strings("table_keys")) options.types.push_back(std::move(key));
   OG_TRY(export_rows(state->snapshot, options, *context.output));
   return Json();
@@ -242,6 +243,8 @@ void add_transfer_operations(std::vector<Operation>& table) {
       .summary = "Write every row as the JSONL that load reads",
       .example = "omnigraph export tasks.omni > all.jsonl\n"
                  "omnigraph export --type Task --branch review tasks.omni",
+      .filters = true,
+      .needs = {Action::kExport},
       .fields = join_fields({state_fields(),
                              {{.name = "type_names",
                                .type = FieldType::kStrings,

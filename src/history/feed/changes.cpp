@@ -98,14 +98,20 @@ Status Diff::start_at_merge_base(const BranchState& source, const BranchState& t
 }
 
 void Diff::set_before_schema(SchemaPtr schema) {
-  before_schema_ = std::move(schema);
-  continued_schema_ = before_schema_ == after_.shared_schema()
+  whole_before_schema_ = std::move(schema);
+  restrict_to({});
+}
+
+void Diff::restrict_to(const Visibility& visibility) {
+  before_schema_ = visibility.narrow(whole_before_schema_);
+  after_schema_ = visibility.narrow(after_.shared_schema());
+  continued_schema_ = before_schema_ == after_schema_
                           ? before_schema_
-                          : without_namesakes(before_schema_, after_.schema());
+                          : without_namesakes(before_schema_, *after_schema_);
 }
 
 bool Diff::replaces_type(TypeId type) const {
-  return continued_schema_ != before_schema_ && before_schema_->find(type) != nullptr &&
+  return continued_schema_ != whole_before_schema_ && whole_before_schema_->find(type) != nullptr &&
          continued_schema_->find(type) == nullptr;
 }
 
@@ -124,7 +130,8 @@ Result<std::optional<std::vector<std::string>>> Diff::written_ids(TypeId type) {
 
 Result<ChangedIdCache::Ids> Diff::changed_ids(TypeId type, ChangedIdCache* cache) {
   using Ids = std::vector<std::string>;
-  std::string key = fmt::format("{} {}", std::to_underlying(type), commit_.text());
+  std::string key =
+      fmt::format("{} {} {}", std::to_underlying(type), replaces_type(type), commit_.text());
   for (const Ulid base : bases_) key += base.text();
   ChangedIdCache unshared;
   return (cache != nullptr ? *cache : unshared).find_or_make(key, [&]() -> Result<Ids> {
@@ -175,7 +182,7 @@ Result<std::vector<ChangeTotal>> Diff::totals(const PageRequest& request) {
 
 Result<std::vector<ChangeTotal>> Diff::count_changes(const PageRequest& request) {
   std::vector<ChangeTotal> totals;
-  for (const EntityTypePtr& type : in_listing_order(after_.schema())) {
+  for (const EntityTypePtr& type : in_listing_order(*after_schema_)) {
     if (!request.filter.keeps(*type)) continue;
     ChangeTotal total{type};
     const auto count = [&](const Difference& found) -> Result<bool> {
@@ -188,7 +195,7 @@ Result<std::vector<ChangeTotal>> Diff::count_changes(const PageRequest& request)
     if (std::ranges::max(total.counts) > 0) totals.push_back(std::move(total));
   }
   for (const EntityTypePtr& type : in_listing_order(*before_schema_)) {
-    if (after_.schema().find(type->id) != nullptr && !replaces_type(type->id)) continue;
+    if (after_schema_->find(type->id) != nullptr && !replaces_type(type->id)) continue;
     if (!request.filter.keeps(*type) || !request.filter.keeps(ChangeOp::kDelete)) continue;
     const Table* table = find_declared_table(before_->newest_base(), type->id);
     totals.push_back({type, {0, 0, table != nullptr ? table->row_count() : 0}, true});
@@ -204,7 +211,7 @@ Result<ChangePage> Diff::page(const PageRequest& request,
 Result<ChangePage> Diff::read_page(const PageRequest& request,
                                    const std::optional<ChangePosition>& from) {
   ChangePage page;
-  for (const EntityTypePtr& type : in_listing_order(after_.schema())) {
+  for (const EntityTypePtr& type : in_listing_order(*after_schema_)) {
     if (!request.filter.keeps(*type)) continue;
     if (from && std::tie(type->kind, type->id) < std::tie(from->kind, from->type)) continue;
     const auto add = [&](const Difference& found) -> Result<bool> {
@@ -236,7 +243,7 @@ Result<ChangePage> Diff::read_page(const PageRequest& request,
 
 Result<std::optional<RowChange>> Diff::change_of(TypeId type, const std::string& id) {
   std::optional<RowChange> change;
-  const EntityTypePtr declared = find_shared_type(after_.schema(), type);
+  const EntityTypePtr declared = find_shared_type(*after_schema_, type);
   if (!declared) return change;
   const auto keep = [&](const Difference& found) -> Result<bool> {
     change = OG_TRY(take_change(declared, found));
@@ -247,18 +254,18 @@ Result<std::optional<RowChange>> Diff::change_of(TypeId type, const std::string&
 }
 
 std::vector<MigrationStep> Diff::schema_steps() const {
-  return compare_schemas(*continued_schema_, after_.schema());
+  return compare_schemas(*continued_schema_, *after_schema_);
 }
 
 std::optional<SchemaChange> Diff::schema_change() const {
-  if (before_schema_ == after_.shared_schema()) return std::nullopt;
+  if (before_schema_ == after_schema_) return std::nullopt;
   std::vector<MigrationStep> steps = schema_steps();
   if (steps.empty() && !reorders_properties()) return std::nullopt;
   return SchemaChange{std::move(steps), migration_source()};
 }
 
 bool Diff::reorders_properties() const {
-  return std::ranges::any_of(after_.schema().types, [&](const EntityTypePtr& type) {
+  return std::ranges::any_of(after_schema_->types, [&](const EntityTypePtr& type) {
     const EntityType* old = before_schema_->find(type->id);
     return old != nullptr &&
            !std::ranges::equal(old->properties, type->properties, {}, &Property::id, &Property::id);
@@ -266,7 +273,7 @@ bool Diff::reorders_properties() const {
 }
 
 std::string Diff::migration_source() const {
-  Schema schema = after_.schema();
+  Schema schema = *after_schema_;
   for (EntityTypePtr& shared : schema.types) {
     EntityType type = *shared;
     const EntityType* old = continued_schema_->find(type.id);

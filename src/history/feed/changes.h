@@ -22,14 +22,24 @@
 #include "history/diff/rows.h"
 #include "history/merge/baseline.h"
 #include "lang/migration/migration_step.h"
+#include "lang/schema/visibility.h"
 
 namespace omnigraph {
+
+// What a caller may see of a branch. Fails if it may not read the branch at all. If it is empty,
+// everything may be seen.
+using VisibilityOn = std::function<Result<Visibility>(std::string_view branch)>;
+inline Result<Visibility> visibility_of_branch(const VisibilityOn& ask, std::string_view branch) {
+  return ask ? ask(branch) : Visibility();
+}
 
 // Each list is of the values to keep; an empty one keeps all.
 struct ChangeFilter {
   std::vector<std::string> kinds;  // "node", "edge"
   std::vector<std::string> types;  // names, as of each change
   std::vector<std::string> ops;    // "insert", "update", "delete"
+  // Visibility::fingerprint() of a feed's reader. It keeps nothing out, but binds the cursors.
+  uint64_t visibility = 0;
 
   bool empty() const { return kinds.empty() && types.empty() && ops.empty(); }
   bool keeps(const EntityType& type) const;
@@ -44,7 +54,8 @@ struct ChangePosition {
 };
 
 // The sorted ids of the last few large diffs, so that paging through one does not work it out again
-// for every page. Safe to share between threads.
+// for every page. They only say which rows to compare, so all callers can share them. Safe to share
+// between threads.
 class ChangedIdCache {
  public:
   using Ids = std::shared_ptr<const std::vector<std::string>>;
@@ -65,8 +76,8 @@ struct PageRequest {
   Interrupt interrupt;
   ChangedIdCache* cache = nullptr;
   bool totals_only = false;  // of a diff between two states: count the changes and list none
-  // May be empty. A feed asks it about each commit's branch before it looks at the commit.
-  std::function<Status(std::string_view branch)> allow_reading;
+  // A feed, and a diff of db/diffs.h, ask this about every branch whose rows a page can show.
+  VisibilityOn visibility_on;
 };
 
 struct ChangePage {
@@ -99,6 +110,10 @@ class Diff {
   static Result<std::unique_ptr<Diff>> since_merge_base(Graph& graph, const BranchState& source,
                                                         const BranchState& target);
 
+  // From now on it compares the two states as this caller sees them, so a change to hidden things
+  // alone is none.
+  void restrict_to(const Visibility& visibility);
+
   Result<ChangePage> page(const PageRequest& request, const std::optional<ChangePosition>& from);
   // For each type with changes that the filter keeps.
   Result<std::vector<ChangeTotal>> totals(const PageRequest& request);
@@ -109,8 +124,8 @@ class Diff {
   std::optional<SchemaChange> schema_change() const;
   // For the first time: a revert that brings a dropped type back does not count.
   bool adds_type(TypeId type) const {
-    return before_schema_->find(type) == nullptr &&
-           !std::ranges::binary_search(before_schema_->retired_ids, std::to_underlying(type));
+    return whole_before_schema_->find(type) == nullptr &&
+           !std::ranges::binary_search(whole_before_schema_->retired_ids, std::to_underlying(type));
   }
   // The commits of the earlier state, newest first.
   const std::vector<Ulid>& base_commits() const { return bases_; }
@@ -119,7 +134,8 @@ class Diff {
 
  private:
   void set_before_schema(SchemaPtr schema);
-  // Whether the type's id stood for another type before, so that all its rows are new.
+  // Whether the type's id stood for another type before, or for a hidden one, so that all its rows
+  // are new.
   bool replaces_type(TypeId type) const;
   Status start_at_merge_base(const BranchState& source, const BranchState& target);
   Result<ChangePage> read_page(const PageRequest& request,
@@ -154,6 +170,9 @@ class Diff {
   Snapshot after_;
   std::vector<Ulid> bases_;
   std::optional<Baseline> before_;
+  SchemaPtr whole_before_schema_;
+  // These have only what the caller sees.
+  SchemaPtr after_schema_;
   SchemaPtr before_schema_;
   SchemaPtr continued_schema_;  // the same, without namesakes of what the later one has
   // Of a single commit. They are summarised only for a page whose ids are not in the cache.

@@ -44,7 +44,8 @@ std::string Cursor::encode(const ChangeFilter& filter) const {
     out.fixed(position->type);
     out.sized(position->id);
   }
-  if (last_purge > 0) out.varint(last_purge);
+  if (last_purge > 0 || filter.visibility != 0) out.varint(last_purge);
+  if (filter.visibility != 0) out.fixed(filter.visibility);
   out.fixed(hash64(bytes));
   return to_hex(bytes);
 }
@@ -53,6 +54,12 @@ Result<Cursor> Cursor::decode(std::string_view text, Purpose purpose, const Chan
   FilteredCursor read = OG_TRY(read_any_cursor(text, purpose));
   if (read.filter_digest != digest_of_filter(filter)) {
     return reject_cursor("it was made under other kind, type or op filters");
+  }
+  // Its reader would never hear of the rows that it has come to see, or has lost sight of.
+  if (read.visibility != filter.visibility) {
+    return reject_cursor(
+        "it was made for a reader who may see other types or properties; start again from a "
+        "baseline");
   }
   return std::move(read.cursor);
 }
@@ -80,8 +87,9 @@ Result<FilteredCursor> read_any_cursor(std::string_view text, Cursor::Purpose pu
     cursor.position = {in.fixed<EntityKind>(), in.fixed<TypeId>(), std::string(in.sized())};
   }
   if (!in.at_end()) cursor.last_purge = in.varint();
+  const uint64_t visibility = in.at_end() ? 0 : in.fixed<uint64_t>();
   if (!in.ok() || !in.at_end()) return reject_cursor("it is damaged or cut short");
-  return FilteredCursor{std::move(cursor), digest};
+  return FilteredCursor{std::move(cursor), digest, visibility};
 }
 
 }  // namespace omnigraph

@@ -27,8 +27,8 @@ struct Cursor {
   Ulid commit;  // in a feed the last complete one; else the one being listed
   Ulid target;  // what a diff compares `commit` with
   std::optional<ChangePosition> position;
-  uint64_t last_purge =
-      0;  // in a feed, the epoch of the latest purge that its reader has been told of
+  // In a feed, the epoch of the latest purge that its reader has been told of.
+  uint64_t last_purge = 0;
 
   std::string encode(const ChangeFilter& filter) const;
   // Refuses text that was made for another purpose or under another filter.
@@ -39,6 +39,7 @@ struct Cursor {
 struct FilteredCursor {
   Cursor cursor;
   uint64_t filter_digest = 0;
+  uint64_t visibility = 0;
 };
 Result<FilteredCursor> read_any_cursor(std::string_view text, Cursor::Purpose purpose);
 uint64_t digest_of_filter(const ChangeFilter& filter);

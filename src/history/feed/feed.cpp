@@ -15,6 +15,7 @@ constexpr size_t kMaxCommitsPerPage = 128;
 struct ReadPage {
   FeedPage page;
   bool has_news = false;
+  bool is_partial = false;  // a filter or a policy may have left changes out
 };
 
 bool was_made_before(const Rewrite& rewrite, Ulid commit) {
@@ -33,7 +34,8 @@ Result<std::optional<Rewrite>> purge_that_may_follow(Retention& retention,
 }
 
 Result<ReadPage> read_feed_page(Graph& graph, const BranchState& head, const Cursor& cursor,
-                                PageRequest request, const RetentionRecord& latest) {
+                                PageRequest request, const Visibility& on_branch,
+                                const RetentionRecord& latest) {
   const auto explain = [&](const Error& error, Ulid commit) {
     if (error.reason() == Reason::kNotFound || error.reason() == Reason::kInvalidInput) {
       return reject_cursor(fmt::format("commit {} is not in the first-parent history of branch {}",
@@ -56,8 +58,11 @@ Result<ReadPage> read_feed_page(Graph& graph, const BranchState& head, const Cur
   for (const LoggedCommit& logged : *commits) {
     // Before it was made, a branch's feed is its parent's, with rows that the branch never held.
     // Even whether a commit has changes past a made-up position would give their ids away.
-    if (request.allow_reading) OG_TRY(request.allow_reading(logged.commit.branch));
+    const Visibility visible =
+        on_branch.within(OG_TRY(visibility_of_branch(request.visibility_on, logged.commit.branch)));
+    read.is_partial = !request.filter.empty() || !visible.is_everything() || read.is_partial;
     const auto diff = Diff::of_commit(graph, logged);
+    if (diff) (*diff)->restrict_to(visible);
     auto changes = diff ? (*diff)->page(request, cursor.position) : Failure(diff.error());
     if (!changes) return explain(changes.error(), logged.commit.id);
     // Only a commit that no page can hold is split.
@@ -85,20 +90,24 @@ Result<ReadPage> read_feed_page(Graph& graph, const BranchState& head, const Cur
 // A reader hears of a purge before any block that was read after it, and never amid a commit.
 Result<ReadPage> read_page_and_purges(Graph& graph, const BranchState& head, const Cursor& cursor,
                                       const PageRequest& request) {
+  const Visibility visible = OG_TRY(visibility_of_branch(request.visibility_on, head.branch));
   GraphContext& context = graph.context();
   Retention& retention = context.logs->retention();
   // The reader may have heard of it from another process, before this one did.
   if (cursor.last_purge > retention.known()->last_purge) OG_TRY(retention.renew());
   return context.replayer.under_one_rewrite([&](const RetentionRecord& latest) -> Result<ReadPage> {
-    ReadPage read = OG_TRY(read_feed_page(graph, head, cursor, request, latest));
+    ReadPage read = OG_TRY(read_feed_page(graph, head, cursor, request, visible, latest));
     read.page.next.last_purge = cursor.position ? cursor.last_purge : latest.last_purge;
     if (cursor.position) return read;
-    OG_TRY(visit_purges(retention, latest, cursor.last_purge,
-                        [&](const PurgeRecord& purge, const RetentionRecord& record) {
-                          if (!was_made_before(record.rewrite, cursor.commit)) return false;
-                          read.page.purges.push_back(purge);
-                          return true;
-                        }));
+    OG_TRY(visit_purges(
+        retention, latest, cursor.last_purge,
+        [&](const PurgeRecord& purge, const RetentionRecord& record) {
+          if (!was_made_before(record.rewrite, cursor.commit)) return false;
+          if (shows_purge(visible, head.snapshot.shared_schema(), purge).value_or(true)) {
+            read.page.purges.push_back(purge);
+          }
+          return true;
+        }));
     std::ranges::reverse(read.page.purges);
     return read;
   });
@@ -141,7 +150,7 @@ Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& 
           "it belongs to another branch, or to an earlier one named {}", in_quotes(branch)));
     }
     ReadPage read = OG_TRY(read_page_and_purges(graph, *head, from, request));
-    const bool has_news = request.filter.empty() ? !read.page.blocks.empty() : read.has_news;
+    const bool has_news = read.is_partial ? read.has_news : !read.page.blocks.empty();
     const Microseconds left = patience - (graph.environment().steady_time() - started);
     read.page.after = cursor.commit;
     read.page.skipped_to = from.commit;
@@ -158,6 +167,23 @@ ChangeBlock make_block(const Commit& commit, const Diff& diff, std::vector<RowCh
                        bool is_continued) {
   return {commit, is_continued, is_continued ? std::nullopt : diff.schema_change(),
           std::move(changes)};
+}
+
+std::optional<bool> shows_purge(const Visibility& visibility, const SchemaPtr& schema,
+                                const PurgeRecord& purge) {
+  if (visibility.is_everything()) return true;
+  const auto has_it = [&](const Schema& within) {
+    return std::ranges::any_of(within.types, [&](const EntityTypePtr& type) {
+      const auto is_property = [&](const std::string& name) {
+        return type->index_of(name).has_value();
+      };
+      return type->kind == purge.kind && std::ranges::count(purge.type_names, type->name) > 0 &&
+             (purge.property_names.empty() ||
+              std::ranges::any_of(purge.property_names, is_property));
+    });
+  };
+  if (!has_it(*schema)) return std::nullopt;
+  return has_it(*visibility.narrow(schema));
 }
 
 Error with_feed_gap(const Error& error, Ulid unreadable, const std::optional<std::string>& cursor) {

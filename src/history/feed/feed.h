@@ -41,10 +41,15 @@ struct FeedPage {
 };
 
 // One page, at a cost that depends neither on the cursor's depth nor on the size of the graph. A
-// page that starts inside a commit ends with it. If there is no news (under a filter, none that it
-// keeps), waits up to `patience` for some. kHistoryDropped comes with `change_feed_gap`.
+// page that starts inside a commit ends with it. If there is no news (none that a filter
+// keeps and the caller may see), waits up to `patience` for some. kHistoryDropped comes with
+// `change_feed_gap`.
 Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& cursor,
                            const PageRequest& request, Microseconds patience = {});
+
+// Whether the caller sees the type or the property that was purged. None if the schema lacks it.
+std::optional<bool> shows_purge(const Visibility& visibility, const SchemaPtr& schema,
+                                const PurgeRecord& purge);
 
 // Adds `change_feed_gap` to a kHistoryDropped.
 Error with_feed_gap(const Error& error, Ulid unreadable,

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "history/feed/changes.h"
 #include "history/feed/cursor.h"
 #include "history/feed/unchanged_span.h"
 #include "history/merge/ancestry.h"
@@ -116,7 +115,9 @@ class RowHistoryWalk {
     for (const End& end : line.ends) {
       if (OG_TRY(end.ancestry.contains(commit.id))) return false;
     }
-    if (options_.may_show && !options_.may_show(commit.branch)) {
+    const Result<Visibility> visible = visibility_of_branch(options_.visibility_on, commit.branch);
+    if (!visible) {
+      if (visible.error().reason() != Reason::kForbidden) return Failure(visible.error());
       history_.truncated = true;
       return false;
     }
@@ -130,8 +131,9 @@ class RowHistoryWalk {
     if (!OG_TRY(may_change_row(logged, type_, id_))) return pass_over(commit, line);
 
     const std::unique_ptr<Diff> diff = OG_TRY(Diff::of_commit(graph_, logged));
+    diff->restrict_to(*visible);
     std::optional<RowChange> change = OG_TRY(diff->change_of(type_, id_));
-    if (!change) change = OG_TRY(streamed_rewrite(commit));
+    if (!change) change = OG_TRY(streamed_rewrite(commit, *visible));
     const bool has_past = !diff->adds_type(type_);
     if (!change) return has_past && pass_over(commit, line);
     std::optional<std::string> contributor = OG_TRY(contributor_of(commit));
@@ -152,10 +154,14 @@ class RowHistoryWalk {
   }
 
   // Of a commit that changed none of the row's values, but streamed it or merged its token.
-  Result<std::optional<RowChange>> streamed_rewrite(const Commit& commit) {
+  Result<std::optional<RowChange>> streamed_rewrite(const Commit& commit,
+                                                    const Visibility& visible) {
     const BranchStatePtr after = OG_TRY(graph_.state_at(commit.id));
     const EntityTypePtr type = find_shared_type(after->snapshot.schema(), type_);
-    if (!type) return std::nullopt;
+    // Where properties are hidden, the write may have been to those.
+    if (!type || !visible.of(after->snapshot.shared_schema()).shows_all_of(*type)) {
+      return std::nullopt;
+    }
     const RowVersion row = OG_TRY(read_versions(after->snapshot, *type, {&id_, 1}))[0];
     const std::optional<StreamState> state = OG_TRY(StreamState::decode(row.stream));
     if (!state) return std::nullopt;

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "branch/graph.h"
-#include "history/diff/row_change.h"
+#include "history/feed/changes.h"
 
 namespace omnigraph {
 
@@ -20,8 +18,8 @@ struct RowHistoryOptions {
   // How many commits that did not change the row may be read one by one.
   uint64_t most_other_commits = std::numeric_limits<uint64_t>::max();
   std::optional<std::string> page_token;  // goes on from there, whatever the state
-  // Whether commits that were made on a branch of this name may be shown. Empty shows all.
-  std::function<bool(std::string_view branch)> may_show;
+  // Asked about the branch of each commit. The history is truncated where it is forbidden.
+  VisibilityOn visibility_on;
   Interrupt interrupt;
 };
 

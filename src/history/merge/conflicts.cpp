@@ -7,6 +7,9 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "base/strings.h"
+#include "blob/blob_value.h"
+#include "branch/write_rights.h"
+#include "lang/migration/migration.h"
 
 namespace omnigraph {
 namespace {
@@ -17,8 +20,28 @@ std::string short_hash(std::string_view bytes) {
   return to_hex(bytes_of(hash).substr(0, 8));
 }
 
+bool is_hidden_place(const EntityType& type, size_t place, const EntityType& shown) {
+  return &shown != &type && !shown.index_of(type.properties[place].id);
+}
+
+// If so, the clash may be about them, and a choice of side would decide them unseen.
+bool differs_in_hidden_values(const ConflictList::Clash& clash, const EntityType& shown) {
+  for (size_t place = 0; place < clash.type.properties.size(); ++place) {
+    if (!is_hidden_place(clash.type, place, shown)) continue;
+    const Value* seen = nullptr;
+    for (const RowVersion* version : {&clash.base, &clash.source, &clash.target}) {
+      if (version->ambiguous) return true;
+      if (!version->entity) continue;
+      const Value& value = version->entity->values[place];
+      if (seen != nullptr && !has_same_content(*seen, value)) return true;
+      seen = &value;
+    }
+  }
+  return false;
+}
+
 // The base is left out: a caller may have no right to read it, and could test guesses against this.
-std::string conflict_id_of(const ConflictList::Clash& clash) {
+std::string conflict_id_of(const ConflictList::Clash& clash, const EntityType& shown) {
   std::string bytes;
   ByteWriter out(bytes);
   out.varint(std::to_underlying(clash.type.id));
@@ -29,7 +52,9 @@ std::string conflict_id_of(const ConflictList::Clash& clash) {
     if (!row) continue;
     out.sized(row->source_id);
     out.sized(row->target_id);
-    for (const Value& value : row->values) value.encode(out);
+    for (size_t place = 0; place < row->values.size(); ++place) {
+      if (!is_hidden_place(clash.type, place, shown)) row->values[place].encode(out);
+    }
   }
   return short_hash(bytes);
 }
@@ -43,12 +68,32 @@ Error outdated_review(const std::string& message, const std::string& expected, J
 
 }  // namespace
 
-ConflictList::ConflictList(Baseline& base, const Snapshot& source, const Snapshot& target,
+ConflictList::ConflictList(Baseline& base, const Snapshot& source, const Draft& draft,
                            const ConflictReview& review, std::optional<Side> prefer)
-    : base_(&base), source_(&source), target_(&target), review_(&review), prefer_(prefer) {}
+    : base_(&base),
+      source_(&source),
+      target_(&draft.base.snapshot),
+      write_(&draft.options),
+      review_(&review),
+      prefer_(prefer) {
+  const Visibility& visible = write_->rights.visible;
+  if (!visible.is_everything()) visible_ = visible.narrow(target_->shared_schema());
+}
+
+Result<const EntityType*> ConflictList::shown_type(const EntityType& type) const {
+  const EntityType* shown = visible_ ? visible_->find(type.id) : &type;
+  if (shown == nullptr) return denial_of(type);
+  return shown;
+}
+
+Failure ConflictList::denial_of(const EntityType& type) const {
+  return unwritable(*write_, target_->shared_schema(), type);
+}
 
 Result<std::optional<Side>> ConflictList::settle(const Clash& clash) {
-  const std::string conflict_id = conflict_id_of(clash);
+  const EntityType& shown = *OG_TRY(shown_type(clash.type));
+  if (differs_in_hidden_values(clash, shown)) return denial_of(clash.type);
+  const std::string conflict_id = conflict_id_of(clash, shown);
   clash_ids_ += conflict_id;
   std::optional<Side> side = prefer_;
   if (const auto chosen = review_->choices.find(conflict_id); chosen != review_->choices.end()) {
@@ -56,6 +101,12 @@ Result<std::optional<Side>> ConflictList::settle(const Clash& clash) {
     choices_used_.insert(conflict_id);
   }
   if (side && side == clash.only.value_or(*side)) {
+    // Keeping the target's row writes nothing, but no later merge will bring the source's.
+    if (const Visibility& writable = write_->rights.writable; !writable.is_everything()) {
+      const SchemaPtr schema = writable.narrow(target_->shared_schema());
+      const EntityType* open = schema->find(clash.type.id);
+      if (open == nullptr || differs_in_hidden_values(clash, *open)) return denial_of(clash.type);
+    }
     tally(clash.type, clash.kind, side);
     return side;
   }
@@ -71,12 +122,21 @@ Result<std::optional<Side>> ConflictList::settle(const Clash& clash) {
 
 Status ConflictList::add(ConflictKind kind, const EntityType& type, const std::string& id,
                          const std::string& message) {
+  // These messages do not say which properties they quote.
+  const EntityType& shown = *OG_TRY(shown_type(type));
+  if ((kind == ConflictKind::kUniqueViolation && shown.uniques.size() < type.uniques.size()) ||
+      (kind == ConflictKind::kValueConstraintViolation &&
+       shown.properties.size() < type.properties.size())) {
+    return denial_of(type);
+  }
   if (rows_.emplace(type.id, id).second) OG_TRY(record(kind, type, type, id, message));
   return {};
 }
 
 Status ConflictList::add_loss(const EntityType& type, const std::string& id,
                               const std::string& message, bool is_accepted) {
+  // The target has dropped the property, so no rule that names what may be written covers it.
+  if (!write_->rights.writable.is_everything()) return denial_of(type);
   if (is_accepted) {
     tally(type, ConflictKind::kDeleteVsUpdate, Side::kTarget);
   } else {
@@ -104,6 +164,7 @@ Status ConflictList::add(const Violation& violation, const Schema& merged) {
 Result<Conflict*> ConflictList::record(ConflictKind kind, const EntityType& type,
                                        const EntityType& row_type, const std::string& id,
                                        const std::string& message) {
+  OG_TRY(shown_type(type));
   if (report_.count++ == 0) {
     report_.first = fmt::format("{} {}: {}", type.name, in_quotes(id), message);
   }
@@ -113,7 +174,7 @@ Result<Conflict*> ConflictList::record(ConflictKind kind, const EntityType& type
   if (page.kind && *page.kind != conflict_kind_name(kind)) return nullptr;
   if (count_in_filter_++ < page.offset || report_.listed.size() >= page.limit) return nullptr;
 
-  const auto shown = std::make_shared<const EntityType>(row_type);
+  const auto shown = std::make_shared<const EntityType>(*OG_TRY(shown_type(row_type)));
   const auto image = [&](std::vector<RowVersion> found) -> Result<std::optional<RowImage>> {
     if (found[0].ambiguous || !found[0].entity) return std::nullopt;
     return OG_TRY(RowImage::of(shown, *std::move(found[0].entity), target_->store()));
@@ -141,7 +202,7 @@ void ConflictList::tally(const EntityType& type, ConflictKind kind, std::optiona
 
 // The target's schema decides which of the source's values a merge would drop.
 std::string ConflictList::digest() const {
-  return short_hash(clash_ids_ + target_->schema().source);
+  return short_hash(clash_ids_ + (visible_ ? print_schema(*visible_) : target_->schema().source));
 }
 
 Status ConflictList::check_decisions() const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "branch/write.h"
 #include "history/diff/row_change.h"
 #include "history/merge/baseline.h"
 #include "history/merge/row_merge.h"
@@ -69,11 +70,12 @@ struct ConflictReport {
 };
 
 // Settles a merge's conflicts where a side has been chosen, and gathers the rest, each with the row
-// as the base and the two sides have it.
+// as the base and the two sides have it. A conflict that would tell of anything hidden from the
+// write's caller can be neither listed nor settled, so it ends the merge with kForbidden.
 class ConflictList {
  public:
   // The arguments must outlive the list.
-  ConflictList(Baseline& base, const Snapshot& source, const Snapshot& target,
+  ConflictList(Baseline& base, const Snapshot& source, const Draft& draft,
                const ConflictReview& review, std::optional<Side> prefer);
 
   // Two versions of one row, of which a merge can keep either.
@@ -82,6 +84,7 @@ class ConflictList {
     const EntityType& type;
     const std::string& id;
     const std::string& message;
+    const RowVersion& base;
     const RowVersion& source;
     const RowVersion& target;
     std::optional<Side> only;  // if just one of them can be kept
@@ -106,12 +109,17 @@ class ConflictList {
   Result<Conflict*> record(ConflictKind kind, const EntityType& type, const EntityType& row_type,
                            const std::string& id, const std::string& message);
   void tally(const EntityType& type, ConflictKind kind, std::optional<Side> side);
+  // The type as the caller sees it, or a denial.
+  Result<const EntityType*> shown_type(const EntityType& type) const;
+  Failure denial_of(const EntityType& type) const;
   std::string digest() const;
   Status check_decisions() const;
 
   Baseline* base_;
   const Snapshot* source_;
   const Snapshot* target_;
+  const WriteOptions* write_;
+  SchemaPtr visible_;  // of the target's schema; null if the caller sees everything
   const ConflictReview* review_;
   std::optional<Side> prefer_;
   std::set<std::pair<TypeId, std::string>> rows_;

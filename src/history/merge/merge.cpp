@@ -139,8 +139,7 @@ Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph
   if (is_fast_forward ||
       (bases.size() == 1 && hold_same_tables(bases[0]->state->snapshot, target.state->snapshot))) {
     // There are no conflicts, so decisions about any are out of date.
-    effects.conflicts =
-        OG_TRY(ConflictList(base, incoming, draft.base.snapshot, options.review, {}).finish());
+    effects.conflicts = OG_TRY(ConflictList(base, incoming, draft, options.review, {}).finish());
     effects.steps =
         OG_TRY(permitted_steps(draft.base.snapshot.schema(), incoming.schema(), options));
     OG_TRY(adopt_snapshot(incoming, draft));

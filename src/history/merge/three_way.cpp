@@ -35,7 +35,7 @@ class RowMerger {
         old_target_(draft.base.snapshot),
         target_(draft.editor.snapshot()),
         transaction_(draft),
-        conflicts_(merge.base, merge.source, old_target_, merge.review, merge.rules.prefer) {}
+        conflicts_(merge.base, merge.source, draft, merge.review, merge.rules.prefer) {}
 
   Result<ConflictReport> run() {
     OG_TRY(check_dropped_types(merge_.source, Side::kSource));
@@ -79,7 +79,7 @@ class RowMerger {
     const RowVersion absent;
     const auto settle = [&](const EntityType& type, const RowVersion& row) -> Status {
       OG_TRY(
-          conflicts_.settle({ConflictKind::kDeleteVsUpdate, type, row.entity->id, message,
+          conflicts_.settle({ConflictKind::kDeleteVsUpdate, type, row.entity->id, message, absent,
                              on_source ? row : absent, on_source ? absent : row, opposite(side)}));
       return {};
     };
@@ -180,7 +180,7 @@ class RowMerger {
     rules.prefer = merge_.rules.prefer;
     if (conflict) {
       rules.prefer =
-          OG_TRY(conflicts_.settle({*conflict, type, id, merged.message, source, target}));
+          OG_TRY(conflicts_.settle({*conflict, type, id, merged.message, base, source, target}));
       if (!rules.prefer) return std::nullopt;
       merged = merge_row(type, base, source, target, marks, rules);
     }

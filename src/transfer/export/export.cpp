@@ -269,8 +269,8 @@ Status export_tables(const Snapshot& snapshot, std::span<const EntityType* const
 
 Result<uint64_t> export_rows(const Snapshot& snapshot, const ExportOptions& options,
                              ByteSink& out) {
-  const std::vector<const EntityType*> types =
-      OG_TRY(exported_types(snapshot.schema(), options.types));
+  const SchemaPtr schema = options.visibility.narrow(snapshot.shared_schema());
+  const std::vector<const EntityType*> types = OG_TRY(exported_types(*schema, options.types));
   uint64_t rows = 0;
   std::vector<uint64_t> sizes;
   for (const EntityType* type : types) {

@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/io.h"
 #include "base/limits.h"
+#include "lang/schema/visibility.h"
 #include "table/snapshot.h"
 #include "value/value_json.h"
 
@@ -20,6 +21,7 @@ struct ExportOptions {
   Encoding encoding = Encoding::kDefault;
   Interrupt interrupt;
   size_t memory_bytes = 64 * kMiB;  // larger tables are sorted in a temporary file
+  Visibility visibility;
 };
 
 // Writes rows as the JSONL that load() reads: nodes, then edges, by type name and then by id. An

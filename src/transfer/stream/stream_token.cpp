@@ -97,19 +97,4 @@ std::optional<WriteId> parse_uuid(std::string_view text) {
   return id;
 }
 
-Result<Json> describe_stream_key(const Snapshot& snapshot, const EntityType& type,
-                                 std::string_view id) {
-  const std::string stored = OG_TRY(find_stream_state(snapshot, type.id, id));
-  const std::optional<StreamState> state = OG_TRY(StreamState::decode(stored));
-  std::optional<std::string> token;
-  std::optional<std::string> write_id;
-  if (state) {
-    write_token(token.emplace(), state->token);
-    write_uuid(write_id.emplace(), state->write_id);
-  }
-  return Json::object({{"stream_token", token},
-                       {"last_write_id", write_id},
-                       {"contributor", state ? state->contributor : std::nullopt}});
-}
-
 }  // namespace omnigraph

@@ -43,8 +43,4 @@ std::optional<Sha256> parse_token(std::string_view text);
 void write_uuid(std::string& out, const WriteId& id);
 std::optional<WriteId> parse_uuid(std::string_view text);
 
-// `stream_token`, `last_write_id` and `contributor`: all null for a key that was never streamed.
-Result<Json> describe_stream_key(const Snapshot& snapshot, const EntityType& type,
-                                 std::string_view id);
-
 }  // namespace omnigraph
