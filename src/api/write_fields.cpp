@@ -89,7 +89,7 @@ std::vector<Field> write_fields() {
            .incidental = true},
           {.name = "timeout",
            .type = FieldType::kDuration,
-           .help = "How long to wait for other writers.",
+           .help = "How long to wait for other writers. If given, it also limits GQ's evaluation.",
            .fallback = 30,
            .incidental = true},
           {.name = "message",

@@ -112,6 +112,7 @@ class PendingTransaction {
 
   Result<Json> attempt(Draft& draft) {
     attempt_.emplace(options_.id ? *options_.id : new_transaction_id(draft), draft.now);
+    attempt_->started = draft.environment.steady_time();
     draft.now = std::chrono::milliseconds(attempt_->id.milliseconds());
     Json::Array records;
     for (size_t index = 0; index < steps_.size(); ++index) {
@@ -138,6 +139,7 @@ class PendingTransaction {
 
     Ulid id;
     Microseconds real_time;
+    Microseconds started{0};  // steady time. As for a mutation, each attempt gets the whole limit
     bool has_used_clock = false;
     std::vector<TransactionOutcome::Answer> answers;
     uint64_t answer_bytes = 0;
@@ -152,6 +154,7 @@ class PendingTransaction {
 
   Result<Json> run_query(const QueryStep& step, Draft& draft) {
     Invocation invocation = database_.invocation(step.call);
+    invocation.interrupt.started = attempt_->started;
     invocation.interrupt = draft.limited(invocation.interrupt);
     OG_TRY(invocation.interrupt.check());
     invocation.embed = embedding_once(std::move(invocation.embed), draft);

@@ -97,7 +97,7 @@ def test_the_hold_of_a_killed_writer_delays_only_its_own_tables_and_lapses(
     )
     assert writer.wait(60) == -9
 
-    graph.mutate(bump("Beat"), "--timeout", "1ms")
+    graph.load([node("Beat", k="d0", n=1)], "--timeout", "1ms")
     graph.mutate(bump("Doc"))
     assert (total(graph, "Doc"), total(graph, "Beat")) == (2, 1)
     graph.json("verify")

@@ -54,7 +54,7 @@ class Checked:
         check_reply(self.document, described, response)
         self.visited.add((method.lower(), template))
         theirs = self.upstream["paths"].get(template, {}).get(method.lower())
-        if theirs and str(status) in theirs["responses"]:
+        if theirs and str(response.status) in theirs["responses"]:
             check_reply(self.upstream, theirs, response)
         return response
 
@@ -152,8 +152,11 @@ def test_each_write_route_gives_409_412_and_503_as_documented(new_s3_graph, prox
 
     proxy.choose_fault = lambda exchange: Fault.ERROR_BEFORE if exchange.method == "PUT" else None
     for route, body, headers in conditional_writes(head, head, timeout=0.2):
-        refusal = ask("POST", route, body, 503, headers).json
-        assert refusal["reason"] in ("storage_unavailable", "recovery_required")
+        # On a slow machine, so short a timeout may stop the evaluation first.
+        while (refusal := ask("POST", route, body, None, headers)).status == 413:
+            assert refusal.json["resource_limit"]["resource"] == "timeout_ms"
+        assert refusal.status == 503
+        assert refusal.json["reason"] in ("storage_unavailable", "recovery_required")
     proxy.choose_fault = lambda _: None
     assert ask("POST", "mutate", call(INCREMENT, slug="t1")).json["commit"]
 

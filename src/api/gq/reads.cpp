@@ -15,18 +15,6 @@ namespace {
 // How long a read may hold a thread that serves many connections.
 constexpr Microseconds kQuickReadTime = std::chrono::milliseconds(1);
 
-Interrupt read_interrupt(const Context& context, const Request& request) {
-  Interrupt interrupt = context.interrupt;
-  if (!request.has("timeout")) return interrupt;
-  const Microseconds asked = *request.duration("timeout");
-  if (context.owns_process || asked < interrupt.timeout.value_or(Microseconds::max())) {
-    interrupt.clock = context.environment.get();
-    interrupt.started = context.environment->steady_time();
-    interrupt.timeout = asked;
-  }
-  return interrupt;
-}
-
 // How a ranked read ordered its rows, and which of its columns hold the score.
 Json ranking_json(const ir::Read& read, const ir::Ranking& ranking, bool is_exhaustive) {
   const bool is_fused = ranking.rankers.size() > 1;
@@ -124,8 +112,7 @@ Result<Json> run_read(Context& context, const Request& request, const Script& sc
     return fail(Reason::kInvalidInput, "only a query's answer has a digest");
   }
   if (!script.query) return read_statement(context, request, script);
-  ScriptCall call = script_call(context, request, script);
-  call.interrupt = read_interrupt(context, request);
+  const ScriptCall call = script_call(context, request, script);
   if (context.rows != nullptr) return read_query(context, request, call, *context.rows);
   std::optional<PendingRows> rows;
   Json result = OG_TRY(read_query(context, request, call, rows));

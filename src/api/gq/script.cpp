@@ -17,6 +17,19 @@ Status check_statement_request(const QueryFile& file, std::string_view name,
               file.statement_name());
 }
 
+// A write's default timeout bounds only its waits, so only one that was given counts here.
+Interrupt evaluation_interrupt(const Context& context, const Request& request) {
+  Interrupt interrupt = context.interrupt;
+  if (!request.has("timeout")) return interrupt;
+  const Microseconds asked = *request.duration("timeout");
+  if (context.owns_process || asked < interrupt.timeout.value_or(Microseconds::max())) {
+    interrupt.clock = context.environment.get();
+    interrupt.started = context.environment->steady_time();
+    interrupt.timeout = asked;
+  }
+  return interrupt;
+}
+
 }  // namespace
 
 Result<Settings> settings_of_request(const Context& context, const Request& request) {
@@ -106,7 +119,8 @@ ScriptCall script_call(const Context& context, const Request& request, const Scr
 
 ScriptCall script_call(const Context& context, const Request& request, const Script& script,
                        const Json& parameters) {
-  ScriptCall call{script, parameters, context.interrupt, request.bytes("memory_limit")};
+  ScriptCall call{script, parameters, evaluation_interrupt(context, request),
+                  request.bytes("memory_limit")};
   if (!context.owns_process) call.memory_ceiling_bytes = context.query_memory_bytes;
   return call;
 }

@@ -33,7 +33,7 @@ Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context,
 Field digest_field();
 Field wait_field();
 
-// With the request's parameters and limit on memory, and the context's interrupt.
+// With the request's parameters and limits on memory and time, under the context's interrupt.
 ScriptCall script_call(const Context& context, const Request& request, const Script& script);
 ScriptCall script_call(const Context& context, const Request& request, const Script& script,
                        const Json& parameters);

@@ -47,11 +47,10 @@ class PendingMutation {
     const SchemaPtr& schema = draft.base.snapshot.shared_schema();
     std::optional<BoundMutation>& bound = mutation_.bound;
     if (!bound || bound->query->query().schema != schema) bound = OG_TRY(mutation_.bind(schema));
-    if (!interrupt_) {
-      interrupt_ = bound->invocation.interrupt;
-    } else if (interrupt_->timeout) {
-      // Each attempt gets the whole limit, or a long write that is overtaken could never commit.
-      // The write's own timeout bounds the attempts.
+    if (!interrupt_) interrupt_ = bound->invocation.interrupt;
+    if (interrupt_->timeout) {
+      // Each attempt gets the whole limit, or a write that has waited its turn or been overtaken
+      // would be refused as too slow. The write's own deadline bounds the waits and the attempts.
       interrupt_->started = interrupt_->clock->steady_time();
     }
     bound->invocation.interrupt = draft.limited(*interrupt_);
