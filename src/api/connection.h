@@ -24,6 +24,9 @@ struct Streams {
   std::optional<std::string> expected_actor;
   std::function<void(const Progress&)> progress;
   std::shared_ptr<const std::atomic<bool>> cancelled;
+  // Only through a server, and with `cancelled`. A cancelled call then waits to learn its outcome,
+  // until this is set too.
+  std::shared_ptr<const std::atomic<bool>> abandoned;
 };
 
 // A way to one graph, in this process or through a server, with the same results and errors.

@@ -165,6 +165,7 @@ Result<HttpRequest> http_request(const Operation& operation, const Streams& stre
     http.headers.push_back({std::string(kIfActorHeader), *streams.expected_actor});
   }
   http.cancelled = streams.cancelled;
+  http.abandoned = streams.abandoned;
   if (route.body == Body::kJson) http.headers.push_back({"Content-Type", "application/json"});
   if (is_answered_while_sent(operation)) {
     http.headers.push_back({"Connection", std::string(kDirectHeader)});

@@ -78,6 +78,7 @@ class HttpBatch {
     for (auto next = running_.begin(); next != running_.end();) {
       const auto& [index, transfer] = next->second;
       resumed = transfer->resume() || resumed;
+      transfer->half_close_if_cancelled();
       if (transfer->is_idle_too_long()) {
         results_[index] = transfer->give_up_waiting();
         next = running_.erase(next);

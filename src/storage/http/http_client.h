@@ -54,6 +54,9 @@ struct HttpRequest {
   std::chrono::milliseconds timeout{0};       // for the whole exchange
   // If it is set, the request ends with kCancelled within a tenth of a second.
   std::shared_ptr<const std::atomic<bool>> cancelled;
+  // With this, `cancelled` only closes the sending half of the connection, so that the server can
+  // stop and still say what it did. The request then ends once this is set too. Not for send_all().
+  std::shared_ptr<const std::atomic<bool>> abandoned;
 
   // May be sent again when a kept-alive connection dies before any reply. GET and HEAD always are.
   bool repeatable = false;

@@ -1,6 +1,7 @@
 #include "storage/http/transfer.h"
 
 #include <sys/select.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <charconv>
@@ -172,8 +173,7 @@ void HttpTransfer::set_callbacks() {
         if (std::exchange(transfer->bytes_moved_, received + sent) != received + sent) {
           transfer->last_progress_ = Clock::now();
         }
-        const auto& cancelled = transfer->request_->cancelled;
-        if (!cancelled || !*cancelled) return 0;
+        if (!transfer->must_end()) return 0;
         transfer->own_error_ = Error(Reason::kCancelled, "the request was cancelled");
         return 1;
       });
@@ -265,6 +265,21 @@ bool HttpTransfer::resume() {
   last_progress_ = Clock::now();
   curl_->easy_pause(easy_, CURLPAUSE_CONT);
   return true;
+}
+
+bool HttpTransfer::must_end() const {
+  if (!request_->cancelled || !*request_->cancelled) return false;
+  return !request_->abandoned || *request_->abandoned || sends_ == 0;
+}
+
+// libcurl tells a running transfer's socket only as one that it watches, and it watches no other.
+void HttpTransfer::half_close_if_cancelled() {
+  if (!request_->abandoned || !*request_->cancelled || sends_ == 0 || is_half_closed_) return;
+  fd_set watched{};
+  int socket = -1;
+  curl_->multi_fdset(multi_, &watched, &watched, &watched, &socket);
+  is_half_closed_ = socket >= 0 && ::shutdown(socket, SHUT_WR) == 0;
+  set(CURLOPT_FORBID_REUSE, 1L);
 }
 
 bool HttpTransfer::is_idle_too_long() const {

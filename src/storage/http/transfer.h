@@ -26,6 +26,8 @@ class HttpTransfer {
 
   // Goes on if more of the body has arrived, or none is wanted any more. True if so.
   bool resume();
+  // See HttpRequest::abandoned.
+  void half_close_if_cancelled();
   bool is_idle_too_long() const;
   // The result, given libcurl's verdict.
   HttpResult finish(CURLcode code);
@@ -45,6 +47,7 @@ class HttpTransfer {
   void set_callbacks();
 
   bool before_sending();
+  bool must_end() const;
   bool is_receiving() const;
   size_t supply(std::span<char> into);
   void receive_header(std::string_view line);
@@ -69,6 +72,7 @@ class HttpTransfer {
   bool paused_ = false;
   bool response_ended_ = false;  // before the streamed body did
   bool closed_unanswered_ = false;
+  bool is_half_closed_ = false;
 };
 
 }  // namespace omnigraph
