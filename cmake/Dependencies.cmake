@@ -17,7 +17,7 @@ function(find_archive name)
   set_target_properties(archive::${name} PROPERTIES IMPORTED_LOCATION ${${name}_ARCHIVE})
 endfunction()
 
-foreach(name cjose crypto jansson lz4 pugixml stemmer utf8proc xxhash z zstd)
+foreach(name bsd cjose crypto edit jansson lz4 pugixml stemmer tinfo utf8proc xxhash z zstd)
   find_archive(${name})
 endforeach()
 

@@ -2,6 +2,7 @@
 # whether it, or another system's equivalent, is there.
 set(system_packages
     libboost1.81-dev boost/version.hpp  libcli11-dev CLI/CLI.hpp  libcurl4-openssl-dev curl/curl.h
+    libbsd-dev bsd/vis.h  libedit-dev histedit.h  libncurses-dev term.h
     libfmt-dev fmt/format.h  libicu-dev unicode/ubrk.h  libjemalloc-dev jemalloc/jemalloc.h
     libjs-d3 d3.min.js  liblz4-dev lz4.h  libpugixml-dev pugixml.hpp  libre2-dev re2/re2.h
     libsimdjson-dev simdjson.h  libssl-dev openssl/ssl.h  libstemmer-dev libstemmer.h

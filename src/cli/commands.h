@@ -39,7 +39,7 @@ std::vector<const Field*> positionals_of(const Operation& operation);
 // Whether the graph may be given as a last positional.
 bool takes_graph_positional(const Operation& operation);
 
-// Defined in own_commands.cpp. `alias` and `mcp` have no handler: Program runs them.
+// Defined in own_commands.cpp. `alias`, `mcp` and `shell` have no handler: Program runs them.
 std::vector<Operation> own_commands();
 
 }  // namespace omnigraph

@@ -1,6 +1,7 @@
 #include <string>
 #include <utility>
 
+#include "api/state_fields.h"
 #include "base/strings.h"
 #include "base/variables.h"
 #include "cli/commands.h"
@@ -187,10 +188,42 @@ void add_config_commands(std::vector<Operation>& own) {
   });
 }
 
+Operation shell_command() {
+  return {
+      .name = "shell",
+      .command = "shell",
+      .summary = "Run queries and commands at a prompt",
+      .details =
+          "Type \\help there. Standard input that is not a terminal is a script, which stops "
+          "at its first failure, with that failure's exit code.",
+      .example =
+          "omnigraph shell tasks.omni\n"
+          "omnigraph shell --server https://graph.example.com --branch draft < steps.gq",
+      .writes = true,
+      .endless = true,
+      .fields = {branch_field("The branch to start on."),
+                 {.name = "params",
+                  .type = FieldType::kObject,
+                  .help = "The parameters to start with, as an object keyed without '$'."},
+                 {.name = "queries",
+                  .help =
+                      "Take the queries of this .gq file, or of this directory's, as stored ones.",
+                  .value_name = "PATH"},
+                 {.name = "charset",
+                  .help = "The script's encoding, if it is not UTF-8 and has no byte-order mark.",
+                  .value_name = "NAME"},
+                 {.name = "timing", .type = FieldType::kBool, .help = "Print each query's time."},
+                 {.name = "no_history",
+                  .type = FieldType::kBool,
+                  .help = "Neither read nor write the history file."}},
+  };
+}
+
 }  // namespace
 
 std::vector<Operation> own_commands() {
   std::vector<Operation> own;
+  own.push_back(shell_command());
   own.push_back({
       .name = "mcp",
       .command = "mcp",

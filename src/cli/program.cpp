@@ -9,12 +9,14 @@
 #include "api/all_pages.h"
 #include "api/errors.h"
 #include "api/json_text.h"
+#include "base/exceptions.h"
 #include "base/strings.h"
 #include "base/variables.h"
 #include "branch/graph.h"
 #include "cli/alias.h"
 #include "cli/help.h"
 #include "cli/mcp.h"
+#include "cli/terminal_signals.h"
 #include "db/stored_queries.h"
 #include "mcp/line_transport.h"
 #include "storage/local/descriptor_pool.h"
@@ -137,7 +139,6 @@ std::string error_for_people(const Error& error) {
   text += conflicts_for_people(error.details());
   const std::string id = plain(error.details()["recovery_required"]["operation_id"]);
   if (!id.empty()) text += "\nTo settle it, run: omnigraph operation status " + id;
-  if (error.reason() == Reason::kUsage) text += "\nAdd --help for the usage and an example.";
   return text;
 }
 
@@ -174,13 +175,18 @@ Result<int> Program::execute(std::vector<std::string> arguments) {
   config_ = OG_TRY(OperatorConfig::load());
   for (const std::string& warning : config_.warnings()) notify("warning: " + warning);
   if (line_.operation->name == "alias") line_ = OG_TRY(expand_alias(line_, config_));
-  as_json_ = presentation().format == "json";
+  as_json_ = presentation(line_).format == "json";
   destination_ = OG_TRY(choose_destination(line_, config_));
 
   const Request request = OG_TRY(make_request());
   OG_TRY(confirm(request));
   OG_TRY(connect(request));
   if (line_.operation->name == "mcp") return serve_mcp(request);
+  if (line_.operation->name == "shell") return start_shell(request);
+  return call_and_show(request);
+}
+
+Result<int> Program::call_and_show(const Request& request) {
   return request.operation().output_media_type.empty() ? call_and_print(request)
                                                        : call_and_stream(request);
 }
@@ -233,16 +239,20 @@ Status Program::connect(const Request& request) {
   // Folding cannot wait for the end of a command that may have none.
   options.graph.background_maintenance = line_.operation->endless;
   if (line_.operation->endless) close_idle_files_from_now_on();
-  options.stored_queries = destination_.stored_queries;
-  if (line_.operation->name == "mcp" && request.has("queries")) {
-    options.stored_queries = OG_TRY(StoredQueries::read(request.text("queries")));
+  if (line_.operation->endless && request.has("queries")) {
+    destination_.stored_queries = OG_TRY(StoredQueries::read(request.text("queries")));
   }
+  options.stored_queries = destination_.stored_queries;
   context_.database = OG_TRY(Database::open(destination_.store, std::move(options)));
   return {};
 }
 
 Result<Json> Program::call(const Request& request, ByteSink* output, RowSink* rows) {
   Streams streams{.output = output, .rows = rows};
+  if (is_in_shell_) {
+    streams.cancelled = first_interrupt();
+    if (request.may_write()) streams.abandoned = second_interrupt();
+  }
   if (line_.input_path) {
     streams.open_input = [this] { return open_source(*line_.input_path); };
     std::error_code unknown;
@@ -251,8 +261,7 @@ Result<Json> Program::call(const Request& request, ByteSink* output, RowSink* ro
   }
   // Shared, since an upload's thread may outlast this call.
   const auto bar = std::make_shared<ProgressBar>(context_.environment);
-  const bool shares_terminal =
-      output != nullptr && !line_.has("out") && ::isatty(STDOUT_FILENO) != 0;
+  const bool shares_terminal = output != nullptr && !line_.has("out") && stdout_.is_terminal();
   if (!line_.has("quiet") && !shares_terminal && ::isatty(STDERR_FILENO) != 0) {
     streams.progress = [bar](const Progress& progress) { bar->show(progress); };
   }
@@ -264,7 +273,7 @@ Result<Json> Program::call(const Request& request, ByteSink* output, RowSink* ro
 
 Result<int> Program::call_and_print(const Request& request) {
   const Operation& operation = *line_.operation;
-  ResultPrinter printer(operation, presentation(), stdout_);
+  ResultPrinter printer(operation, presentation(line_), stdout_);
   const auto call_once = [&](const Request& page) {
     return call(page, nullptr, operation.runs_gq && !operation.writes ? &printer : nullptr);
   };
@@ -296,11 +305,13 @@ Result<int> Program::call_and_stream(const Request& request) {
   if (file && !operation.output_trailer.empty()) return call_with_trailer(request, *file);
   JudgingSink output(operation, file ? static_cast<ByteSink&>(*file) : stdout_);
   const Result<Json> result = call(request, &output);
+  const Status ended = stdout_.finish();
   if (!result && operation.writes && stdout_.has_failed()) {
     return fail(Reason::kRecoveryRequired, "acknowledgements are lost: {}",
                 result.error().message());
   }
   OG_TRY(result);
+  OG_TRY(ended);
   if (file) OG_TRY(file->finish());
   return output.code();
 }
@@ -312,7 +323,7 @@ Result<int> Program::call_with_trailer(const Request& request, OutputFile& file)
   const Json trailer = read_json_text(output.last_line())[operation.output_trailer];
   if (trailer.is_null()) return fail(Reason::kStorageUnavailable, "the output was cut short");
   OG_TRY(file.finish());
-  OG_TRY(ResultPrinter(operation, presentation(), stdout_).finish(trailer));
+  OG_TRY(ResultPrinter(operation, presentation(line_), stdout_).finish(trailer));
   return 0;
 }
 
@@ -325,17 +336,78 @@ Result<int> Program::serve_mcp(const Request& request) {
   return 0;
 }
 
-Presentation Program::presentation() const {
+Result<int> Program::start_shell(const Request& request) {
+  if (remote_ && request.has("queries")) {
+    return fail(Reason::kUsage, "--queries is for --store; a server offers its own stored queries");
+  }
+  is_in_shell_ = true;
+  return run_shell(*this, *context_.environment, line_, request, destination_.text());
+}
+
+Result<int> Program::run_in_shell(const CommandLine& line) {
+  OG_TRY(take_up_new_token());
+  CommandLine shells_own = std::exchange(line_, line);
+  // An operation leaves its encoding and its deadline there.
+  Context opened = context_;
+  as_json_ = presentation(line_).format == "json";
+  // What a write has to report is printed whatever is pressed.
+  stdout_ = StandardOutput(!line.operation->writes);
+  Result<int> code = catching(
+      [&]() -> Result<int> {
+        const Request request = OG_TRY(make_request());
+        OG_TRY(confirm(request));
+        return call_and_show(request);
+      },
+      Reason::kInternal);
+  context_ = std::move(opened);
+  line_ = std::move(shells_own);
+  return code;
+}
+
+// One that is not renewed may have been replaced, with `login`, since the shell began.
+Status Program::take_up_new_token() {
+  if (!remote_ || destination_.server->token.empty()) return {};
+  Destination now = OG_TRY(choose_destination(line_, config_));
+  if (now.server->token == destination_.server->token) return {};
+  destination_ = std::move(now);
+  remote_ = std::make_unique<RemoteConnection>(*destination_.server, context_.environment);
+  return {};
+}
+
+Result<Json> Program::ask(const Request& request) {
+  OG_TRY(take_up_new_token());
+  return call_for_all_pages(request, [this](const Request& page) { return call(page, nullptr); });
+}
+
+Status Program::print(const CommandLine& line, const Json& result) {
+  stdout_ = StandardOutput();
+  return ResultPrinter(*line.operation, presentation(line), stdout_).finish(result);
+}
+
+int Program::report(const Error& error, bool as_json) {
+  as_json_ = as_json;
+  // Among the results of a shell, an error is one more document.
+  if (!stdout_.has_failed()) stdout_ = StandardOutput();
+  return report(error);
+}
+
+bool Program::holds_token(std::string_view text) const {
+  // Two parts of a JSON Web Token, each of which starts with `{"` in Base64.
+  if (text.find(".eyJ", text.find("eyJ")) != std::string_view::npos) return true;
+  const std::string token = destination_.server ? destination_.server->token : "";
+  return !token.empty() && text.contains(token);
+}
+
+Presentation Program::presentation(const CommandLine& line) const {
   const Json& defaults = config_.section("defaults");
-  Presentation chosen{.on_terminal = ::isatty(STDOUT_FILENO) != 0,
-                      .column_width = defaults["table_max_column_width"].as_uint(),
+  Presentation chosen{.column_width = defaults["table_max_column_width"].as_uint(),
                       .wrap_cells = defaults["table_cell_layout"] == Json("wrap")};
-  if (chosen.on_terminal && !chosen.column_width) chosen.column_width = kTerminalColumnWidth;
-  if (line_.has("json")) {
+  if (stdout_.is_terminal() && !chosen.column_width) chosen.column_width = kTerminalColumnWidth;
+  if (line.has("json")) {
     chosen.format = "json";
-  } else if (line_.has("format")) {
-    chosen.format = line_.text("format");
-  } else if (line_.operation->name == "query" && !defaults["output"].is_null()) {
+  } else if (line.has("format")) {
+    chosen.format = line.text("format");
+  } else if (line.operation->name == "query" && !defaults["output"].is_null()) {
     chosen.format = plain(defaults["output"]);
   }
   return chosen;
@@ -347,6 +419,10 @@ int Program::report(const Error& error) {
   const bool printed = as_json_ && !stdout_.has_failed() && !stdout_.has_written() &&
                        stdout_.write(json_indented(error_body(error)) + '\n');
   if (!printed) print_notice(as_json_ ? error_body(error).text() : error_for_people(error));
+  if (!as_json_ && error.reason() == Reason::kUsage) {
+    print_notice(is_in_shell_ ? "Type \\help for the commands, or \\help COMMAND for one's usage."
+                              : "Add --help for the usage and an example.");
+  }
   // A caller that reads only standard error must not take this one for a plain failure.
   if (printed && error.reason() == Reason::kRecoveryRequired) print_notice(error_for_people(error));
   return exit_code(error.reason());

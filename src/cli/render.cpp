@@ -89,11 +89,7 @@ void ResultPrinter::start(const Json& result, std::span<const Json> rows, bool i
 
   const bool is_described =
       layout_ == Layout::kNone || (layout_ != Layout::kFields && !operation_.listing.described);
-  if (is_described && operation_.describe != nullptr) {
-    text_ = operation_.describe(result);
-    // Sent to a file, a schema or a script must stay as it is.
-    if (presentation_.on_terminal) text_ = printable(text_, true);
-  }
+  if (is_described && operation_.describe != nullptr) text_ = operation_.describe(result);
   if (layout_ == Layout::kTable) {
     std::vector<std::string> header;
     header.reserve(columns_.size());
@@ -168,7 +164,6 @@ std::optional<std::string> ResultPrinter::time_in(size_t column, const Json& cel
 
 Status ResultPrinter::flush() {
   if (table_ && row_count_ > 0) table_->write(text_);
-  if (layout_ == Layout::kCsv && presentation_.on_terminal) text_ = printable(text_, true);
   Status written = output_.write(text_);
   text_.clear();
   return written;

@@ -15,8 +15,7 @@
 namespace omnigraph {
 
 struct Presentation {
-  std::string format = "table";  // or json, jsonl, csv, kv
-  bool on_terminal = false;
+  std::string format = "table";        // or json, jsonl, csv, kv
   std::optional<size_t> column_width;  // of a table; wider cells are cut short
   bool wrap_cells = false;             // or go on in the next line
 };

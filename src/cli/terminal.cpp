@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,6 +14,8 @@
 
 #include "base/limits.h"
 #include "base/strings.h"
+#include "cli/terminal_signals.h"
+#include "lang/source/source.h"
 
 namespace omnigraph {
 namespace {
@@ -20,6 +23,8 @@ namespace {
 constexpr Microseconds kRedrawPause = std::chrono::milliseconds(100);
 constexpr size_t kBarCells = 30;
 constexpr size_t kMaxTypedBytes = 64 * kKiB;
+// A slow terminal takes this much soon enough for Ctrl-C to seem immediate.
+constexpr size_t kTerminalPieceBytes = 4 * kKiB;
 
 void write_to_stderr(std::string_view text) {
   // There is nowhere to report this failing.
@@ -48,6 +53,15 @@ std::string escape_of(int32_t code) {
   return fmt::format("\\u{:04x}", code);
 }
 
+// How many bytes at the end of `text` may be the start of a character of UTF-8.
+size_t unfinished_character_bytes(std::string_view text) {
+  for (size_t count = 1; count <= std::min<size_t>(3, text.size()); ++count) {
+    const char byte = text[text.size() - count];
+    if (!syntax::is_continuation_byte(byte)) return static_cast<uint8_t>(byte) < 0x80 ? 0 : count;
+  }
+  return 0;
+}
+
 std::string progress_amount(uint64_t amount, bool in_bytes) {
   if (!in_bytes) return fmt::format("{} rows", amount);
   return fmt::format("{:.1f} MiB", static_cast<double>(amount) / kMiB);
@@ -70,6 +84,11 @@ void print_notice(std::string_view line) { write_to_stderr(printable(line, true)
 std::optional<bool> ask_user(std::string_view question) {
   if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return std::nullopt;
   write_to_stderr(printable(question) + " [y/N] ");
+  TerminalEvent event = wait_for_terminal();
+  while (event != TerminalEvent::kInput && event != TerminalEvent::kInterrupt) {
+    event = wait_for_terminal();
+  }
+  if (event == TerminalEvent::kInterrupt) return false;
   const std::string answer = ascii_lower(read_typed_line());
   return answer == "y" || answer == "yes";
 }
@@ -108,6 +127,26 @@ std::string printable(std::string_view text, bool keep_layout) {
     text.remove_prefix(character.size());
   }
   return out;
+}
+
+Status StandardOutput::write(std::string_view bytes) {
+  if (!is_terminal_) return sink_.write(bytes);
+  while (!bytes.empty()) {
+    if (stops_ && *first_interrupt()) return fail(Reason::kCancelled, "the output was stopped");
+    const std::string_view piece = bytes.substr(0, kTerminalPieceBytes);
+    bytes.remove_prefix(piece.size());
+    is_in_line_ = !piece.ends_with('\n');
+    held_ += piece;
+    const size_t whole = held_.size() - unfinished_character_bytes(held_);
+    OG_TRY(sink_.write(printable(std::string_view(held_).substr(0, whole), true)));
+    held_.erase(0, whole);
+  }
+  return {};
+}
+
+Status StandardOutput::finish() {
+  if (!std::exchange(is_in_line_, false)) return {};
+  return sink_.write(printable(std::exchange(held_, {})) + '\n');
 }
 
 ProgressBar::ProgressBar(std::shared_ptr<Environment> environment)

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <unistd.h>
+
 #include "api/context.h"
 #include "storage/local/output_file.h"
 
@@ -24,6 +26,28 @@ Result<std::string> read_secret(std::string_view prompt);
 
 // Text that cannot steer a terminal: control and direction characters are spelled as escapes.
 std::string printable(std::string_view text, bool keep_layout = false);
+
+// Standard output. A terminal gets printable() text, and a file or a pipe the bytes as they are.
+class StandardOutput final : public ByteSink {
+ public:
+  // If it `stops`, writing to a terminal ends with kCancelled at a Ctrl-C that is caught.
+  explicit StandardOutput(bool stops = false) : stops_(stops) {}
+
+  Status write(std::string_view bytes) override;
+  // After bytes that may end anywhere. On a terminal, it prints what is left and ends the line.
+  Status finish();
+
+  bool is_terminal() const { return is_terminal_; }
+  bool has_failed() const { return sink_.has_failed(); }
+  bool has_written() const { return sink_.has_written(); }
+
+ private:
+  DescriptorSink sink_{STDOUT_FILENO, "standard output"};
+  bool is_terminal_ = ::isatty(STDOUT_FILENO) != 0;
+  bool stops_;
+  std::string held_;  // the last character, which the next write may complete
+  bool is_in_line_ = false;
+};
 
 // Redraws one line of standard error, ten times a second at most. Safe to share between threads.
 class ProgressBar {

@@ -48,6 +48,7 @@ PRINTS = {
     "docs/schema-changes.md": r'birthday.*copies.*exit 1.*"from":"Ann Lee".*"share":100',
     "docs/search.md": r"n1 +\| Leases expire",
     "docs/server.md": r'"t.slug":"set-up-ci".*design-schema',
+    "docs/shell.md": r"changed draft via shell.*launch,4",
     "docs/streaming.md": r'"durable".*"already_durable".*"durable".*000000000002',
     "docs/transactions.md": r'set_priority, 1 node.*"digest".*exit 4.*step 2: read count',
     "docs/writes.md": r'"status": ?"claimed".*exit 4.*design-schema',

@@ -26,6 +26,7 @@ from support.programs import clock
 from support.server import wait_until
 from support.streams import Producer, streamed
 from support.tasks import SCHEMA, call, task
+from support.terminal import Terminal
 
 POLICY = """version: 1
 groups: { known: [static, "principal:p1"] }
@@ -593,6 +594,13 @@ def test_python_asks_a_function_for_the_token(start_with_clock, issuer, graph):
         expire()
         graph.load([task("b", note="new")])
         assert list(taken.result()) == [{"owner": "principal:bo"}]
+
+
+def test_a_shell_goes_on_with_a_new_token(start_with_clock, issuer, configure, graph):
+    server, expire = start_with_clock()
+    with closing(Terminal(configure(server, **as_agent(issuer)))) as shell:
+        expire()
+        assert "1 nodes" in shell.enter(SIGN)
 
 
 def test_a_feed_goes_on_from_within_a_commit(graph):

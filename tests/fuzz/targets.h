@@ -12,6 +12,7 @@ void csv(std::string_view input);
 void jsonl(std::string_view input);
 void jwt(std::string_view input);
 void feed(std::string_view input);
+void shell(std::string_view input);
 
 // The input is an Arrow stream.
 void arrow(std::string_view input);

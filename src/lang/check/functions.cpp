@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "lang/check/checker.h"
 #include "lang/check/constant_uses.h"
+#include "lang/check/function_names.h"
 #include "lang/schema/check_pattern.h"
 #include "lang/source/habits.h"
 #include "text/json_document.h"
@@ -106,15 +107,6 @@ void note_duration_parameters(ir::Query& query, const ir::Expr& text) {
   for (const ir::Expr& argument : text.arguments) note_duration_parameters(query, argument);
 }
 
-std::vector<std::string> function_names() {
-  std::vector<std::string> names = {
-      "if",    "coalesce",   "cast",    "date",        "datetime", "count",  "sum",
-      "avg",   "min",        "max",     "collect",     "stddev",   "search", "percentile",
-      "fuzzy", "match_text", "nearest", "match_terms", "bm25",     "rrf",    "phrase"};
-  for (const Signature& signature : kSignatures) names.emplace_back(signature.name);
-  return names;
-}
-
 bool is_castable(const Type& from, const Type& to) {
   if (from.is(Scalar::kJson)) return !to.is(Scalar::kBlob);
   if (to.is(Scalar::kJson)) return !from.is(Scalar::kBlob) && !from.holds_entities();
@@ -123,6 +115,17 @@ bool is_castable(const Type& from, const Type& to) {
 }
 
 }  // namespace
+
+std::vector<std::string> function_names() {
+  std::vector<std::string> names = {
+      "if",     "coalesce",   "cast",     "date",       "datetime",   "count",
+      "sum",    "avg",        "min",      "max",        "collect",    "stddev",
+      "search", "percentile", "fuzzy",    "match_text", "nearest",    "match_terms",
+      "bm25",   "rrf",        "phrase",   "nodes",      "edges",      "cost",
+      "unnest", "union",      "distance", "pagerank",   "components", "strong_components"};
+  for (const Signature& signature : kSignatures) names.emplace_back(signature.name);
+  return names;
+}
 
 Result<ir::Expr> Checker::call(const Expression& written, const Context& context) {
   const std::string& name = written.name.text;
