@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/float_text.h"
+#include "base/json_out.h"
 #include "base/utf8.h"
 
 namespace omnigraph {
@@ -29,13 +30,10 @@ void write_json_escape(std::string& out, unsigned char byte) {
 
 // How many of the first bytes are surely ASCII that needs no escape, tested eight at a time.
 size_t plain_prefix_size(std::string_view text) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
   const auto is_plain = [&](size_t at) {
     uint64_t word = 0;
     std::memcpy(&word, text.data() + at, sizeof word);
-    const uint64_t borrows =
-        (word - kOnes * 0x20) | ((word ^ kOnes * '"') - kOnes) | ((word ^ kOnes * '\\') - kOnes);
-    return ((word | borrows) & kOnes * 0x80) == 0;
+    return JsonOut::is_plain(word);
   };
   if (text.size() < 8) return 0;
   size_t at = 0;
@@ -45,49 +43,43 @@ size_t plain_prefix_size(std::string_view text) {
   return is_plain(text.size() - 8) ? text.size() : at;
 }
 
-template <typename Integer>
-void write_json_integer(std::string& out, Integer value) {
-  const fmt::format_int digits(value);
-  out.append(digits.data(), digits.size());
-}
-
 }  // namespace
 
 struct JsonWriter {
-  std::string& out;
+  JsonOut& out;
 
-  void operator()(std::monostate) const { out += "null"; }
-  void operator()(bool value) const { out += value ? "true" : "false"; }
-  void operator()(int64_t value) const { write_json_integer(out, value); }
-  void operator()(uint64_t value) const { write_json_integer(out, value); }
+  void operator()(std::monostate) const { out.put("null"); }
+  void operator()(bool value) const { value ? out.put("true") : out.put("false"); }
+  void operator()(int64_t value) const { out.put_integer(value); }
+  void operator()(uint64_t value) const { out.put_integer(value); }
   void operator()(const Json::Real& real) const {
     if (real.size > 0) {
-      out.append(real.digits.data(), real.size);
+      out.put({real.digits.data(), real.size});
     } else if (std::isfinite(real.value)) {
-      write_float(out, real.value, FloatStyle::kJson);
+      write_float(out.flush(), real.value, FloatStyle::kJson);
     } else {
-      out += "null";
+      out.put("null");
     }
   }
-  void operator()(const std::string& value) const { write_json_string(out, value); }
-  void operator()(const Json::Raw& raw) const { out += raw.text; }
+  void operator()(const std::string& value) const { out.put_string(value); }
+  void operator()(const Json::Raw& raw) const { out.put(raw.text); }
   void operator()(const Json::Array& items) const {
-    out += '[';
+    out.put('[');
     for (const Json& item : items) {
-      if (&item != items.data()) out += ',';
-      item.write(out);
+      if (&item != items.data()) out.put(',');
+      std::visit(*this, item.value_);
     }
-    out += ']';
+    out.put(']');
   }
   void operator()(const Json::Object& members) const {
-    out += '{';
+    out.put('{');
     for (const Json::Member& member : members) {
-      if (&member != members.data()) out += ',';
-      write_json_string(out, member.first);
-      out += ':';
-      member.second.write(out);
+      if (&member != members.data()) out.put(',');
+      out.put_string(member.first);
+      out.put(':');
+      std::visit(*this, member.second.value_);
     }
-    out += '}';
+    out.put('}');
   }
 };
 
@@ -95,14 +87,14 @@ Json::Json() = default;
 Json::Json(std::nullptr_t) {}
 Json::Json(bool value) : value_(value) {}
 Json::Json(double value) : value_(Real{value}) {}
-Json::Json(const char* value) : value_(std::string(value)) {}
-Json::Json(std::string_view value) : value_(std::string(value)) {}
+Json::Json(const char* value) : value_(std::in_place_type<std::string>, value) {}
+Json::Json(std::string_view value) : value_(std::in_place_type<std::string>, value) {}
 Json::Json(std::string value) : value_(std::move(value)) {}
 Json::Json(Array value) : value_(std::move(value)) {}
 Json::Json(Object value) : value_(std::move(value)) {}
 Json::Json(Raw value) : value_(std::move(value)) {}
 Json::Json(const Json& other) = default;
-Json::Json(Json&& other) noexcept = default;
+[[gnu::flatten]] Json::Json(Json&& other) noexcept = default;
 Json::~Json() = default;
 
 // Both go through a temporary, because `other` may be a member or an item of this value.
@@ -115,7 +107,7 @@ Json& Json::operator=(Json&& other) noexcept {
 
 Json Json::from_int(int64_t value) {
   Json json;
-  json.value_ = value;
+  json.value_.emplace<int64_t>(value);
   return json;
 }
 
@@ -223,7 +215,11 @@ std::string_view Json::kind_name() const {
   return as_array() != nullptr ? "an array" : "an object";
 }
 
-void Json::write(std::string& out) const { std::visit(JsonWriter{out}, value_); }
+void Json::write(std::string& out) const {
+  JsonOut pieces(out);
+  std::visit(JsonWriter{pieces}, value_);
+  pieces.flush();
+}
 
 std::string Json::text() const {
   std::string out;

@@ -1,10 +1,10 @@
 #include "query/call/result.h"
 
-#include <array>
-#include <charconv>
 #include <span>
+#include <utility>
 
 #include "base/json.h"
+#include "base/json_out.h"
 #include "base/memory_budget.h"
 
 namespace omnigraph {
@@ -17,8 +17,10 @@ std::vector<RowWriter::Member> RowWriter::members_for(std::span<const ResultColu
   members.reserve(columns.size());
   for (const ResultColumn& column : columns) {
     std::string label;
-    write_json_string(label, column.name);
-    label += ':';
+    JsonOut pieces(label);
+    pieces.put_string(column.name);
+    pieces.put(':');
+    pieces.flush();
     members.push_back({&column, std::move(label), members_for(column.members)});
   }
   return members;
@@ -31,17 +33,30 @@ bool RowWriter::is_object(const ResultColumn& column) const {
 void RowWriter::write(std::string& out, size_t row) const {
   out += '{';
   write_members(out, members_, row);
-  out += '}';
 }
 
-// `out` ends inside an object.
+// `out` ends inside an object, which this closes. The commonest cells are spelt here.
 void RowWriter::write_members(std::string& out, std::span<const Member> members, size_t row) const {
+  bool is_first = out.back() == '{';
+  JsonOut pieces(out);
   for (const Member& member : members) {
-    if (encoding_ == Encoding::kGq2 && member.column->cells->is_null(row)) continue;
-    if (out.back() != '{') out += ',';
-    out += member.label;
-    write_value(out, member, row);
+    const ResultColumn& column = *member.column;
+    const bool is_null = column.cells->is_null(row);
+    if (is_null && encoding_ == Encoding::kGq2) continue;
+    if (!std::exchange(is_first, false)) pieces.put(',');
+    pieces.put(member.label);
+    if (is_null) {
+      pieces.put("null");
+    } else if (column.type.is(Scalar::kString) && !is_object(column)) {
+      pieces.put_string(column.cells->bytes[row]);
+    } else if (column.type.is_integer() && !column.type.is(Scalar::kU64)) {
+      pieces.put_integer(column.cells->words[row]);
+    } else {
+      write_value(pieces.flush(), member, row);
+    }
   }
+  pieces.put('}');
+  pieces.flush();
 }
 
 void RowWriter::write_entity(std::string& out, const Member& member, std::string_view id,
@@ -49,7 +64,6 @@ void RowWriter::write_entity(std::string& out, const Member& member, std::string
   out += "{\"@id\":";
   write_json_string(out, id);
   write_members(out, member.members, cell);
-  out += '}';
 }
 
 void RowWriter::write_entities(std::string& out, const Member& member, size_t row) const {
@@ -69,19 +83,13 @@ void RowWriter::write_entities(std::string& out, const Member& member, size_t ro
   out += ']';
 }
 
+// Of a cell that is not null.
 void RowWriter::write_value(std::string& out, const Member& member, size_t row) const {
   const Column& cells = *member.column->cells;
   const Type& type = member.column->type;
-  if (cells.is_null(row)) {
-    out += "null";
-  } else if (is_object(*member.column)) {
+  if (is_object(*member.column)) {
     type.is_list() ? write_entities(out, member, row)
                    : write_entity(out, member, cells.bytes[row], row);
-  } else if (type.is(Scalar::kString)) {
-    write_json_string(out, cells.bytes[row]);
-  } else if (type.is_integer() && !type.is(Scalar::kU64)) {
-    std::array<char, 24> digits{};
-    out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), cells.words[row]).ptr);
   } else {
     write_value_json(out, cells.value(row, type), type, encoding_);
   }

@@ -61,6 +61,15 @@ TEST(Json, EveryByteIsWrittenAlikeAtEveryPlaceInAString) {
   }
 }
 
+TEST(Json, TheLengthOfWhatWasWrittenBeforeMakesNoDifference) {
+  for (size_t size = 0; size < 1100; ++size) {
+    const std::string text(size, 'a');
+    const Json items = Json::array({text, INT64_MIN, "b\n", 0.5, Json::Raw{text}, UINT64_MAX});
+    ASSERT_EQ(items.text(),
+              fmt::format(R"(["{0}",{1},"b\n",0.5,{0},{2}])", text, INT64_MIN, UINT64_MAX));
+  }
+}
+
 TEST(Json, RefusesWhatIsNotOneDocument) {
   for (const char* text : {"",
                            " ",
