@@ -35,6 +35,11 @@ bool is_tiny_log(Slot slot, uint64_t bytes) { return slot < 32 && bytes < 16 * k
 // A record's first bytes end with the hash of the rest.
 constexpr size_t kFingerprintBytes = 12;
 
+// A longer record costs more to read whole than its two ends do apart.
+constexpr uint64_t kLongestRecordReadWhole = 2 * kKiB;
+// So many zeros where a record would begin show that none does.
+constexpr size_t kProbedBytes = 8;
+
 class FileLog final : public Log {
  public:
   FileLog(std::shared_ptr<Disk> disk, std::shared_ptr<ObjectStore> store,
@@ -132,6 +137,12 @@ class FileLog final : public Log {
   struct OpenCursor {
     Cursor at;
     OpenFilePtr opened;
+  };
+
+  // The watermark's file, and what it says; either may be missing.
+  struct PublishedEnd {
+    OpenFilePtr opened;
+    std::optional<Watermark> watermark;
   };
 
   Result<OpenFilePtr> open_to_write(const std::string& key, FileAccess access) {
@@ -265,8 +276,29 @@ class FileLog final : public Log {
     auto cursor = cursor_for(watermark.last + 1, watermark);
     if (!cursor && cursor.error().reason() == Reason::kNotFound) return false;
     const OpenFilePtr opened = OG_TRY(std::move(cursor)).opened;
-    const std::string bytes = OG_TRY(opened->file->read(watermark.next_offset(), 8));
+    const std::string bytes = OG_TRY(opened->file->read(watermark.next_offset(), kProbedBytes));
     return bytes.find_first_not_of('\0') != std::string::npos;
+  }
+
+  // True if one read shows that the log still ends where this process saw it end. That is what
+  // has_bytes_past() and check_continues() find nearly every time, with a read each.
+  Result<bool> still_ends_at(const Cursor& seen, const std::optional<Watermark>& watermark) {
+    if (!watermark || watermark->boot_id != disk_->boot_id() ||
+        watermark->generation != seen.generation || watermark->last + 1 != seen.next ||
+        watermark->next_offset() != seen.offset ||
+        seen.offset - seen.last_offset > kLongestRecordReadWhole) {
+      return false;
+    }
+    std::unique_lock guard(mutex_);
+    const bool is_open = is_cursor_in(first_slot_of_file(watermark->last), *watermark);
+    const OpenFilePtr opened = is_open ? cursor_file_.get() : nullptr;
+    guard.unlock();
+    if (!opened) return false;
+    const size_t record_bytes = seen.offset - seen.last_offset;
+    const std::string bytes =
+        OG_TRY(opened->file->read(seen.last_offset, record_bytes + kProbedBytes));
+    return bytes.starts_with(seen.last_fingerprint) &&
+           bytes.find_first_not_of('\0', record_bytes) == std::string::npos;
   }
 
   // The flag shuts out other threads, which share the file's lock.
@@ -301,8 +333,9 @@ class FileLog final : public Log {
   }
 
   // With the lock held: the watermark, once nothing lies past it.
-  Result<Watermark> settled_watermark() {
-    const auto watermark = OG_TRY(read_watermark(*locked_));
+  Result<Watermark> settled_watermark() { return settle(OG_TRY(read_watermark(*locked_))); }
+
+  Result<Watermark> settle(const std::optional<Watermark>& watermark) {
     if (watermark && watermark->boot_id == disk_->boot_id() && !OG_TRY(has_bytes_past(*watermark)))
       return *watermark;
     Watermark end = OG_TRY(find_log_end(*disk_, identity_, watermark));
@@ -319,16 +352,23 @@ class FileLog final : public Log {
     ++store_->stats().gets;
     ++store_->stats().round_trips;
     const Cursor seen = current_cursor();
-    const Watermark watermark = OG_TRY(find_durable_end());
+    PublishedEnd published = OG_TRY(read_published_end());
+    if (OG_TRY(still_ends_at(seen, published.watermark))) return *published.watermark;
+    const Watermark watermark = OG_TRY(find_durable_end(std::move(published)));
     OG_TRY(check_continues(seen, watermark));
     return watermark;
   }
 
-  Result<Watermark> find_durable_end() {
+  Result<PublishedEnd> read_published_end() {
+    PublishedEnd published{OG_TRY(watermark_file())};
+    if (published.opened) published.watermark = OG_TRY(read_watermark(*published.opened->file));
+    return published;
+  }
+
+  Result<Watermark> find_durable_end(PublishedEnd published) {
     const Microseconds started = environment_->steady_time();
     while (true) {
-      const OpenFilePtr opened = OG_TRY(watermark_file());
-      const auto watermark = opened ? OG_TRY(read_watermark(*opened->file)) : std::nullopt;
+      const auto& [opened, watermark] = published;
       const bool is_read_only = opened && !opened->is_writable;
       const bool is_trusted = watermark && watermark->boot_id == disk_->boot_id();
       if (is_trusted && (is_read_only || !OG_TRY(has_bytes_past(*watermark)))) return *watermark;
@@ -351,6 +391,7 @@ class FileLog final : public Log {
                     watermark_key_);
       }
       environment_->sleep(200us);
+      published = OG_TRY(read_published_end());
     }
   }
 
@@ -414,8 +455,10 @@ class FileLog final : public Log {
   // False if the slot is taken.
   Result<bool> append_locked(const Record& record) {
     const Cursor seen = current_cursor();
-    Watermark watermark = OG_TRY(settled_watermark());
-    OG_TRY(check_continues(seen, watermark));
+    const std::optional<Watermark> published = OG_TRY(read_watermark(*locked_));
+    const bool is_unchanged = OG_TRY(still_ends_at(seen, published));
+    Watermark watermark = is_unchanged ? *published : OG_TRY(settle(published));
+    if (!is_unchanged) OG_TRY(check_continues(seen, watermark));
     const Slot slot = record.slot();
     if (watermark.last + 1 != slot) return false;
     const uint64_t offset = watermark.next_offset();
