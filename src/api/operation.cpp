@@ -44,10 +44,12 @@ bool may_see_rows_in_errors(const Context& context, const Request& request) {
 }  // namespace
 
 const Field* Operation::find_field(std::string_view field_name) const {
+  // A request asks for many fields that were not given, and always by their own names.
   for (const Field& field : fields) {
-    if (field.name == field_name || std::ranges::count(field.aliases, field_name) > 0) {
-      return &field;
-    }
+    if (field.name == field_name) return &field;
+  }
+  for (const Field& field : fields) {
+    if (std::ranges::count(field.aliases, field_name) > 0) return &field;
   }
   return nullptr;
 }

@@ -94,6 +94,9 @@ size_t PostingsCursor::search_key(uint32_t key) const {
   };
   int64_t guess = step(0, page_->first_key);
   guess = step(guess, keys[guess]);
+  // In an index of unique values, a key's value has the key's own place.
+  __builtin_prefetch(&page_->offsets[guess]);
+  __builtin_prefetch(page_->values.data() + std::min<size_t>(guess, page_->values.size()));
 
   size_t below = std::max<int64_t>(guess - kReach, 0);
   size_t left = std::min(guess + kReach + 1, count) - below;

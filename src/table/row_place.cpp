@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <utility>
 
 #include "base/hash_map.h"
 #include "segment/cursors.h"
 #include "segment/page_fetch.h"
 #include "segment/table_layout.h"
+#include "table/point_read.h"
 #include "table/row_codec.h"
 #include "table/segment_stack.h"
 
@@ -61,6 +63,23 @@ Result<size_t> locate_in_segment(const Segment& segment, uint32_t layer,
   return settled;
 }
 
+struct PageSpan {
+  size_t page = 0;
+  uint32_t first = 0;
+  uint32_t count = 0;  // may reach past the section's end
+};
+
+// A uniform section is answered without its directory, which would be a miss of the processor's
+// cache for each cell.
+Result<PageSpan> page_holding(const Section& section, uint32_t position) {
+  const size_t page = OG_TRY(section.page_of_position(position));
+  if (section.is_uniform()) {
+    return PageSpan{page, static_cast<uint32_t>(page * kRowsPerGroup), kRowsPerGroup};
+  }
+  const Extent& extent = *OG_TRY(section.extent(page));
+  return PageSpan{page, extent.first, extent.count};
+}
+
 // Reads scattered cells of one column into `out`, taking each page from the cache only once.
 class PlaceReader {
  public:
@@ -89,8 +108,9 @@ class PlaceReader {
   Status read_few(std::span<const RowPlace> places) {
     struct Spot {
       const Column* page = nullptr;
-      size_t offset = 0;
-      ColumnPtr passing_page;
+      uint32_t offset = 0;
+      bool is_passing = false;
+      ColumnPtr hold;  // only the first spot in a page has it
     };
     std::array<Spot, kFewScatteredRows> spots;
     for (size_t row = 0; row < places.size(); ++row) {
@@ -100,8 +120,12 @@ class PlaceReader {
         continue;
       }
       if (!window_.holds(place)) OG_TRY(seek(place));
-      spots[row] = {window_.page, place.position - window_.first,
-                    window_.is_passing ? layers_[place.layer].passing_page : nullptr};
+      Spot& spot = spots[row];
+      spot.page = window_.page;
+      spot.offset = place.position - window_.first;
+      spot.is_passing = window_.is_passing;
+      if (spot.is_passing) spot.hold = std::move(layers_[place.layer].passing_page);
+      __builtin_prefetch(spot.page);
       if (window_.page == nullptr) set_null(row);
     }
     for (size_t row = 0; row < places.size(); ++row) {
@@ -117,7 +141,7 @@ class PlaceReader {
       }
     }
     for (size_t row = 0; kLayout == Layout::kBytes && row < places.size(); ++row) {
-      if (spots[row].passing_page) out_.bytes[row] = out_.store(out_.bytes[row]);
+      if (spots[row].is_passing) out_.bytes[row] = out_.store(out_.bytes[row]);
     }
     return {};
   }
@@ -227,7 +251,8 @@ class PlaceReader {
     if (ColumnPtr whole = OG_TRY(layer.section->whole_column(rows_))) {
       layer.whole = whole.get();
       (out_.layout == Layout::kBytes ? out_ : held_).keep(std::move(whole));
-    } else if (is_uniform && layer.section->page_count() <= rows_ * 32) {
+    } else if (is_uniform && rows_ > kFewScatteredRows &&
+               layer.section->page_count() <= rows_ * 32) {
       layer.pages.resize(layer.section->page_count());
     }
     return {};
@@ -261,12 +286,11 @@ class PlaceReader {
   }
 
   Status pass_to(RowPlace place, Layer& layer) const {
-    const size_t page = OG_TRY(layer.section->page_of_position(place.position));
-    const Extent& extent = *OG_TRY(layer.section->extent(page));
-    layer.passing_page = OG_TRY(layer.section->column_page(page, reuse_));
+    const PageSpan span = OG_TRY(page_holding(*layer.section, place.position));
+    layer.passing_page = OG_TRY(layer.section->column_page(span.page, reuse_));
     layer.passing = {.layer = place.layer,
-                     .first = extent.first,
-                     .count = extent.count,
+                     .first = span.first,
+                     .count = span.count,
                      .page = layer.passing_page.get(),
                      .is_passing = true};
     return {};
@@ -326,10 +350,10 @@ Result<Column> read_bytes_in_page_order(const Table& table, ColumnId column,
   return out;
 }
 
-Result<std::vector<RowPlace>> locate_layer_by_layer(const Table& table,
-                                                    std::span<const Ordinal> ordinals) {
+// `places` start as nowhere.
+Status locate_layer_by_layer(const Table& table, std::span<const Ordinal> ordinals,
+                             std::span<RowPlace> places) {
   const SegmentStack& segments = table.segments();
-  std::vector<RowPlace> places(ordinals.size());
   size_t unsettled = ordinals.size();
   if (!table.tail().empty()) {
     for (size_t i = 0; i < ordinals.size(); ++i) {
@@ -347,16 +371,15 @@ Result<std::vector<RowPlace>> locate_layer_by_layer(const Table& table,
   for (RowPlace& place : places) {
     if (place.layer == kKnownDead) place = {};
   }
-  return places;
+  return {};
 }
 
-}  // namespace
-
 // Most rows lie unchanged in the oldest segment, and are placed without a look at the others.
-Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals) {
+Status locate_into(const Table& table, std::span<const Ordinal> ordinals,
+                   std::span<RowPlace> places) {
   const SegmentStack& segments = table.segments();
   if (!segments.is_worth_summarizing(ordinals.size()) || !segments[0].is_dense()) {
-    return locate_layer_by_layer(table, ordinals);
+    return locate_layer_by_layer(table, ordinals, places);
   }
   const Ordinal first = segments[0].ref().first_ordinal;
   const uint32_t row_count = segments[0].ref().row_count;
@@ -367,7 +390,6 @@ Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Or
            table.tail().find(first + position) != nullptr;
   };
 
-  std::vector<RowPlace> places(ordinals.size());
   std::vector<Ordinal> others;
   std::vector<size_t> other_rows;
   for (size_t row = 0; row < ordinals.size(); ++row) {
@@ -379,10 +401,53 @@ Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Or
       other_rows.push_back(row);
     }
   }
-  if (others.empty()) return places;
-  const std::vector<RowPlace> found = OG_TRY(locate_layer_by_layer(table, others));
+  if (others.empty()) return {};
+  std::vector<RowPlace> found(others.size());
+  OG_TRY(locate_layer_by_layer(table, others, found));
   for (size_t i = 0; i < found.size(); ++i) places[other_rows[i]] = found[i];
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<RowPlace>> locate_rows(const Table& table, std::span<const Ordinal> ordinals) {
+  std::vector<RowPlace> places(ordinals.size());
+  OG_TRY(locate_into(table, ordinals, places));
   return places;
+}
+
+Result<RowPlace> locate_row(const Table& table, Ordinal ordinal) {
+  RowPlace place;
+  OG_TRY(locate_into(table, {&ordinal, 1}, {&place, 1}));
+  return place;
+}
+
+Result<Cell> read_segment_cell(const Table& table, ColumnId column, RowPlace place,
+                               ColumnPtr& page) {
+  const Section* section = OG_TRY(table.segments()[place.layer].column(
+      table.storage_layout().stored_column(column), table.layout(column)));
+  if (section == nullptr) return Cell{};
+  const PageSpan span = OG_TRY(page_holding(*section, place.position));
+  page = OG_TRY(section->column_page(span.page));
+  return cell_at(*page, place.position - span.first);
+}
+
+// A key of one integer spells the id, and a page of numbers is far cheaper to decode and to keep
+// than one of texts.
+Result<std::optional<std::string>> read_segment_id(const Table& table, RowPlace place) {
+  const EntityType& type = table.type();
+  ColumnPtr page;
+  if (!type.is_edge() && type.key.size() == 1) {
+    const Property& key = type.properties[*type.index_of(type.key.front())];
+    const Cell cell =
+        key.type.is_integer() ? OG_TRY(read_segment_cell(table, key.column, place, page)) : Cell{};
+    if (!cell.is_null) {
+      return key.type.is(Scalar::kU64) ? std::to_string(static_cast<uint64_t>(cell.word))
+                                       : std::to_string(cell.word);
+    }
+  }
+  const Cell id = OG_TRY(read_segment_cell(table, kIdColumn, place, page));
+  return id.is_null ? std::nullopt : std::optional(std::string(id.bytes));
 }
 
 Result<std::vector<RowPlace>> locate_oldest_values(const Table& table,

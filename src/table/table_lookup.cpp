@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "segment/cursors.h"
 #include "segment/table_layout.h"
+#include "table/point_read.h"
 #include "table/row_codec.h"
 #include "table/row_place.h"
 #include "table/segment_stack.h"
@@ -166,6 +167,29 @@ Status confirm_ids(const Table& table, std::span<const std::string_view> ids,
   return {};
 }
 
+// As find_many(), for one id that no live row of the tail has.
+Result<Ordinal> find_in_segments(const Table& table, std::string_view id) {
+  if (table.segments().is_remote() || table.segments().generated_ordinal(id)) {
+    return OG_TRY(table.find_many({&id, 1}))[0];
+  }
+  const IndexDefinition& index = table.storage_layout().id_index();
+  const uint32_t hash = index.hash(id);
+  for (const SegmentPtr& segment : table.segments().all() | std::views::reverse) {
+    const Section* section = OG_TRY(segment->postings(SectionKind::kIndex, index.id));
+    if (section == nullptr) return OG_TRY(table.find_many({&id, 1}))[0];
+    if (section->filter() != nullptr && !section->filter()->may_contain(hash)) continue;
+    PostingsCursor cursor(section);
+    const std::span<const Ordinal> candidates = OG_TRY(cursor.find(hash));
+    for (const Ordinal ordinal : candidates) {
+      const RowPlace place = OG_TRY(locate_row(table, ordinal));
+      if (place.layer >= table.segments().size()) continue;
+      if (OG_TRY(read_segment_id(table, place)) == id) return ordinal;
+    }
+    if (candidates.empty()) OG_TRY(section->note_misses(1));
+  }
+  return kNoOrdinal;
+}
+
 std::string key_of_values(const IndexDefinition& index, std::span<const Value> values) {
   OG_ASSERT(values.size() == index.members.size());
   std::string cell_scratch;
@@ -188,8 +212,8 @@ Result<std::optional<Ordinal>> Table::find(std::string_view id) const {
       if (row.is_live() && find_cell(*row.bytes, kIdColumn).bytes == id) return ordinal;
     }
   }
-  if (segments_->size() == 0) return std::nullopt;
-  const Ordinal found = OG_TRY(find_many({&id, 1}))[0];
+  if (segments_->size() == 0 || row_count_ == 0) return std::nullopt;
+  const Ordinal found = OG_TRY(find_in_segments(*this, id));
   return found == kNoOrdinal ? std::nullopt : std::optional(found);
 }
 

@@ -1,7 +1,7 @@
 // Table's reads by ordinal.
 
-#include "segment/cursors.h"
 #include "segment/table_layout.h"
+#include "table/point_read.h"
 #include "table/row_codec.h"
 #include "table/row_place.h"
 #include "table/segment_stack.h"
@@ -33,6 +33,22 @@ Result<Row> assemble_row(const EntityType& type, const CellOf& cell_of) {
   return row;
 }
 
+Result<Column> read_ordinals(const Table& table, ColumnId column,
+                             std::span<const Ordinal> ordinals) {
+  if (ordinals.size() != 1) return read_places(table, column, OG_TRY(locate_rows(table, ordinals)));
+  const RowPlace place = OG_TRY(locate_row(table, ordinals[0]));
+  if (place.layer >= table.segments().size()) return read_places(table, column, {&place, 1});
+  ColumnPtr page;
+  const Cell cell = OG_TRY(read_segment_cell(table, column, place, page));
+  Column one(table.layout(column));
+  if (cell.is_null) {
+    one.append_null();
+  } else {
+    one.layout == Layout::kWords ? one.append_word(cell.word) : one.append_copy(cell.bytes);
+  }
+  return one;
+}
+
 Failure missing_row(const Table& table, Ordinal ordinal) {
   return corrupt(table.type().table_key(),
                  fmt::format("row {} is referred to but does not exist", ordinal));
@@ -43,7 +59,7 @@ Failure missing_row(const Table& table, Ordinal ordinal) {
 Layout Table::layout(ColumnId column) const { return layout_of(*type_, column); }
 
 Result<bool> Table::contains(Ordinal ordinal) const {
-  return OG_TRY(locate_rows(*this, {&ordinal, 1}))[0].exists();
+  return OG_TRY(locate_row(*this, ordinal)).exists();
 }
 
 Result<std::string> Table::id_of(Ordinal ordinal) const {
@@ -53,9 +69,8 @@ Result<std::string> Table::id_of(Ordinal ordinal) const {
 }
 
 Result<Column> Table::gather(ColumnId column, std::span<const Ordinal> ordinals) const {
-  const std::vector<RowPlace> places = OG_TRY(locate_rows(*this, ordinals));
-  Column cells = OG_TRY(read_places(*this, column, places));
-  if (column == kIdColumn) spell_generated_ids(*this, ordinals, cells);
+  Result<Column> cells = read_ordinals(*this, column, ordinals);
+  if (cells && column == kIdColumn) spell_generated_ids(*this, ordinals, *cells);
   return cells;
 }
 
@@ -69,15 +84,15 @@ Result<Row> Table::row(Ordinal ordinal) const {
       return cell_at(kept, 0);
     });
   }
-  const std::vector<RowPlace> places = OG_TRY(locate_rows(*this, {&ordinal, 1}));
-  if (!places[0].exists()) return missing_row(*this, ordinal);
-  if (segments_->is_remote()) OG_TRY(prefetch_places(*this, row_columns(*type_), places));
+  const RowPlace place = OG_TRY(locate_row(*this, ordinal));
+  if (!place.exists()) return missing_row(*this, ordinal);
+  if (segments_->is_remote()) OG_TRY(prefetch_places(*this, row_columns(*type_), {&place, 1}));
 
-  const Segment& segment = (*segments_)[places[0].layer];
-  CellCursor cursor;
-  Row row = OG_TRY(assemble_row(*type_, [&](ColumnId column, Layout layout) -> Result<Cell> {
-    cursor = CellCursor(OG_TRY(segment.column(layout_->stored_column(column), layout)));
-    return cursor.at(places[0].position);
+  const std::string stored_id = OG_TRY(read_segment_id(*this, place)).value_or("");
+  ColumnPtr page;
+  Row row = OG_TRY(assemble_row(*type_, [&](ColumnId column, Layout) -> Result<Cell> {
+    if (column == kIdColumn) return Cell{.is_null = false, .bytes = stored_id};
+    return read_segment_cell(*this, column, place, page);
   }));
   if (row.id.empty()) {
     if (const std::optional<Ulid> id = segments_->generated_id(ordinal)) row.id = id->text();

@@ -93,6 +93,7 @@ Json read_result(const Request& request, std::string_view name, Json columns, Js
                  size_t row_count) {
   const Json& snapshot = request.json("snapshot");
   Json::Object target;
+  target.reserve(2);
   target.emplace_back("branch", snapshot.is_null() ? request.json("branch") : Json());
   target.emplace_back("snapshot", snapshot);
 
