@@ -1,6 +1,9 @@
 #include "segment/order_key.h"
 
 #include <bit>
+#include <cstring>
+
+#include "segment/order_key_reader.h"
 
 namespace omnigraph {
 namespace {
@@ -62,6 +65,41 @@ size_t OrderMember::size_in(std::string_view key) const {
   if (kind != Kind::kText) return std::min(key.size(), 1 + sizeof(uint64_t));
   const size_t end = key.find(kEndOfText);
   return end == key.npos ? key.size() : end + kEndOfText.size();
+}
+
+std::optional<Column> take_member(const OrderMember& member, std::span<std::string_view> keys) {
+  using enum OrderMember::Kind;
+  constexpr int64_t kSignBit = std::numeric_limits<int64_t>::min();
+  Column cells(member.layout());
+  member.kind == kText ? cells.bytes.reserve(keys.size()) : cells.words.reserve(keys.size());
+  bool is_exact = true;
+  for (std::string_view& rest : keys) {
+    const std::string_view key = rest;
+    size_t size = 1;
+    if (key.starts_with(kNullTag)) {
+      cells.append_null();
+    } else if (member.kind == kText) {
+      const size_t zero = key.find('\0');
+      const bool is_end = zero != key.npos && key.substr(zero).starts_with(kEndOfText);
+      is_exact = is_exact && is_end;
+      if (is_end) cells.append_view(key.substr(1, zero - 1));
+      size = is_end ? zero + kEndOfText.size() : member.size_in(key);
+    } else if (key.size() > sizeof(uint64_t)) {
+      uint64_t rank = 0;
+      std::memcpy(&rank, &key[1], sizeof rank);
+      auto word = static_cast<int64_t>(std::byteswap(rank));
+      if (member.kind != kUnsigned) word ^= kSignBit;
+      if (member.kind == kFloat && word < 0) word = kSignBit - word;
+      is_exact = is_exact && (member.kind != kFloat || word != 0);
+      cells.append_word(word);
+      size += sizeof rank;
+    } else {
+      is_exact = false;
+      size = key.size();
+    }
+    rest.remove_prefix(size);
+  }
+  return is_exact ? std::optional(std::move(cells)) : std::nullopt;
 }
 
 std::vector<OrderedIndex> ordered_indexes(const EntityType& type, const TableLayout& layout) {

@@ -73,6 +73,7 @@ void OrderedRows::add_part(Part part) {
 // The row after the wanted ones tells which of them are in complete groups. If none is, one group
 // fills the batch, and is gone through by its next member, which may run the other way.
 Result<std::optional<std::vector<Ordinal>>> OrderedRows::next(size_t wanted, size_t most) {
+  batch_.clear();
   std::vector<KeyedOrdinal> rows;
   while (rows.empty() && !unread_.empty()) {
     Part& part = unread_.back();
@@ -101,6 +102,7 @@ Result<std::optional<std::vector<Ordinal>>> OrderedRows::next(size_t wanted, siz
   if (rows.size() > most) return std::nullopt;
   std::vector<Ordinal> ordinals(rows.size());
   std::ranges::transform(rows, ordinals.begin(), &KeyedOrdinal::ordinal);
+  batch_ = std::move(rows);
   return std::optional(std::move(ordinals));
 }
 
@@ -110,6 +112,7 @@ Result<std::vector<KeyedOrdinal>> OrderedRows::take(const KeyRange& range, bool 
   held_keys_.clear();
   std::vector<KeyedOrdinal> rows;
   if (range.empty()) return rows;
+  rows.reserve(std::min(count, kMostRanksAtFirst));
   memo_.take_from_tail(table_.tail(), range, backward, count, rows, held_keys_);
   const auto is_before = [backward](const KeyedOrdinal& left, const KeyedOrdinal& right) {
     return backward ? left.key > right.key : left.key < right.key;

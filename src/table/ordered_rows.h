@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,10 @@ class OrderedRows {
   // Up to `wanted` rows, or more if they are tied and may not be split; none at the end. Null if
   // they would be more than `most`, which ends its use.
   Result<std::optional<std::vector<Ordinal>>> next(size_t wanted, size_t most);
+  // The rows that next() has just given, with their keys. They last until it is called again.
+  std::span<const KeyedOrdinal> last_batch() const { return batch_; }
+  // If so, next() would give no more.
+  bool is_at_end() const { return unread_.empty(); }
 
  private:
   // Keys that start with `prefix`, which holds the members of all levels before `level`.
@@ -73,6 +78,7 @@ class OrderedRows {
   const Interrupt& interrupt_;
   std::vector<Part> unread_;  // the next one last
 
+  std::vector<KeyedOrdinal> batch_;
   std::vector<OrderPagePtr> held_pages_;
   Column held_keys_{Layout::kBytes};
 };

@@ -6,6 +6,29 @@
 #include "segment/order_watcher.h"
 
 namespace omnigraph {
+namespace {
+
+// As std::lower_bound. Each step of that waits for a view and then for its text, and a page is
+// seldom in the processor's cache. So the keys of the next few steps are all asked for at once.
+size_t first_key_from(std::span<const std::string_view> keys, std::string_view key) {
+  constexpr size_t kWays = 16;
+  size_t first = 0;
+  size_t past = keys.size();
+  while (past - first >= kWays) {
+    const size_t step = (past - first) / kWays;
+    for (size_t way = 1; way < kWays; ++way) __builtin_prefetch(keys[first + way * step].data());
+    size_t way = 0;
+    for (size_t half = kWays / 2; half > 0; half /= 2) {
+      if (keys[first + (way + half) * step] < key) way += half;
+    }
+    if (way + 1 < kWays) past = first + (way + 1) * step;
+    first += way * step;
+  }
+  const auto last_few = keys.subspan(first, past - first);
+  return first + (std::ranges::lower_bound(last_few, key) - last_few.begin());
+}
+
+}  // namespace
 
 SegmentOrder::SegmentOrder(const OrderedSegment& rows)
     : segment_(rows.segment),
@@ -71,9 +94,7 @@ Result<uint32_t> SegmentOrder::seek(std::string_view key) const {
   if (after == 0) return 0;
   const size_t number = after - 1;
   const OrderPagePtr page = OG_TRY(read({&number, 1}))[0];
-  const std::vector<std::string_view>& keys = page->keys.bytes;
-  return static_cast<uint32_t>(number * kRowsPerGroup +
-                               (std::lower_bound(keys.begin(), keys.end(), key) - keys.begin()));
+  return static_cast<uint32_t>(number * kRowsPerGroup + first_key_from(page->keys.bytes, key));
 }
 
 Result<std::vector<OrderPagePtr>> SegmentOrder::read(std::span<const size_t> pages) const {

@@ -17,7 +17,7 @@ VALUES = {
     "state": ("enum(done, open)", ["done", "open", "open"]),
     "rank": ("I32?", [None, -2, 0, 1, 7]),
     "size": ("U64", [0, 5, 2**63 - 1, 2**63 + 1]),
-    "score": ("F64?", [None, -1e300, -0.5, 0.0, 0.25, 3.0]),
+    "score": ("F64?", [None, -1e300, -0.5, -0.0, 0.0, 0.25, 3.0]),
     "flag": ("Bool?", [None, False, True]),
     "day": ("Date", ["1969-12-31", "2024-02-29", "2026-03-01"]),
     "text": ("String?", [None, "", "a", "a\0", "a\0b", "ab", "é", "z" * 300, "z" * 300 + "a"]),
@@ -123,8 +123,15 @@ class Model:
         else:
             order, keys = self.order(members, rows)
             limit, offset = self.random.choice([1, 3, 40]), self.random.choice([0, 0, 5])
-            text = f"{match} return {{ $t.k as k }} {order} limit {limit} offset {offset}"
-            assert [row["k"] for row in call("query", text, parameters)] == keys[offset:][:limit]
+            cut = f"limit {limit} offset {offset}"
+            if form == 2 and len(keys) < 500:
+                cut, limit, offset = "", len(keys), 0
+            outputs = ", ".join(f"$t.{name} as {name}" for name in TYPES)
+            found = call("query", f"{match} return {{ {outputs} }} {order} {cut}", parameters)
+            # Some values are read from the index's keys. As text, the two zeros differ.
+            assert [[repr(row.get(name)) for name in TYPES] for row in found] == [
+                [repr(self.rows[key][name]) for name in TYPES] for key in keys[offset:][:limit]
+            ]
 
     def check_write(self, call):
         match, parameters, rows, members = self.match()

@@ -80,14 +80,20 @@ Result<Batch> CollectSink::choose(std::vector<HeldBatch> batches) const {
   for (HeldBatch& batch : in_lane_order(std::move(batches))) parts.push_back(std::move(batch.rows));
   Batch rows = concatenate(std::move(parts));
   if ((choice_.order.empty() || rows.size <= 1) && rows.size <= choice_.limit) return rows;
-  return rows.select(OG_TRY(sort_rows(execution_, rows, choice_.order, choice_.limit)));
+  const Selection chosen = OG_TRY(sort_rows(execution_, rows, choice_.order, choice_.limit));
+  if (chosen.size() == rows.size && std::ranges::is_sorted(chosen)) return rows;
+  return rows.select(chosen);
 }
 
 Result<RowQueue> CollectSink::finish() {
   std::vector<HeldBatch> batches;
   uint64_t rows = 0;
   for (Held* held : held_.all()) {
-    std::ranges::move(held->batches, std::back_inserter(batches));
+    if (batches.empty()) {
+      batches.swap(held->batches);
+    } else {
+      std::ranges::move(held->batches, std::back_inserter(batches));
+    }
     rows += held->rows;
   }
   if (rows > kMostRowsHeld) return over_limit("query_rows", kMostRowsHeld, rows);

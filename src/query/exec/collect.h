@@ -32,6 +32,7 @@ class CollectSink : public Sink {
 
   Status consume(Batch batch, Lane lane) override;
   bool is_parallel() const override { return !takes_first_rows(); }
+  bool sorts() const override { return !choice_.order.empty(); }
   bool is_full() const override { return taken_ >= choice_.limit; }
   Result<RowQueue> finish();
 

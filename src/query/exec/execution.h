@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -17,6 +18,8 @@
 #include "table/snapshot.h"
 
 namespace omnigraph {
+
+class IndexedCells;
 
 // What all the operators of one run share. Safe from any thread.
 class Execution {
@@ -61,6 +64,11 @@ class Execution {
     return static_cast<const T*>(shared.value.get());
   }
 
+  // Keeps what an ordered scan has just seen of the table's rows, in place of what it saw before.
+  void remember(const Table& table, std::shared_ptr<const IndexedCells> cells);
+  // Null unless it remembers all of these cells.
+  ColumnPtr recall(const Table& table, ColumnId column, std::span<const Ordinal> ordinals) const;
+
  private:
   friend class MemoryCharge;
 
@@ -73,7 +81,9 @@ class Execution {
   std::atomic<uint64_t> memory_bytes_ = 0;
   mutable MemoryReservation reservation_;
   std::atomic<uint64_t> edges_followed_ = 0;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::atomic<const Table*> remembered_table_ = nullptr;  // set with the mutex held
+  std::shared_ptr<const IndexedCells> remembered_;
   std::map<const void*, Shared> shared_;  // last, as its values may hold charges
 };
 

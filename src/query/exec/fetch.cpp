@@ -37,6 +37,7 @@ Result<ColumnPtr> fetch_column(const Execution& execution, TypeId type, ColumnId
     ColumnPtr page = OG_TRY(table.read(*entities.row_group, column));
     return entities.group_rows.empty() ? page : select_cells(*page, entities.group_rows);
   }
+  if (ColumnPtr known = execution.recall(table, column, entities.ordinals)) return known;
   if (execution.before_deletes != nullptr) {
     return share(OG_TRY(gather_with_deleted(execution, type, column, entities.ordinals)));
   }

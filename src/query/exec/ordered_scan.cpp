@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/hash_map.h"
 #include "query/exec/collect.h"
 #include "query/exec/evaluate.h"
+#include "query/exec/indexed_cells.h"
 #include "query/exec/operators.h"
 #include "query/expr/cells.h"
 #include "query/expr/convert.h"
@@ -96,13 +98,13 @@ class OrderedScanRun {
     const uint64_t estimate = OG_TRY(rows_->estimate());
     if (estimate > kFewestRowsWorthAnOrder && estimate > OG_TRY(affordable_rows())) return false;
     std::vector<Ordinal> ordinals;
-    for (size_t wanted = kBatchRows;; wanted = kLargestOrderedBatch) {
+    for (size_t wanted = kBatchRows; !rows_->is_at_end(); wanted = kLargestOrderedBatch) {
       const auto batch = OG_TRY(rows_->next(wanted, kMostTiedRows));
       if (!batch) return false;
-      if (batch->empty()) break;
       ordinals.insert(ordinals.end(), batch->begin(), batch->end());
     }
-    std::ranges::sort(ordinals);
+    // A few rows that will be sorted stay in the index's order, which is often the one wanted.
+    if (!sink.sorts() || ordinals.size() > IndexedCells::kMostRows) std::ranges::sort(ordinals);
     OG_TRY(send(std::move(ordinals), sink));
     return true;
   }
@@ -219,6 +221,10 @@ class OrderedScanRun {
   }
 
   Status send(std::vector<Ordinal> ordinals, Sink& sink) const {
+    const std::span<const KeyedOrdinal> keyed = rows_->last_batch();
+    if (keyed.size() == ordinals.size() && keyed.size() <= IndexedCells::kMostRows) {
+      execution_.remember(table_, std::make_shared<const IndexedCells>(scan_.order, keyed));
+    }
     Batch batch{.size = ordinals.size()};
     batch.bind({.variable = scan_.variable, .ordinals = std::move(ordinals)});
     return run_pipeline(execution_, scan_.rest, std::move(batch), sink);

@@ -32,6 +32,8 @@ class Sink {
   // The batch is not empty. Calls with different workers may overlap if is_parallel().
   virtual Status consume(Batch batch, Lane lane) = 0;
   virtual bool is_parallel() const { return false; }
+  // If so, the order in which rows come makes no difference.
+  virtual bool sorts() const { return false; }
   // Whether more rows would change nothing.
   virtual bool is_full() const { return false; }
   // By origin, 1 where more rows of that origin would change nothing; or null.

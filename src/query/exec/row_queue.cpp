@@ -33,6 +33,11 @@ void HeldBatch::unpack() {
 Batch RowQueue::take(size_t most) {
   size_t wanted = std::min<uint64_t>(most, left_);
   left_ -= wanted;
+  // Most results are one small part.
+  if (wanted > 0 && row_ == 0 && parts_[part_].rows.size == wanted) {
+    parts_[part_].unpack();
+    return std::exchange(parts_[part_++].rows, {});
+  }
   std::vector<Batch> pieces;
   while (wanted > 0) {
     parts_[part_].unpack();

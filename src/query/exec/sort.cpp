@@ -1,7 +1,9 @@
 #include "query/exec/sort.h"
 
 #include <algorithm>
+#include <bit>
 #include <compare>
+#include <cstring>
 #include <utility>
 
 #include "query/exec/evaluate.h"
@@ -40,7 +42,9 @@ class KeyOrder {
     if (left.prefix != right.prefix) return left.prefix <=> right.prefix;
     if (domain_ < Domain::kText || left.null_rank != 0) return std::weak_ordering::equivalent;
     const std::weak_ordering order =
-        compare_cells(left_cells, left.cell, right_cells, right.cell, key_.value->type);
+        domain_ == Domain::kText
+            ? left_cells.bytes[left.cell] <=> right_cells.bytes[right.cell]
+            : compare_cells(left_cells, left.cell, right_cells, right.cell, key_.value->type);
     return key_.descending ? 0 <=> order : order;
   }
 
@@ -64,10 +68,13 @@ class KeyOrder {
  private:
   static int64_t text_prefix(std::string_view text) {
     uint64_t prefix = 0;
-    for (size_t i = 0; i < std::min<size_t>(text.size(), 8); ++i) {
-      prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (56 - 8 * i);
+    if (text.size() >= sizeof prefix) {
+      std::memcpy(&prefix, text.data(), sizeof prefix);
+    } else {
+      for (size_t i = 0; i < text.size(); ++i)
+        prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (8 * i);
     }
-    return ordered_word(static_cast<int64_t>(prefix), Domain::kUnsigned);
+    return ordered_word(static_cast<int64_t>(std::byteswap(prefix)), Domain::kUnsigned);
   }
 
   const SortKey& key_;
@@ -124,6 +131,11 @@ Result<Selection> sort_rows(Execution& execution, const Batch& rows, std::span<c
     for (const TiedRun& run : std::exchange(runs, {})) {
       entries.resize(run.count);
       for (SortEntry& entry : entries) entry = order.entry(*cells, cell++);
+      // An ordered scan mostly gives them in order already, and with no ties.
+      const auto is_not_before = [&](const SortEntry& left, const SortEntry& right) {
+        return order.compare(*cells, left, *cells, right) >= 0;
+      };
+      if (std::ranges::adjacent_find(entries, is_not_before) == entries.end()) continue;
       const size_t count = sort_entries(entries, limit - run.first, order, *cells);
       for (size_t i = 0, start = 0; i < count; ++i) {
         sorted[run.first + i] = tied[entries[i].cell];
