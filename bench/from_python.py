@@ -134,7 +134,9 @@ def main(scratch: Path, rows: int) -> None:
         "omnigraphdb": lambda key: graph.query(LOOK_UP, {"id": key})[0]["title"],
         "LadybugDB": lambda key: bug.execute(prepared, {"id": key}).get_next()[0],
     }
+    # A load leaves LadybugDB's index in its buffer pool, while ours is read as look-ups need it.
     report("a key look-up", "µs", each_call(look_ups, keys))
+    report("the same again", "µs", each_call(look_ups, keys))
 
     lite = sqlite_with(scratch / "peer.sqlite", rows)
     sql = "update task set status = 'claimed' where id = ? and status = 'open'"

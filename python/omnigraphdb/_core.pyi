@@ -8,6 +8,13 @@ def operations() -> str:
     """The operations on a graph, with their fields, as JSON."""
 
 @final
+class Reply:
+    """An operation's result. `str` gives it as JSON."""
+
+    def count(self, member: str, /) -> int:
+        """0 if there is no such member."""
+
+@final
 class Rows:
     """One pass over a query's rows."""
 
@@ -39,7 +46,9 @@ class Link:
     def connect(url: str, graph: str, token: str | None, ca_file: bytes, /) -> Link:
         """With None for the token, each request has the one that `set_token` was last given."""
     def set_token(self, token: str, /) -> None: ...
-    def perform(self, operation: str, fields: str, actor: str | None, /) -> tuple[str, Rows | None]:
+    def perform(
+        self, operation: str, fields: dict[str, Any] | str, actor: str | None, /
+    ) -> tuple[Reply, Rows | None]:
         """On this thread, where only SIGINT can interrupt it. Not for a server's queries."""
     def close(self) -> None: ...
 

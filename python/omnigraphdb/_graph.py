@@ -92,15 +92,15 @@ class Graph(Operations):
         if (name, branch, snapshot, at, timeout, memory_limit, settings) != (None,) * 7:
             fields |= given(name=name, branch=branch, snapshot=snapshot, at=at, settings=settings)
             fields |= given(timeout=seconds(timeout), memory_limit=memory_limit)
-        text = encode(fields)
-        reply, batches = self._session.run_gq(operation, text, actor)
+        reply, batches = self._session.run_gq(operation, fields, actor)
         if batches is None or batches.is_whole:
             return Result(reply, batches)
-        return Result(reply, batches, partial(self._query_again, operation, text, actor))
+        # As text, since the caller may go on to change its parameters.
+        return Result(reply, batches, partial(self._query_again, operation, encode(fields), actor))
 
     def _query_again(self, operation: str, text: str, actor: str | None, commit: str) -> _core.Rows:
         fields = json.loads(text) | {"branch": None, "at": None, "snapshot": commit}
-        _, batches = self._session.run_gq(operation, encode(fields), actor)
+        _, batches = self._session.run_gq(operation, fields, actor)
         assert batches is not None
         return batches
 
@@ -141,7 +141,7 @@ class Graph(Operations):
         if options or (name, branch, wait, memory_limit, settings) != (None,) * 5:
             fields |= given(name=name, branch=branch, wait=seconds(wait), settings=settings)
             with_options(fields, given(memory_limit=memory_limit) | options)
-        return Result(self._session.run_gq(operation, encode(fields), actor, bool(wait))[0])
+        return Result(self._session.run_gq(operation, fields, actor, bool(wait))[0])
 
     def transaction(
         self,

@@ -23,15 +23,16 @@ class Result:
 
     def __init__(
         self,
-        reply: str | dict[str, Any],
+        reply: _core.Reply | str | dict[str, Any],
         batches: _core.Rows | None = None,
         again: Callable[[str], _core.Rows] | None = None,
     ) -> None:
+        """`again` runs the query on a commit, and comes only with rows that are not whole."""
         self._reply = self._text = reply
         self._batches = batches
         self._rows: list[Row] | None = None
         self._unread: list[_core.Rows] | None = None
-        if batches is not None and not batches.is_whole:
+        if batches is not None and again is not None:
             self._batches = batches.first_batch_alone()
             self._unread = [batches]
             self._again = again
@@ -57,12 +58,12 @@ class Result:
     @property
     def affected_nodes(self) -> int:
         """How many nodes a mutation wrote."""
-        return int(self._decoded().get("affected_nodes", 0))
+        return self._count("affected_nodes")
 
     @property
     def affected_edges(self) -> int:
         """How many edges a mutation wrote."""
-        return int(self._decoded().get("affected_edges", 0))
+        return self._count("affected_edges")
 
     @property
     def rows(self) -> list[Row]:
@@ -163,18 +164,26 @@ class Result:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if "row_type" in self._decoded():
-            return Result, (self._text,)
+            return Result, (str(self._text),)
         return Result, (self.details | {"rows": self.rows},)
 
     def _decoded(self) -> Any:
-        if isinstance(self._reply, str):
-            self._reply = _values.decode(self._reply)
-        return self._reply
+        reply = self._reply
+        if not isinstance(reply, dict):
+            reply = self._reply = _values.decode(str(reply))
+        return reply
+
+    def _count(self, member: str) -> int:
+        reply = self._reply
+        if isinstance(reply, _core.Reply):
+            return reply.count(member)
+        return int(self._decoded().get(member, 0))
 
     def _has_types(self) -> bool:
         """A write's rows become columns when those are first wanted. A statement's never do."""
-        if self._batches is None and isinstance(self._text, str) and "row_type" in self._decoded():
-            self._batches = _core.Rows.of_reply(self._text)
+        has_text = not isinstance(self._text, dict)
+        if self._batches is None and has_text and "row_type" in self._decoded():
+            self._batches = _core.Rows.of_reply(str(self._text))
         return self._batches is not None
 
     def _preview(self) -> list[Row]:
@@ -193,7 +202,6 @@ class Result:
         with contextlib.suppress(IndexError):
             if self._process == os.getpid():
                 return self._unread.pop()
-        assert self._again is not None
         return self._again(self.details["graph_commit_id"])
 
     def _each_row(self) -> Iterator[Row]:

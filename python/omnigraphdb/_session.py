@@ -86,11 +86,13 @@ class Session:
                 self._link = _interruptibly(connect) if is_in_bucket else connect()
             return self._link
 
-    def run_gq(self, operation: str, fields: str, actor: str | None, waits: bool = False) -> Answer:
-        """Most of these end sooner than another thread could be woken."""
+    def run_gq(
+        self, operation: str, fields: Fields | str, actor: str | None, waits: bool = False
+    ) -> tuple[_core.Reply | str, _core.Rows | None]:
+        """Most of these end sooner than another thread could be woken. `fields` may be JSON."""
         if self.is_on_disk and not waits and this_thread.cancellation is None:
             return (self._link or self.link()).perform(operation, fields, actor or self.actor)
-        return self._answer(operation, fields, actor)
+        return self._answer(operation, fields if isinstance(fields, str) else encode(fields), actor)
 
     def run(
         self,

@@ -114,7 +114,7 @@ class Transaction:
         others = encode(self._fields | {"dry_run": dry_run})
         fields = _joined(others, f'{{"steps":[{",".join(steps)}]}}')
         try:
-            return json.loads(self._session.run_gq("transaction", fields, self._actor)[0])
+            return json.loads(str(self._session.run_gq("transaction", fields, self._actor)[0]))
         except IdempotencyConflict as error:
             key = self._fields.get("idempotency_key")
             message = (

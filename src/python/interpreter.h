@@ -18,6 +18,9 @@ namespace omnigraph::python {
 // How often a thread that waits looks for a signal.
 inline constexpr auto kSignalInterval = std::chrono::milliseconds(50);
 
+// As getpid(), without a system call.
+pid_t this_process();
+
 // Lets other Python threads run while it lives.
 class Unlocked {
  public:
@@ -60,6 +63,7 @@ class InterruptWatch {
 
  private:
   bool is_watching_ = false;
+  bool must_restore_ = false;
 };
 
 // Holds something whose threads and locks a forked child lacks. There it is neither used nor freed.
@@ -70,16 +74,16 @@ class OfThisProcess {
   OfThisProcess(const OfThisProcess&) = delete;
   OfThisProcess& operator=(const OfThisProcess&) = delete;
   ~OfThisProcess() {
-    if (process_ == ::getpid()) std::destroy_at(&value_);
+    if (process_ == this_process()) std::destroy_at(&value_);
   }
 
   Result<std::shared_ptr<T>> get() const {
-    if (process_ == ::getpid()) return value_;
+    if (process_ == this_process()) return value_;
     return fail(Reason::kUsage, "this was begun before a fork, so only the parent can finish it");
   }
 
  private:
-  pid_t process_ = ::getpid();
+  pid_t process_ = this_process();
   union {
     std::shared_ptr<T> value_;
   };

@@ -1,5 +1,6 @@
 #include "python/link.h"
 
+#include <functional>
 #include <tuple>
 #include <utility>
 
@@ -22,7 +23,8 @@ class LocalBatches final : public BatchSource {
   PendingRows rows_;
 };
 
-Result<Request> request_of(const Call& call) {
+// Takes the fields out of the call.
+Result<Request> request_of(Call& call) {
   const Operation* operation = find_operation(call.operation);
   if (operation == nullptr) {
     std::vector<std::string> known;
@@ -30,8 +32,9 @@ Result<Request> request_of(const Call& call) {
     return fail(Reason::kUsage, "there is no operation {}{}", in_quotes(call.operation),
                 did_you_mean(call.operation, known));
   }
-  Json fields = OG_TRY(parse_json(call.fields));
-  return Request::make(*operation, std::move(fields));
+  if (Json* parsed = std::get_if<Json>(&call.fields))
+    return Request::make(*operation, std::move(*parsed));
+  return Request::make(*operation, OG_TRY(parse_json(std::get<std::string>(call.fields))));
 }
 
 Status check_streams(const Operation& operation, const Streams& streams) {
@@ -49,14 +52,14 @@ Status check_streams(const Operation& operation, const Streams& streams) {
 Result<Answer> perform_here(Context& context, const Request& request, const Streams& streams) {
   context.interrupt.started = context.environment->steady_time();
   std::optional<PendingRows> pending;
-  const Json result = OG_TRY(call_for_all_pages(request, [&](const Request& page) {
+  const auto perform_page = [&](const Request& page) {
     context.rows = &pending;
     return perform_with(context, page, streams);
-  }));
-  Answer answer{result.text()};
+  };
+  Answer answer{OG_TRY(call_for_all_pages(request, std::cref(perform_page)))};
   if (!pending) return answer;
   ArrowField schema = pending->arrow_schema();
-  answer.rows = OG_TRY(Rows::open(std::move(schema), *result["row_count"].as_uint(),
+  answer.rows = OG_TRY(Rows::open(std::move(schema), *answer.result["row_count"].as_uint(),
                                   std::make_unique<LocalBatches>(*std::move(pending))));
   return answer;
 }
@@ -71,7 +74,7 @@ class Link::Running {
     if (link.is_closed_) return;
     context = link.context_;
     remote = link.remote_;
-    link.running_.insert(&cancelled);
+    link.running_.push_back(&cancelled);
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
@@ -79,8 +82,8 @@ class Link::Running {
     context.reset();
     remote.reset();
     const std::lock_guard lock(link_.mutex_);
-    link_.running_.erase(&cancelled_);
-    link_.call_ended_.notify_all();
+    std::erase(link_.running_, &cancelled_);
+    if (link_.is_closed_) link_.call_ended_.notify_all();
   }
 
   std::optional<Context> context;  // none if the link is closed
@@ -102,7 +105,8 @@ Result<std::shared_ptr<Link>> Link::open(const std::string& location, const std:
   if (init) {
     Context first = context;
     first.actor = init->actor;
-    OG_TRY(omnigraph::perform(first, OG_TRY(request_of(*init))));
+    Call call = *init;
+    OG_TRY(omnigraph::perform(first, OG_TRY(request_of(call))));
   }
   context.database = OG_TRY(Database::open(location, std::move(options)));
   static std::atomic<pid_t> closing_process = 0;
@@ -135,7 +139,7 @@ Link::~Link() {
     std::ignore = catching([&] { return context_.graph().finish_maintenance(); });
 }
 
-Result<Answer> Link::perform(const Call& call, Streams streams, const Cancelled& cancelled) {
+Result<Answer> Link::perform(Call call, Streams streams, const Cancelled& cancelled) {
   const Request request = OG_TRY(catching([&] { return request_of(call); }));
   OG_TRY(check_streams(request.operation(), streams));
   streams.cancelled = cancelled;
@@ -149,9 +153,8 @@ Result<Answer> Link::perform(const Call& call, Streams streams, const Cancelled&
                   call.operation);
     }
     if (!request.operation().runs_gq || request.may_write()) streams.arrow = nullptr;
-    const Json result = OG_TRY(call_for_all_pages(
-        request, [&](const Request& page) { return running.remote->call(page, streams); }));
-    return Answer{result.text()};
+    return Answer{OG_TRY(call_for_all_pages(
+        request, [&](const Request& page) { return running.remote->call(page, streams); }))};
   };
   return catching(run, request.may_write() ? Reason::kInternal : Reason::kResourceLimit);
 }

@@ -5,9 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "api/connection.h"
 #include "api/remote.h"
@@ -18,12 +19,12 @@ namespace omnigraph::python {
 // A call as Python words it.
 struct Call {
   std::string operation;
-  std::string fields;  // JSON
+  std::variant<std::string, Json> fields;  // JSON, as text or parsed
   std::optional<std::string> actor;
 };
 
 struct Answer {
-  std::string result;          // JSON
+  Json result;
   std::shared_ptr<Rows> rows;  // null unless they are a query's, which the result then lacks
 };
 
@@ -44,7 +45,7 @@ class Link {
 
   void set_token(std::string token);
   // Joins the pages of a listing. Through a server, a query's answer goes to `streams.arrow`.
-  Result<Answer> perform(const Call& call, Streams streams, const Cancelled& cancelled);
+  Result<Answer> perform(Call call, Streams streams, const Cancelled& cancelled);
   // Cancels the calls that are running and waits for them, unless a signal's handler raises.
   Status close();
 
@@ -57,7 +58,7 @@ class Link {
   std::mutex mutex_;  // also guards context_.database
   std::shared_ptr<RemoteConnection> remote_;
   std::string token_;
-  std::set<std::atomic<bool>*> running_;
+  std::vector<std::atomic<bool>*> running_;
   std::condition_variable call_ended_;
   bool is_closed_ = false;
 };

@@ -14,6 +14,7 @@
 #include "python/arrow_export.h"
 #include "python/arrow_import.h"
 #include "python/job.h"
+#include "python/json_objects.h"
 #include "python/reply_rows.h"
 #include "python/row_objects.h"
 
@@ -40,6 +41,11 @@ struct RowsHandle {
   std::shared_ptr<Rows> rows;
 };
 
+// Most callers never look at most of a reply, so it becomes text only on demand.
+struct ReplyHandle {
+  Json result;
+};
+
 struct JobHandle {
   explicit JobHandle(std::shared_ptr<Job> started) : job(std::move(started)) {}
   OfThisProcess<Job> job;
@@ -56,30 +62,37 @@ struct LinkHandle {
   std::optional<OfThisProcess<Link>> link;
 };
 
-nb::tuple answer_object(Answer answer) {
-  nb::object rows = answer.rows ? nb::cast(RowsHandle{std::move(answer.rows)}) : nb::none();
-  return nb::make_tuple(text_object(answer.result), std::move(rows));
+nb::object rows_object(std::shared_ptr<Rows> rows) {
+  return rows ? nb::cast(RowsHandle{std::move(rows)}) : nb::none();
+}
+
+std::variant<std::string, Json> fields_of(nb::handle fields) {
+  if (nb::isinstance<nb::str>(fields)) return nb::cast<std::string>(fields);
+  if (std::optional<Json> plain = plain_json_of(fields)) return *std::move(plain);
+  return nb::cast<std::string>(PackageFunction("omnigraphdb._session", "encode")(fields));
 }
 
 // Going to another thread and back would take longer than a look-up does.
-nb::tuple perform_on_this_thread(const LinkHandle& self, std::string operation, std::string fields,
-                                 std::optional<std::string> actor) {
+nb::tuple perform_on_this_thread(const LinkHandle& self, const std::string& operation,
+                                 nb::handle fields, const std::optional<std::string>& actor) {
   const std::shared_ptr<Link> link = must(self.link->get());
-  const Call call{std::move(operation), std::move(fields), std::move(actor)};
   const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
   while (true) {
+    Call call{operation, fields_of(fields), actor};
     // A signal that came before the watch would wait for the call's end. So would one from a thread
     // that gets the lock, if the watch began only after that.
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     Result<Answer> answer = [&] {
       const InterruptWatch watch(*cancelled);
-      return unlocked([&] { return link->perform(call, {}, cancelled); });
+      return unlocked([&] { return link->perform(std::move(call), {}, cancelled); });
     }();
     // If the signal's handler does not raise, the call goes on, as a system call would.
     const bool was_cancelled = cancelled->exchange(false);
     if (was_cancelled && PyErr_CheckSignals() != 0) throw nb::python_error();
     if (was_cancelled && !answer && answer.error().reason() == Reason::kCancelled) continue;
-    return answer_object(must(std::move(answer)));
+    if (!answer) raise_error(answer.error());
+    return nb::make_tuple(ReplyHandle{std::move(answer->result)},
+                          rows_object(std::move(answer->rows)));
   }
 }
 
@@ -122,6 +135,14 @@ std::string operations_json() {
                              {"fields", std::move(fields)}}));
   }
   return table.text();
+}
+
+void define_reply(const nb::module_& module) {
+  nb::class_<ReplyHandle>(module, "Reply")
+      .def("__str__", [](const ReplyHandle& self) { return text_object(self.result.text()); })
+      .def("count", [](const ReplyHandle& self, const char* member) {
+        return self.result[member].as_uint().value_or(0);
+      });
 }
 
 void define_rows(const nb::module_& module) {
@@ -174,7 +195,12 @@ void define_job(const nb::module_& module) {
       .def("join", [](Self self, double time) { return on_job(self, &Job::join, Seconds(time)); })
       .def("cancel", [](Self self) { on_job(self, &Job::cancel); })
       .def("take_answer",
-           [](Self self) { return answer_object(must(on_job(self, &Job::take_answer))); })
+           [](Self self) {
+             Answer answer = must(on_job(self, &Job::take_answer));
+             const std::string text =
+                 unlocked([&] { return std::exchange(answer.result, {}).text(); });
+             return nb::make_tuple(text_object(text), rows_object(std::move(answer.rows)));
+           })
       .def("take_output",
            [](Self self) {
              const std::string output = on_job(self, &Job::take_output);
@@ -228,6 +254,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   module.attr("version") = text_object(omnigraph::release_version());
   module.def("operations", operations_json);
+  define_reply(module);
   define_rows(module);
   define_job(module);
   define_link(module);

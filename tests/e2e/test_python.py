@@ -222,6 +222,45 @@ def test_every_type_comes_back_as_pythons_own_from_every_kind_of_call(opener):
     assert graph.query(echo, {"t": datetime.max, "d": "P1D"})[0]["t"].startswith("+10000-01-01")
 
 
+def test_plain_parameters_mean_the_same_beside_any_other(opener):
+    """A call whose values are all plain is not written as JSON on its way to the engine."""
+    graph = opener("node T { k: I32 @key }")
+    graph.load([{"k": 1}], type="T")
+    echo = "query q($v: Json, $d: Date?) { match { $t: T } return { $v as v } }"
+    deep = []
+    for _ in range(20):
+        deep = [deep]
+    for value in [
+        [None, True, 1, 1.0, -0.0, 1e22, 5e-324, -1.7976931348623157e308, "a\0é😀"],
+        {"least": -(2**63), "nested": {"empty": [{}, []]}},
+        [2**63, -(2**63) - 1],
+        deep,
+    ]:
+        plain, encoded = (
+            graph.query(echo, {"v": value, "d": day})[0]["v"] for day in (None, NOON.date())
+        )
+        assert repr(plain) == repr(encoded)
+        assert plain == value
+    deep.append(deep)
+    for value in (deep, [float("nan")], ["\ud800"], {"\ud800": 1}):
+        with pytest.raises(omnigraphdb.InvalidInput):
+            graph.query(echo, {"v": value})
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys"), [("I32", [-(2**31), -1, 0, 7]), ("U64", [0, 2**63, 2**64 - 1])]
+)
+def test_rows_in_segments_are_found_by_integer_keys_and_keep_their_ids(opener, kind, keys):
+    graph = opener(f"node T {{ k: {kind} @key  n: I32 }}")
+    graph.load([{"k": key, "n": 0} for key in keys], type="T")
+    graph.optimize()
+    add = f"query q($k: {kind}) {{ update T set {{ n: n + 1 }} where k = $k }}"
+    assert [graph.mutate(add, {"k": key}).affected_nodes for key in keys] == [1] * len(keys)
+    assert graph.mutate(add, {"k": 5}).affected_nodes == 0
+    found = graph.query("query q() { match { $t: T } return { $t } order { $t.k } }")
+    assert [row["t"] for row in found] == [{"@id": str(key), "k": key, "n": 1} for key in keys]
+
+
 def test_branches_history_and_maintenance(graph):
     before = graph.snapshot()["graph_commit_id"]
     graph.branch_create("draft", from_="main")

@@ -112,6 +112,32 @@ def test_a_handler_that_does_not_raise_lets_the_call_go_on(graph, opener):
     assert printed == "3\n"
 
 
+@only_embedded
+@pytest.mark.parametrize(
+    "change",
+    [
+        "pass",
+        "signal.signal(signal.SIGINT, signal.default_int_handler)",
+        "faulthandler.register(signal.SIGINT, open(os.devnull, 'w'), chain=True)",
+    ],
+    ids=["kept", "replaced", "chained"],
+)
+def test_ctrl_c_works_whatever_became_of_its_handler_between_calls(graph, opener, change):
+    printed = opener.printed_by(f"""
+        import faulthandler, os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        graph.mutate({ADD!r}, {{"k": 1}})
+        {change}
+        for call in (lambda: graph.query({ENDLESS!r}, timeout=900), lambda: time.sleep(900)):
+            try:
+                threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+                call()
+            except KeyboardInterrupt:
+                print("stopped")
+    """)
+    assert printed == "stopped\nstopped\n"
+
+
 def test_children_of_a_busy_process_use_its_graph(graph, opener):
     printed = opener.printed_by(f"""
         import multiprocessing, operator, threading

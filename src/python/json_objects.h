@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "base/json.h"
+
+namespace omnigraph::python {
+
+// What parsing the value's JSON text would give, if it is made only of None, bool, int, float, str,
+// list, tuple and dict. It runs no Python code.
+std::optional<Json> plain_json_of(nanobind::handle value);
+
+}  // namespace omnigraph::python
