@@ -309,7 +309,7 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
     if (renewed && (*renewed == *token || (operation.input && !streams.input_repeats))) return sent;
     token = std::move(renewed);
   }
-  return {Failure(token.error())};
+  return {.result = Failure(token.error()), .was_turned_away = true};
 }
 
 RemoteConnection::Attempt RemoteConnection::send(const Operation& operation,
@@ -427,7 +427,7 @@ Result<Json> RemoteConnection::write(const Request& request, const std::string& 
     const Attempt next = attempt(operation, graph, fields, streams);
     if (next.result) return next.result;
     if (next.undecided || is_passing(next.result.error())) continue;
-    if (settles_earlier_attempts(next.result.error())) return next.result;
+    if (!next.was_turned_away && settles_earlier_attempts(next.result.error())) return next.result;
     break;
   }
   return unknown_outcome(first.result.error(), fields["idempotency_key"]);

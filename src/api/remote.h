@@ -45,7 +45,7 @@ class RemoteConnection final : public Connection {
     Result<Json> result;
     bool undecided = false;        // the server may have acted, and has not said so
     bool is_direct = false;        // the server has said that no proxy is in between
-    bool was_turned_away = false;  // for its token, with nothing done and no output
+    bool was_turned_away = false;  // for its token or for lack of one, with nothing done
   };
 
   Result<std::string> graph_id();

@@ -1,5 +1,6 @@
 #include "cli/sign_in.h"
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <utility>
@@ -13,6 +14,9 @@
 
 namespace omnigraph {
 namespace {
+
+// While a token still serves, a provider that does not answer must not hold up every request.
+constexpr Microseconds kPauseAfterFailedRenewal = std::chrono::seconds(15);
 
 // One server's token. Safe to share between threads.
 class ProviderSession {
@@ -57,6 +61,7 @@ class ProviderSession {
     // One process renews for all, since a provider may end a sign-in whose refresh token is used
     // twice. The others wait for it only if they must.
     const bool still_serves = lasts_until(held_.expires_at);
+    if (still_serves && environment_->steady_time() < earliest_renewal_) return held_.token;
     const Result<CredentialsWriter> writer = CredentialsWriter::lock(!still_serves);
     if (!writer && still_serves) return held_.token;
     const std::string before = held_.token;
@@ -64,6 +69,7 @@ class ProviderSession {
     if (held_.token != before && lasts_until(held_.expires_at)) return held_.token;
 
     const Status renewed = renew(writer);
+    if (!renewed) earliest_renewal_ = environment_->steady_time() + kPauseAfterFailedRenewal;
     if (!renewed && !lasts_until(held_.expires_at)) return Failure(renewed.error());
     return held_.token;
   }
@@ -119,6 +125,7 @@ class ProviderSession {
   OAuthClient client_;
   StoredCredential held_;
   bool is_held_only_here_ = false;
+  Microseconds earliest_renewal_ = Microseconds::min();
 };
 
 }  // namespace

@@ -59,12 +59,13 @@ std::shared_ptr<IssuerKeys> HttpCall::authenticate() {
 Status HttpCall::check_token_again(const Deployment& current, Microseconds grace) const {
   const Credential* standing = credential_->get();
   std::shared_ptr<const Credential> again;
-  if (&current != deployment.get()) {
+  // An issuer may have published the same key in other words, such as with a new certificate.
+  if (&current != deployment.get() || (standing->key && standing->key->is_withdrawn())) {
     again = current.tokens.authenticate(header("Authorization"), authenticated_at_)
                 .credential.value_or(nullptr);
     standing = again && *again->actor == *actor ? again.get() : nullptr;
   }
-  if (standing == nullptr || (standing->key && standing->key->is_withdrawn())) {
+  if (standing == nullptr) {
     return fail(Reason::kForbidden, "this token of actor {} has been revoked",
                 in_quotes(actor->name));
   }

@@ -153,6 +153,27 @@ Status check_peer_options(const ServerOptions& options) {
               in_quotes(options.peer_address));
 }
 
+Status check_sign_in_options(const ServerOptions& options) {
+  for (const std::string& origin : options.allowed_origins) {
+    if (origin.contains("://") && !origin.contains('*')) continue;
+    return fail(Reason::kUsage,
+                "--allow-origin takes one origin, as https://app.example.com, not {}",
+                in_quotes(origin));
+  }
+  if (options.trust_file.empty()) return {};
+  if (!options.store.empty() && options.policy_file.empty()) {
+    return fail(
+        Reason::kUsage,
+        "--oidc-identity-trust needs --policy, or all who can sign in could read the graph");
+  }
+  if (options.store.empty() && options.allows_reads_without_policy) {
+    return fail(Reason::kUsage,
+                "--oidc-identity-trust does not go with --allow-reads-without-policy, since all "
+                "who can sign in could read such graphs; give each a policy");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::optional<ServerOptions>> parse_server_options(int count, const char* const* arguments) {
@@ -192,11 +213,7 @@ Result<std::optional<ServerOptions>> parse_server_options(int count, const char*
     return fail(Reason::kUsage, "{}", valid.error().message());
   }
   OG_TRY(check_peer_options(options));
-  if (!options.trust_file.empty() && !options.store.empty() && options.policy_file.empty()) {
-    return fail(
-        Reason::kUsage,
-        "--oidc-identity-trust needs --policy, or all who can sign in could read the graph");
-  }
+  OG_TRY(check_sign_in_options(options));
   options.http.threads = std::min<size_t>(options.http.threads, 1024);
   return options;
 }

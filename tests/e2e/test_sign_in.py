@@ -11,6 +11,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx2
 import pytest
@@ -116,7 +117,7 @@ def test_every_kind_of_key_signs_and_claims_give_the_actor_and_its_groups(start,
         actor_claim="preferred_username", groups_claim="https://acme.test/access.my.app.roles"
     )
     for key in issuer.keys:
-        for header in ({}, {"kid": None, "typ": "at+jwt"}):
+        for header in ({}, {"kid": None, "typ": "at+jwt"}, {"typ": "application/JWT"}):
             token = issuer.token(key, header, preferred_username="Zoë", aud=["account", "graph"])
             assert actor_of(server, token) == "principal:Zoë"
     assert issuer.requests["/keys"] <= 2  # at the start, and for a token that arrived meanwhile
@@ -173,6 +174,7 @@ def test_bad_tokens_are_refused_and_never_shown(start, issuer):
             f"{head}.{token(email='eve@acme.test').split('.')[1]}.{signature}",
             f"{head}.{claims}.{encoded(bytes(64))}",
             f"{head}.{claims}.AA",
+            f"{good}A",  # one more byte
         ],
         "not that of an access token": [
             token(usual, {"typ": "logout+jwt"}),
@@ -227,6 +229,30 @@ def test_keys_rotate_and_unknown_ones_cause_few_fetches(start, issuer, trust):
             assert not page["blocks"]
         assert "revoked" in page["error"]
     ask(server, new)
+
+
+def test_a_feed_outlasts_changes_that_leave_its_key_as_it_is(start, issuer, trust):
+    server = start()
+    headers = bearer(issuer.token(groups=["agents"]))
+    with closing(server.connect()) as feed:
+        feed.request("GET", server.path("changes/follow"), headers=headers)
+        pages = feed.getresponse()
+
+        def assert_feed_shows_a_write(note):
+            note_it = f'query q() {{ update Task set {{ note: "{note}" }} where slug = "a" }}'
+            server.post("mutate", call(note_it), headers=headers)
+            while note not in (line := pages.readline().decode()):
+                assert "cursor" in json.loads(line), line
+
+        issuer.is_down = True
+        trust(refresh_keys="1s")
+        wait_until(lambda: events(server, "issuer_unavailable"))
+        assert_feed_shows_a_write("after another interval")
+
+        issuer.keys[0].jwk = dict(reversed(issuer.keys[0].jwk.items()), x5t="of-a-new-certificate")
+        issuer.is_down = False
+        wait_until(lambda: len(events(server, "issuer_keys")) >= 2)
+        assert_feed_shows_a_write("after other words")
 
 
 def test_an_issuer_that_is_down_holds_up_only_tokens_with_unknown_keys(start, issuer):
@@ -307,9 +333,9 @@ def test_no_one_poses_as_an_issuers_actor(start, issuer, trust, tmp_path):
         assert actor_of(server, issuer.token()) == "acme:ada"
 
 
-def test_unsafe_settings_are_refused(graph, trust, issuer):
-    def complaint(file, *flags):
-        command = [program("omnigraph-server"), *graph.address, "--oidc-identity-trust", file]
+def test_unsafe_settings_are_refused(graph, trust, issuer, tmp_path):
+    def complaint(file, *flags, address=graph.address):
+        command = [program("omnigraph-server"), *address, "--oidc-identity-trust", file]
         done = subprocess.run(
             [*command, "--bind", "127.0.0.1:0", *flags],
             env={**os.environ, "OMNIGRAPH_SERVER_BEARER_TOKEN": "static-token"},
@@ -335,6 +361,10 @@ def test_unsafe_settings_are_refused(graph, trust, issuer):
     }.items():
         assert cause in complaint(trust(**settings), "--policy", graph.file(POLICY))
     assert "needs --policy" in complaint(trust())
+    lenient = ["--cluster", tmp_path / "cluster", "--allow-reads-without-policy"]
+    assert "all who can sign in" in complaint(trust(), address=lenient)
+    for origin in ("app.invalid", "*", "https://*.app.invalid"):
+        assert "takes one origin" in complaint(trust(), "--allow-origin", origin)
 
 
 def test_a_trust_file_of_omnigraphs_is_read(start, issuer, trust):
@@ -522,6 +552,42 @@ def test_commands_share_a_clients_token_and_renew_it(start, issuer, configure):
     remote = configure(server, **as_agent(issuer), resource="https://other.invalid")
     assert "not for this server" in remote.run("access", "--graph", "default", status=1).stderr
     assert issuer.requests["client_credentials"] == before + 2
+
+
+def test_a_provider_that_is_down_is_not_asked_before_every_request(start, issuer, configure):
+    auth = as_agent(issuer)
+    auth["token_endpoint"] = auth.pop("issuer") + "/token"
+    remote = configure(start(), **auth)
+    remote.run("access")
+    remote.credentials.write_text(
+        remote.credentials.read_text().replace("renew_at = ", "renew_at = 1\n#")
+    )
+    issuer.is_down, began = True, time.monotonic()
+    with Producer(remote) as producer:
+        for number in range(1, 5):
+            assert producer.exchange(streamed(task(f"t{number}"), number))["status"] == "durable"
+    assert 2 <= issuer.requests["client_credentials"] <= 2 + (time.monotonic() - began) / 15
+
+
+def test_a_write_stays_undecided_if_no_token_can_be_had_to_resend_it(issuer, configure, start):
+    class Gateway(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(statuses.pop(0))
+            self.send_header("Content-Length", "0")
+            remote.credentials.with_name("secret").write_text("")
+            self.end_headers()
+
+    statuses, server = [502, 401], start()
+    with HTTPServer(("127.0.0.1", 0), Gateway) as gateway, ThreadPoolExecutor(1) as pool:
+        pool.submit(gateway.serve_forever, 0.01)
+        try:
+            server.url = f"http://127.0.0.1:{gateway.server_port}"
+            remote = configure(server, **as_agent(issuer))
+            failed = remote.run("mutate", "-e", SIGN, "--graph", "default", status=2)
+        finally:
+            gateway.shutdown()
+    assert "may or may not have happened" in failed.stderr and not statuses
 
 
 def test_a_person_signs_in_once_and_many_commands_refresh_once(start, issuer, configure):

@@ -25,7 +25,6 @@ IssuerKeys::IssuerKeys(KeySource source, std::shared_ptr<Environment> environmen
   if (source_.listed_keys.is_null()) return;
   replace_keys(items_of(source_.listed_keys));
   is_current_ = true;
-  due_at_ = Microseconds::max();
 }
 
 IssuerKeys::Search IssuerKeys::find_signer(const Jwt& token) const {
@@ -63,9 +62,12 @@ Status IssuerKeys::after_next_fetch(std::function<void()> then) {
   return {};
 }
 
-void IssuerKeys::fetch_if_due() {
+void IssuerKeys::fetch_if_due(Microseconds interval) {
+  if (!source_.listed_keys.is_null()) return;
   const std::lock_guard lock(mutex_);
-  if (environment_->steady_time() >= due_at_) start_fetching();
+  if (!is_current_) interval = std::min(interval, kPauseAfterFailedFetch);
+  is_due_ = !refreshed_at_ || environment_->steady_time() - *refreshed_at_ >= interval;
+  if (is_due_) start_fetching();
 }
 
 // With the mutex held.
@@ -84,7 +86,7 @@ void IssuerKeys::fetch_while_wanted() {
     if (pause > Microseconds(0)) environment_->sleep(pause);
     lock.lock();
     std::vector<std::function<void()>> waiting = std::exchange(waiting_, {});
-    const bool is_due = !is_current_ || environment_->steady_time() >= due_at_;
+    const bool is_due = !is_current_ || is_due_;
     lock.unlock();
 
     const Status fetched = catching([&] { return fetch(is_due); });
@@ -94,8 +96,8 @@ void IssuerKeys::fetch_while_wanted() {
     lock.lock();
     is_current_ = fetched.has_value();
     if (is_due || !fetched) {
-      due_at_ = now + (fetched ? source_.refresh_interval
-                               : std::min(source_.refresh_interval, kPauseAfterFailedFetch));
+      is_due_ = false;
+      refreshed_at_ = now;
     }
     lock.unlock();
 

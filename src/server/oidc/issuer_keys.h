@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,8 +36,8 @@ class IssuerKeys : public std::enable_shared_from_this<IssuerKeys> {
 
   // Calls `then`, on another thread, after a fetch that starts later than this call.
   Status after_next_fetch(std::function<void()> then);
-  // To be called at intervals.
-  void fetch_if_due();
+  // To be called often, so that the keys are fetched once in each `interval`.
+  void fetch_if_due(Microseconds interval);
 
  private:
   using Keys = std::vector<std::shared_ptr<SigningKey>>;
@@ -61,7 +62,8 @@ class IssuerKeys : public std::enable_shared_from_this<IssuerKeys> {
   std::shared_ptr<const Keys> keys_ = std::make_shared<Keys>();
   bool is_current_ = false;  // the latest fetch succeeded
   bool is_fetching_ = false;
-  Microseconds due_at_{0};
+  bool is_due_ = false;
+  std::optional<Microseconds> refreshed_at_;  // when a fetch last was due, or failed
   std::vector<std::function<void()>> waiting_;
 };
 

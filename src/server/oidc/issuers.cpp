@@ -79,7 +79,9 @@ Authentication Issuers::check(std::string_view text, Microseconds now) const {
 }
 
 void Issuers::fetch_keys_if_due() const {
-  for (const std::shared_ptr<IssuerKeys>& keys : keys_) keys->fetch_if_due();
+  for (size_t index = 0; index < keys_.size(); ++index) {
+    keys_[index]->fetch_if_due(trust_.issuers[index].key_refresh_interval);
+  }
 }
 
 }  // namespace omnigraph

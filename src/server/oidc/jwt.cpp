@@ -23,14 +23,20 @@ struct SignatureAlgorithm {
   std::string_view name;
   std::string_view key_type;
   std::string_view curve;
+  size_t signature_bytes = 0;  // on a curve
 };
 
 // Without HS256 and its like, with which a public key could be passed off as a shared secret.
-constexpr SignatureAlgorithm kSignatureAlgorithms[] = {
-    {"RS256", "RSA"},           {"RS384", "RSA"},         {"RS512", "RSA"},
-    {"PS256", "RSA"},           {"PS384", "RSA"},         {"PS512", "RSA"},
-    {"ES256", "EC", "P-256"},   {"ES384", "EC", "P-384"}, {"ES512", "EC", "P-521"},
-    {"EdDSA", "OKP", "Ed25519"}};
+constexpr SignatureAlgorithm kSignatureAlgorithms[] = {{"RS256", "RSA"},
+                                                       {"RS384", "RSA"},
+                                                       {"RS512", "RSA"},
+                                                       {"PS256", "RSA"},
+                                                       {"PS384", "RSA"},
+                                                       {"PS512", "RSA"},
+                                                       {"ES256", "EC", "P-256", 64},
+                                                       {"ES384", "EC", "P-384", 96},
+                                                       {"ES512", "EC", "P-521", 132},
+                                                       {"EdDSA", "OKP", "Ed25519", 64}};
 
 const SignatureAlgorithm* algorithm_of(const Json& header) {
   const std::string name = plain(header["alg"]);
@@ -48,6 +54,10 @@ std::optional<std::string> from_base64url(std::string_view text) {
 
 Json read_jwt_part(std::string_view part) {
   return parse_json(from_base64url(part).value_or("")).value_or(Json());
+}
+
+std::string signature_of(std::string_view token) {
+  return from_base64url(token.substr(token.rfind('.') + 1)).value_or("");
 }
 
 // RSA and the NIST curves.
@@ -106,7 +116,7 @@ class Ed25519Key final : public SigningKey {
 
   bool verifies(std::string_view token) const override {
     const size_t signed_bytes = token.rfind('.');
-    const std::string signature = from_base64url(token.substr(signed_bytes + 1)).value_or("");
+    const std::string signature = signature_of(token);
     const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> check(EVP_MD_CTX_new(),
                                                                         EVP_MD_CTX_free);
     return check && EVP_DigestVerifyInit(check.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
@@ -133,7 +143,8 @@ Result<Jwt> Jwt::read(std::string_view text) {
     return fail(Reason::kUnauthorized, "the token is not signed with a public-key algorithm");
   }
   // An issuer signs other things with the same keys, such as notices of a logout.
-  constexpr std::array<std::string_view, 4> kTypes = {"", "jwt", "at+jwt", "application/at+jwt"};
+  constexpr std::array<std::string_view, 5> kTypes = {"", "jwt", "application/jwt", "at+jwt",
+                                                      "application/at+jwt"};
   if (std::ranges::count(kTypes, ascii_lower(plain(token.header["typ"]))) == 0 ||
       token.header.find("crit") != nullptr) {
     return fail(Reason::kUnauthorized, "the token's header is not that of an access token");
@@ -161,6 +172,10 @@ bool SigningKey::has_signed(const Jwt& token) const {
   if (plain(jwk_["kty"]) != algorithm->key_type ||
       (!algorithm->curve.empty() && plain(jwk_["crv"]) != algorithm->curve) ||
       (!jwk_["alg"].is_null() && jwk_["alg"] != token.header["alg"])) {
+    return false;
+  }
+  // cjose halves a signature of any length, and ignores an odd byte at its end.
+  if (!algorithm->curve.empty() && signature_of(token.text).size() != algorithm->signature_bytes) {
     return false;
   }
   const bool is_signed = verifies(token.text);

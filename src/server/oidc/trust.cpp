@@ -41,9 +41,6 @@ Result<KeySource> read_key_source(const Json& entry) {
   source.issuer = OG_TRY(word_at(entry, "issuer"));
   OG_TRY(located("issuer", check_provider_url(source.issuer)));
   source.ca_file = OG_TRY(optional_word_at(entry, "ca_file"));
-  if (const Json* interval = entry.find("refresh_keys")) {
-    source.refresh_interval = OG_TRY(located("refresh_keys", read_duration_value(*interval)));
-  }
   if (entry.find("keys") != nullptr) source.listed_keys = Json::array();
   for (const Json& jwk : OG_TRY(items_at(entry, "keys"))) {
     source.listed_keys.push(jwk);
@@ -86,6 +83,9 @@ Result<TrustedIssuer> read_issuer(const Json& entry) {
                             "principals", "organization_id", "expires_at"}));
   TrustedIssuer issuer;
   issuer.source = OG_TRY(read_key_source(entry));
+  if (const Json* interval = entry.find("refresh_keys")) {
+    issuer.key_refresh_interval = OG_TRY(located("refresh_keys", read_duration_value(*interval)));
+  }
   OG_TRY(read_admission(entry, issuer));
   if (entry.find("actor_claim") != nullptr) {
     issuer.actor_claim = OG_TRY(word_at(entry, "actor_claim"));

@@ -17,7 +17,6 @@ namespace omnigraph {
 struct KeySource {
   std::string issuer;
   std::string ca_file;
-  Microseconds refresh_interval = std::chrono::minutes(5);
   Json listed_keys;  // an array of JWKs, or null if they are to be fetched
 
   bool operator==(const KeySource&) const = default;
@@ -26,6 +25,7 @@ struct KeySource {
 // Which of an issuer's tokens count, and for whom.
 struct TrustedIssuer {
   KeySource source;
+  Microseconds key_refresh_interval = std::chrono::minutes(5);
   std::vector<std::string> audiences;
   Json::Object required_claims;
   std::string actor_claim = "sub";
