@@ -10,7 +10,10 @@ AuthorizedOutput::AuthorizedOutput(Context& context)
       authorizer_(std::move(context.authorizer)) {
   context.authorizer = [this](const Access& access) -> Result<Visibility> {
     Visibility visibility = OG_TRY(authorizer_(access));
-    given_.emplace(access.action, access.branch, access.target_branch);
+    // A right that is asked for no branch in particular is asked again for each that is shown.
+    if (!access.on_some_branch && !access.on_named_branches) {
+      given_.emplace(access.action, access.branch, access.target_branch);
+    }
     return visibility;
   };
 }

@@ -11,7 +11,8 @@ Result<Visibility> ask_policy(const Authorizer& authorizer, const Operation* ope
   if (!authorizer) return Visibility();
   if (!granted_query.empty() &&
       (access.action == Action::kRead || access.action == Action::kChange)) {
-    access = {.action = Action::kInvokeQuery, .branch = access.branch, .query = granted_query};
+    access.action = Action::kInvokeQuery;
+    access.query = granted_query;
   }
   Visibility visibility = OG_TRY(authorizer(access));
   if (visibility.is_everything() || (operation != nullptr && operation->filters)) return visibility;
@@ -27,6 +28,18 @@ Result<Visibility> ask_policy(const Authorizer& authorizer, const Operation* ope
 Status Context::allow(const Access& access) const {
   OG_TRY(ask_policy(authorizer, operation, granted_query, access));
   return {};
+}
+
+bool Context::is_allowed(Access access) const {
+  access.is_probe = true;
+  return allow(access).has_value();
+}
+
+bool Context::may_see_rows_in_errors(std::string_view branch) const {
+  if (!authorizer) return true;
+  const Result<Visibility> own =
+      authorizer({.action = Action::kRead, .branch = branch, .is_probe = true});
+  return own && (granted_query.empty() || own->is_everything());
 }
 
 Result<Visibility> Context::visibility(const Access& access) const {

@@ -101,6 +101,11 @@ struct Context {
   // The same question, answered with those types and properties. It serves for any state of the
   // graph, however its names differ from main's.
   Result<Visibility> visibility(const Access& access) const;
+  // As allow(), where a refusal only means that something is left out.
+  bool is_allowed(Access access) const;
+  // Whether an error may show values of the branch. A granted query can meet rows that are not for
+  // its caller, such as another tenant's, so this takes a right of the caller's own.
+  bool may_see_rows_in_errors(std::string_view branch) const;
   // As allow(), for work that may outlive the context. Empty if everything is allowed.
   std::function<Status(const Access&)> detached_allow() const;
   // The same for reads, to be asked by work that follows history from branch to branch.

@@ -32,13 +32,12 @@ void adopt_encoding(Context& context, const Request& request) {
   }
 }
 
-bool may_see_rows_in_errors(const Context& context, const Request& request) {
-  // Such a query may read rows that are not for its caller, such as those of other tenants.
-  if (!context.granted_query.empty()) return false;
+// A write may be allowed to a caller who cannot read its branch.
+bool must_hide_rows_in_errors(const Context& context, const Request& request) {
   const Operation& operation = request.operation();
   const char* written = operation.find_field("target") != nullptr ? "target" : "branch";
-  return !operation.writes || operation.find_field(written) == nullptr ||
-         context.allow({Action::kRead, request.text(written)});
+  return operation.writes && operation.find_field(written) != nullptr &&
+         !context.may_see_rows_in_errors(request.text(written));
 }
 
 }  // namespace
@@ -90,7 +89,7 @@ Result<Json> perform(Context& context, const Request& request) {
     states.add(std::move(state));
     result = states.explain(std::move(result));
   }
-  if (!result && !may_see_rows_in_errors(context, request)) {
+  if (!result && must_hide_rows_in_errors(context, request)) {
     result = Failure(without_rows(result.error()));
   }
   // The outermost stays, since its front may yet fetch rows.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "api/errors.h"
 #include "arrow/ipc.h"
 #include "base/exceptions.h"
 #include "base/memory_budget.h"
@@ -13,8 +14,12 @@ Result<bool> PendingRows::fetch(const Context& context) {
   if (rows_taken_ == answer_.rows.row_count()) return false;
   if (row_ < answer_.rows.batch().row_count) return true;
   OG_TRY(context.allow({Action::kRead, branch_}));
-  const bool has_batch = OG_TRY(answer_.advance());
-  OG_ASSERT(has_batch);
+  const Result<bool> has_batch = answer_.advance();
+  if (!has_batch) {
+    const Error& error = has_batch.error();
+    return Failure(context.may_see_rows_in_errors(branch_) ? error : without_rows(error));
+  }
+  OG_ASSERT(*has_batch);
   row_ = 0;
   return true;
 }

@@ -56,6 +56,9 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
     {"LoadFaults",
      "{kind: 'unreadable'|'bad_value'|'missing_endpoint'|'key_conflict'|'not_unique'|'cardinality',"
      " subject: string?, count: integer, examples: [string]}"},
+    {"PolicyRule",
+     "{id: string, actions: [string], scope?: 'protected'|'unprotected', branches?: [string],"
+     " types?: [string], hide?: [string], queries?: [string]}"},
     {"BrokenRule",
      "{code: string, change: string, row_count: integer, rows: [{id: string, message: string}]}"},
     {"Error",

@@ -77,6 +77,11 @@ Result<Visibility> visibility_of(const Context& context, const Request& request,
   return of_branch.within(OG_TRY(context.visibility({action, state.commit.branch})));
 }
 
+Result<SchemaPtr> visible_schema(const Context& context, const Request& request,
+                                 const BranchState& state) {
+  return OG_TRY(visibility_of(context, request, state)).narrow(state.snapshot.shared_schema());
+}
+
 Result<Ulid> parse_commit_id(std::string_view text) {
   if (const auto id = Ulid::parse(text)) return *id;
   return fail(Reason::kNotFound, "commit {} not found: an id has {} digits and capital letters",

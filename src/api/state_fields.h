@@ -23,6 +23,9 @@ Result<BranchStatePtr> read_state(const Context& context, const Request& request
 // What the caller may see of the state that read_state() gave.
 Result<Visibility> visibility_of(const Context& context, const Request& request,
                                  const BranchState& state, Action action = Action::kRead);
+// Its schema, narrowed to that.
+Result<SchemaPtr> visible_schema(const Context& context, const Request& request,
+                                 const BranchState& state);
 
 // Text that cannot be a commit's id is kNotFound, like an unknown one.
 Result<Ulid> parse_commit_id(std::string_view text);

@@ -115,10 +115,13 @@ Result<WriteRights> write_rights(const Context& context, std::string_view branch
   };
   WriteRights rights{
       .action = action_name(context.granted_query.empty() ? action : Action::kInvokeQuery)};
-  rights.writable = OG_TRY(or_else(context.visibility({action, branch, branch}),
-                                   [] { return Visibility::of_grants({}); }));
-  rights.visible =
-      OG_TRY(or_else(context.visibility({Action::kRead, branch}), [&] { return rights.writable; }));
+  rights.writable = OG_TRY(
+      or_else(context.visibility(
+                  {.action = action, .branch = branch, .target_branch = branch, .is_probe = true}),
+              [] { return Visibility::of_grants({}); }));
+  rights.visible = OG_TRY(
+      or_else(context.visibility({.action = Action::kRead, .branch = branch, .is_probe = true}),
+              [&] { return rights.writable; }));
   return rights;
 }
 

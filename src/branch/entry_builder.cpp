@@ -151,7 +151,7 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
     }
   }
   if (!lost_race || !is_planted(PlantedBug::kSkipPreconditionAfterLostRace)) {
-    OG_TRY(check_preconditions(options.preconditions, *base));
+    OG_TRY(check_preconditions(options.preconditions, *base, options.rights.visible));
   }
 
   const CommitLabel label{commit.version, commit.id};

@@ -31,8 +31,11 @@ Failure unknown_precondition_table(const Schema& schema, std::string_view key) {
 
 }  // namespace
 
-Status check_preconditions(const Preconditions& preconditions, const BranchState& state) {
-  const Schema& schema = state.snapshot.schema();
+Status check_preconditions(const Preconditions& preconditions, const BranchState& state,
+                           const Visibility& visible) {
+  if (preconditions.empty()) return {};
+  const SchemaPtr seen = visible.narrow(state.snapshot.shared_schema());
+  const Schema& schema = *seen;
   if (preconditions.commit && preconditions.commit->empty()) {
     return fail(Reason::kInvalidInput, "the commit precondition is empty");
   }

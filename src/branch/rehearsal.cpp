@@ -31,7 +31,7 @@ Result<Json> prepare_in_place(const Prepare& prepare, Draft& draft) {
 
 Result<Rehearsal> rehearse(const BranchState& base, const WriteOptions& options,
                            Environment& environment, const Prepare& prepare) {
-  OG_TRY(check_preconditions(options.preconditions, base));
+  OG_TRY(check_preconditions(options.preconditions, base, options.rights.visible));
   Draft draft = provisional_draft(base, options, environment);
   Json result = OG_TRY(prepare_in_place(prepare, draft));
   OG_TRY(check_write_rights(draft));

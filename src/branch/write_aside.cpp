@@ -137,7 +137,7 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on(const OpenBranchPtr& branch
       return Aside::kAnswered;
     }
   }
-  OG_TRY(check_preconditions(options_.preconditions, *base));
+  OG_TRY(check_preconditions(options_.preconditions, *base, options_.rights.visible));
 
   // Under a hold it runs to its end, which shows every table that the next hold needs.
   AsideMeter meter(branch, *base, own_hold_ == kNoHolder ? reads.get() : nullptr);

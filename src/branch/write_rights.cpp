@@ -14,17 +14,6 @@
 namespace omnigraph {
 namespace {
 
-Failure denied_write(const WriteOptions& options, std::string_view what, Json type) {
-  Json asked = Json::object({{"action", options.rights.action}, {"branch", options.branch}});
-  if (!type.is_null()) asked.set("type", std::move(type));
-  return Failure(
-      make_error(Reason::kForbidden,
-                 "policy denied action '{}' on branch {} for actor {}: it would change {}",
-                 options.rights.action, in_quotes(options.branch),
-                 in_quotes(options.rights.actor.value_or(options.actor.value_or(""))), what)
-          .with(kDeniedDetail, std::move(asked)));
-}
-
 // The ordinals of rows before and after a write; kNoOrdinal where there is no row.
 struct RowsWritten {
   std::vector<Ordinal> before;
@@ -105,14 +94,14 @@ Status check_write_rights(const Draft& draft) {
   const SchemaPtr& schema = draft.base.snapshot.shared_schema();
   const Schema& schema_after = draft.editor.snapshot().schema();
   if (summary.sets_schema && schemas_differ(*schema, schema_after)) {
-    return denied_write(options, "the schema", {});
+    return denied_write(options, nullptr, "it would change the schema");
   }
   const VisibleSchema writable = options.rights.writable.of(schema);
   for (const ChangeSummary::TableChanges& changes : summary.tables) {
     if (changes.type < kFirstDeclaredType) continue;
     const EntityType* type = schema->find(changes.type);
     if (type == nullptr || schema_after.find(changes.type) == nullptr) {
-      return denied_write(options, "the schema", {});
+      return denied_write(options, nullptr, "it would change the schema");
     }
     if (!OG_TRY(is_writable_change(draft, writable, *type, changes))) {
       return unwritable(options, schema, *type);
@@ -128,7 +117,25 @@ Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const E
   } else if (options.rights.visible.of(schema).shows(type)) {
     what = fmt::format("rows of {}, which the actor may not write", type.name);
   }
-  return denied_write(options, what, type.name);
+  return denied_write(options, &type, "it would change " + what);
+}
+
+Failure denied_write(const WriteOptions& options, const EntityType* type, std::string_view cause) {
+  Json asked = Json::object({{"action", options.rights.action}, {"branch", options.branch}});
+  if (type != nullptr) asked.set("type", type->name);
+  return Failure(
+      make_error(Reason::kForbidden, "policy denied action '{}' on branch {} for actor {}: {}",
+                 options.rights.action, in_quotes(options.branch),
+                 in_quotes(options.rights.actor.value_or(options.actor.value_or(""))), cause)
+          .with(kDeniedDetail, std::move(asked)));
+}
+
+Snapshot as_seen_by_caller(const Snapshot& snapshot, const WriteOptions& options) {
+  SchemaPtr seen = options.rights.visible.narrow(snapshot.shared_schema());
+  if (seen == snapshot.shared_schema()) return snapshot;
+  SnapshotEditor editor(snapshot, {});
+  editor.set_schema(std::move(seen));
+  return editor.snapshot();
 }
 
 }  // namespace omnigraph

@@ -18,5 +18,10 @@ Status check_write_rights(const Draft& draft);
 
 // The denial of a write to this type. Its message names the type only if the caller can see it.
 Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const EntityType& type);
+// A denial for another cause. `type` is only for the log, and may be null.
+Failure denied_write(const WriteOptions& options, const EntityType* type, std::string_view cause);
+
+// The snapshot under the part of its schema that is visible, by which to parse the caller's rows.
+Snapshot as_seen_by_caller(const Snapshot& snapshot, const WriteOptions& options);
 
 }  // namespace omnigraph

@@ -34,6 +34,7 @@ struct ReadOptions {
   std::optional<std::string> actor;
   Embedder embed;             // if not empty, it stands in for the handle's provider
   bool wants_digest = false;  // which needs all the rows at once, so they come as one batch
+  Visibility visible;         // the query is checked against this part of the schema
 };
 
 // A read's answer. It may outlive its Database. For one thread at a time.

@@ -51,13 +51,13 @@ struct PlannedMutation {
 };
 
 Result<PlannedMutation> plan_mutation(const Database& database, const ScriptCall& call,
-                                      std::string_view branch, const MutationOptions& options) {
+                                      const WriteOptions& write, const MutationOptions& options) {
   OG_TRY(call.script.check_writes());
   OG_TRY(call.script.query_number());
   Mutation mutation = database.mutation(call, options);
   // A failure here is no verdict, since the known head's schema may be out of date.
-  const BranchStatePtr known = OG_TRY(database.graph().known_head(branch));
-  if (auto bound = mutation.bind(known->snapshot.shared_schema())) {
+  const BranchStatePtr known = OG_TRY(database.graph().known_head(write.branch));
+  if (auto bound = mutation.bind(write.rights.visible.narrow(known->snapshot.shared_schema()))) {
     mutation.bound = std::move(*bound);
   }
 
@@ -69,16 +69,17 @@ Result<PlannedMutation> plan_mutation(const Database& database, const ScriptCall
 
 // Whether a mutation finds rows is decided by its matches and limits alone. So agents that differ
 // only in what they would write, such as their own names, have one interest.
-Interest interest_of(const Script& script, const BoundMutation& bound,
-                     const std::optional<std::string>& actor) {
+Interest interest_of(const Script& script, const BoundMutation& bound, const SchemaPtr& schema,
+                     const std::optional<std::string>& actor, const Visibility& visible) {
   const ir::Query& query = bound.query->query();
   const QueryInputs inputs = inputs_of_matches(query);
-  Interest interest{.schema = query.schema, .reads_clock = inputs.reads_clock};
+  Interest interest{.schema = schema, .reads_clock = inputs.reads_clock};
   for (const EntityType* type : bound.query->tables()) interest.tables.push_back(type->id);
   ByteWriter key(interest.key);
   // Each waiter keeps its source alive, so no other can have this address meanwhile.
   key.fixed(reinterpret_cast<uintptr_t>(script.source.get()));
   key.varint(*script.query);
+  key.fixed(visible.fingerprint());  // which decides the edges of a `*`
   for (const uint32_t place : inputs.parameters) bound.invocation.parameters[place].encode(key);
   if (inputs.reads_actor) (actor ? Value(*actor) : Value()).encode(key);
   return interest;
@@ -95,10 +96,12 @@ Result<Waiter> plan_wait(const Database& database, ScriptCall call, WriteOptions
   mutation.returned = returned;
 
   Waiter waiter{std::move(write), clock.steady_time() + options.wait, call.interrupt.cancelled};
-  waiter.interest = [bind = mutation.bind, script = call.script, actor = waiter.options.actor](
+  waiter.interest = [bind = mutation.bind, script = call.script, actor = waiter.options.actor,
+                     visible = waiter.options.rights.visible](
                         const SchemaPtr& schema) -> std::optional<Interest> {
-    const Result<BoundMutation> bound = bind(schema);
-    return bound ? std::optional(interest_of(script, *bound, actor)) : std::nullopt;
+    const Result<BoundMutation> bound = bind(visible.narrow(schema));
+    return bound ? std::optional(interest_of(script, *bound, schema, actor, visible))
+                 : std::nullopt;
   };
   waiter.plan = [mutation = std::move(mutation), is_allowed = options.is_still_allowed, &clock,
                  timeout, cancelled = waiter.cancelled]() -> Result<Prepare> {
@@ -164,7 +167,7 @@ Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOpti
            [answer](Result<MutationOutcome> outcome) { answer->set_value(std::move(outcome)); });
     return answered.get();
   }
-  const PlannedMutation planned = OG_TRY(plan_mutation(*this, call, write.branch, options));
+  const PlannedMutation planned = OG_TRY(plan_mutation(*this, call, write, options));
   return mutation_outcome(graph_->write(write, planned.prepare), planned.returned);
 }
 
@@ -186,7 +189,7 @@ void Database::submit(const ScriptCall& call, WriteOptions write, const Mutation
     return waiting_room_->enter(*std::move(waiter));
   }
   Result<PlannedMutation> planned =
-      catching([&] { return plan_mutation(*this, call, write.branch, options); });
+      catching([&] { return plan_mutation(*this, call, write, options); });
   if (!planned) return done(Failure(planned.error()));
   graph_->submit(
       std::move(write), std::move(planned->prepare),

@@ -38,7 +38,8 @@ Result<QueryAnswer> Database::query(const ScriptCall& call, ReadOptions options)
   OG_TRY(script.check_reads());
   const size_t query = OG_TRY(script.query_number());
   const Snapshot& snapshot = options.state->snapshot;
-  auto prepared = OG_TRY(script.source->prepare(query, snapshot.shared_schema()));
+  auto prepared =
+      OG_TRY(script.source->prepare(query, options.visible.narrow(snapshot.shared_schema())));
 
   Invocation run = invocation(call);
   run.actor = std::move(options.actor);

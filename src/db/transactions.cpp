@@ -20,7 +20,7 @@
 #include "query/query_inputs.h"
 #include "transfer/load/inline_load.h"
 #include "transfer/load/load_source.h"
-#include "transfer/load/staging.h"
+#include "transfer/load/restricted_staging.h"
 #include "write/mutation/mutation.h"
 
 namespace omnigraph {
@@ -95,8 +95,12 @@ Ulid first_id_of_step(Ulid transaction, BranchId branch, size_t index) {
 class PendingTransaction {
  public:
   PendingTransaction(const Database& database, std::span<const TransactionStep> steps,
-                     const TransactionOptions& options)
-      : database_(database), steps_(steps), options_(options), staged_(steps.size()) {}
+                     const WriteOptions& write, const TransactionOptions& options)
+      : database_(database),
+        steps_(steps),
+        write_(write),
+        options_(options),
+        staged_(steps.size()) {}
 
   // Spares the committer the compiling and the parsing. A failure here is no verdict, since the
   // schema may be out of date: the attempt will meet it again if it is real.
@@ -146,10 +150,11 @@ class PendingTransaction {
     MemoryReservation memory;
   };
 
-  static Result<std::shared_ptr<const PreparedQuery>> compile(const QueryStep& step,
-                                                              const Snapshot& snapshot) {
+  Result<std::shared_ptr<const PreparedQuery>> compile(const QueryStep& step,
+                                                       const Snapshot& snapshot) const {
     const Script& script = step.call.script;
-    return script.source->prepare(*script.query, snapshot.shared_schema());
+    return script.source->prepare(*script.query,
+                                  write_.rights.visible.narrow(snapshot.shared_schema()));
   }
 
   Result<Json> run_query(const QueryStep& step, Draft& draft) {
@@ -241,7 +246,7 @@ class PendingTransaction {
     StringSource bytes(step.data);
     const auto text = OG_TRY(LoadSource::open(bytes, step.options, false));
     ChunkReader reader(*text, step.options.file);
-    staged_[index] = OG_TRY(stage_input(reader, snapshot, step.options));
+    staged_[index] = OG_TRY(stage_within_rights(reader, snapshot, step.options, write_));
     return {};
   }
 
@@ -313,6 +318,7 @@ class PendingTransaction {
 
   const Database& database_;
   std::span<const TransactionStep> steps_;
+  const WriteOptions& write_;
   const TransactionOptions& options_;
   std::vector<std::optional<StagedInput>> staged_;  // by step
   std::optional<Attempt> attempt_;
@@ -328,7 +334,7 @@ Result<TransactionOutcome> run_transaction(const Database& database,
   OG_TRY(check_steps(steps));
   write.preconditions.on_answers = std::ranges::any_of(steps, has_expected_digest);
   Graph& graph = database.graph();
-  PendingTransaction pending(database, steps, options);
+  PendingTransaction pending(database, steps, write, options);
   const Prepare prepare = [&](Draft& draft) { return pending.attempt(draft); };
 
   TransactionOutcome outcome;

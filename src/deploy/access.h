@@ -36,6 +36,9 @@ struct Access {
   bool on_some_branch = false;  // a rule of any scope will do
   // Of invoke_query: asks to run this stored query on `branch` with no right to read or change it.
   std::string_view query;
+  // With no branch named: besides a rule for every branch, any rule with `branches` will do.
+  bool on_named_branches = false;
+  bool is_probe = false;  // a refusal will not be shown, so it needs no message
 };
 
 }  // namespace omnigraph

@@ -150,6 +150,7 @@ Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Acc
   if (policy == nullptr && access.action == Action::kRead) return Visibility();
   const Policy::Rules rules =
       policy != nullptr ? policy->allowing_rules(actor, access) : Policy::Rules();
+  if (rules.empty() && access.is_probe) return Failure(Error(Reason::kForbidden, {}));
   if (rules.empty()) return denial(why_denied(policy, actor, access), access);
   if (policy->narrowing_fingerprint() == 0 || is_server_action(access.action)) return Visibility();
 
@@ -157,7 +158,14 @@ Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Acc
   if (access.action == Action::kRead || !access.query.empty()) return granted;
   const Policy::Rules reading = policy->allowing_rules(
       actor, {Action::kRead, judged_branch(access), "", access.on_some_branch});
-  return reading.empty() ? granted : granted.within(policy->visibility_of(reading));
+  if (!reading.empty()) granted = granted.within(policy->visibility_of(reading));
+  if (granted.is_everything() || !needs_every_type(access.action)) return granted;
+  return denial(
+      make_error(Reason::kForbidden,
+                 "policy denied action '{}' for actor {}, whose right to read covers only "
+                 "some types or properties",
+                 action_name(access.action), in_quotes(actor.name)),
+      access);
 }
 
 Failure denial(const Error& error, const Access& access) {

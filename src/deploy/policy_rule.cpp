@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "db/stored_queries.h"
 #include "text/yaml_checks.h"
 
 namespace omnigraph {
@@ -169,6 +170,10 @@ bool is_server_action(Action action) {
   return action == Action::kGraphList || action == Action::kConfigManage;
 }
 
+bool needs_every_type(Action action) {
+  return traits_of(action, false).on_types == OnTypes::kRefused;
+}
+
 std::string_view judged_branch(const Access& access) {
   const std::string_view key = traits_of(access.action, !access.query.empty()).scope_key;
   if (key.empty()) return {};
@@ -201,6 +206,7 @@ bool PolicyRule::allows(std::string_view actor, const Access& access, bool is_pr
     return false;
   }
   if (access.on_some_branch || (scope == Scope::kAny && branches.empty())) return true;
+  if (access.on_named_branches) return !branches.empty();
   const std::string_view branch = judged_branch(access);
   if (branch.empty() || scope == (is_protected ? Scope::kUnprotected : Scope::kProtected)) {
     return false;
@@ -225,6 +231,29 @@ Json PolicyRule::describe(std::string_view actor) const {
            [](const PropertyName& name) { return name.type + '.' + name.property; });
   add_list("queries", queries, std::identity());
   return shown;
+}
+
+std::vector<std::string> PolicyRule::warnings(const SchemaPtr& schema,
+                                              const StoredQueries* stored) const {
+  std::vector<std::string> found;
+  for (const std::string& name : grant.types.value_or(std::vector<std::string>())) {
+    if (schema->find_table(name) != nullptr) continue;
+    found.push_back(fmt::format("main has no type {}", in_quotes(name)));
+  }
+  for (const auto& [type_name, property] : grant.hidden) {
+    const EntityType* type = schema->find_table(type_name);
+    const std::optional<size_t> place = type != nullptr ? type->index_of(property) : std::nullopt;
+    if (place && std::ranges::count(type->key, type->properties[*place].column) == 0) continue;
+    found.push_back(fmt::format(
+        "{} {}, so the rule shows {}", in_quotes(fmt::format("{}.{}", type_name, property)),
+        place ? "is part of each row's id" : "is not on main",
+        type != nullptr || grant.types ? "no row of that type" : "nothing"));
+  }
+  for (const std::string& name : queries) {
+    if (stored != nullptr && stored->entries().contains(name)) continue;
+    found.push_back(fmt::format("there is no stored query {}", in_quotes(name)));
+  }
+  return found;
 }
 
 }  // namespace omnigraph

@@ -16,11 +16,15 @@
 
 namespace omnigraph {
 
+class StoredQueries;
+
 // As policies spell them, in the order of Action.
 std::span<const std::string_view> action_names();
 std::string_view action_name(Action action);
 Result<Action> parse_action(std::string_view name);
 bool is_server_action(Action action);
+// Whether it is denied to an actor from whom something is hidden.
+bool needs_every_type(Action action);
 // The branch by which rules judge it; empty if there is none.
 std::string_view judged_branch(const Access& access);
 
@@ -37,6 +41,9 @@ struct PolicyRule {
   bool allows(std::string_view actor, const Access& access, bool is_protected) const;
   // As that actor is shown it.
   Json describe(std::string_view actor) const;
+  // A sentence for each name in it that does not do what its author will have meant, on a graph
+  // with this schema and these queries, which may be null.
+  std::vector<std::string> warnings(const SchemaPtr& schema, const StoredQueries* stored) const;
 
   std::string id;
   // Either the first is set, or one or both of the others.

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "mcp/guide.h"
 #include "mcp/tool_schema.h"
+#include "mcp/usable_names.h"
 
 namespace omnigraph {
 namespace {
@@ -171,13 +172,26 @@ ToolAnswer answer_of(Result<ToolAnswer> outcome) {
 }  // namespace
 
 Json list_mcp_tools(const McpAccess& access) {
-  Json tools = Json::array({operation_tool(guide_operation(), offer_of(access))});
-  for (const Operation& operation : operations()) {
-    if (is_offered(access, operation)) tools.push(operation_tool(operation, offer_of(access)));
+  std::vector<UsableNames> usable;
+  for (const std::string& graph : graphs_with_tools(access)) usable.emplace_back(access, graph);
+  const auto can_use = [&](std::string_view tool) {
+    return std::ranges::any_of(usable,
+                               [&](const UsableNames& names) { return names.has_tool(tool); });
+  };
+  Json tools = Json::array();
+  if (can_use("query") || can_use("mutate")) {
+    tools.push(operation_tool(guide_operation(), offer_of(access)));
   }
-  for (const std::string& graph : graphs_with_tools(access)) {
-    const auto stored = stored_tools_of(access, graph).value_or(std::vector<StoredTool>());
+  for (const Operation& operation : operations()) {
+    if (is_offered(access, operation) && can_use(operation.name)) {
+      tools.push(operation_tool(operation, offer_of(access)));
+    }
+  }
+  for (const UsableNames& names : usable) {
+    if (!names.has_queries()) continue;
+    const auto stored = stored_tools_of(access, names.graph()).value_or(std::vector<StoredTool>());
     for (const StoredTool& tool : stored) {
+      if (!names.has_query(plain(tool.query["name"]))) continue;
       tools.push(stored_query_tool(listed_name(tool.name), tool.query));
     }
   }

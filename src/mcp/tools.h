@@ -26,7 +26,7 @@ struct McpAccess {
   std::function<std::string()> new_idempotency_key;
 };
 
-// The guide, the table's tools, then each stored query that the caller may list.
+// The guide, the table's tools, then the stored queries: those that the caller can use.
 Json list_mcp_tools(const McpAccess& access);
 
 // Nothing if there is no such tool.

@@ -186,6 +186,24 @@ void Deployer::replace_trust(IdentityTrust trust) {
 
 void Deployer::replace_policy(const std::shared_ptr<const Policy>& policy) {
   amend([&](Deployment& next) { set_store_policy(next, policy); });
+  warn_of_names_in_policies();
+}
+
+// Such a name denies more than was meant, which is safe but hard to find.
+void Deployer::warn_of_names_in_policies() {
+  const std::shared_ptr<const Deployment> deployment = current();
+  for (const auto& [id, graph] : deployment->graphs) {
+    if (!graph.policy || graph.policy->narrowing_fingerprint() == 0) continue;
+    const Result<BranchStatePtr> head = graph.database->graph().known_head("main");
+    if (!head) continue;
+    for (const PolicyRule& rule : graph.policy->rules()) {
+      for (const std::string& warning :
+           rule.warnings((*head)->snapshot.shared_schema(), graph.database->stored_queries())) {
+        log_.write(LogLevel::kWarning, "policy_warning",
+                   Json::object({{"graph", id}, {"rule", rule.id}, {"warning", warning}}));
+      }
+    }
+  }
 }
 
 void Deployer::amend(const std::function<void(Deployment&)>& change) {
@@ -222,6 +240,7 @@ Status Deployer::deploy(BearerTokens tokens) {
   Json::Array ids;
   for (const auto& [id, graph] : next->graphs) ids.emplace_back(id);
   publish(next);
+  warn_of_names_in_policies();
   log_.write(LogLevel::kInfo, "deployed",
              Json::object({{"revision", next->revision},
                            {"graphs", std::move(ids)},

@@ -92,6 +92,7 @@ class Deployer {
  private:
   std::shared_ptr<const Issuers> issuers_of(IdentityTrust trust, const Issuers* before);
   Status learn_of_revisions();
+  void warn_of_names_in_policies();
   void amend(const std::function<void(Deployment&)>& change);
   void publish(std::shared_ptr<Deployment> next);
   Status deploy(BearerTokens tokens);

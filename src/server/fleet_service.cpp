@@ -37,7 +37,9 @@ uint64_t terms_of(std::span<const Script> scripts, const Deployment& deployment,
 
 // By the actor's own right, and not by that of a stored query.
 bool may_read_branch(const Context& context, const Request& request) {
-  return !context.authorizer || context.authorizer({Action::kRead, request.text("branch")});
+  return !context.authorizer ||
+         context.authorizer(
+             {.action = Action::kRead, .branch = request.text("branch"), .is_probe = true});
 }
 
 void write_identity(ByteWriter& out, const ActorPtr& actor) {

@@ -112,6 +112,7 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
       }
     }
     Result<Json> result = perform_with(context, request, streams);
+    if (!result) call_->log_denial(result.error());
     // The one call that can come before a tool's own.
     if (may_wait_ && request.operation().name == "list_queries") query_lists_.push_back(result);
     return result;
@@ -124,6 +125,7 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
         self->waiting_writer_.reset();
         self->waited_ = std::move(self->handed_over_);
         self->call_->attempt([&] {
+          if (!*self->waited_) self->call_->log_denial(self->waited_->error());
           self->answer();
           return Status();
         });

@@ -12,7 +12,7 @@
 #include "transfer/load/load_rules.h"
 #include "transfer/load/load_source.h"
 #include "transfer/load/load_target.h"
-#include "transfer/load/staging.h"
+#include "transfer/load/restricted_staging.h"
 #include "write/write_marks.h"
 
 namespace omnigraph {
@@ -98,7 +98,7 @@ class Loader {
     const BranchStatePtr head = OG_TRY(target_.head());
     // Reading already stores the Blobs.
     OG_TRY(take_pin());
-    input_ = OG_TRY(stage_input(reader_, head->snapshot, options_, [&] {
+    input_ = OG_TRY(stage_within_rights(reader_, head->snapshot, options_, write_, [&] {
       if (options_.on_progress) options_.on_progress(source_.progress());
     }));
     seal_digest();
@@ -139,7 +139,7 @@ class Loader {
     }
     StringSource text(*small_text_);
     ChunkReader reader(text, options_.file);
-    input_ = OG_TRY(stage_input(reader, snapshot, options_));
+    input_ = OG_TRY(stage_within_rights(reader, snapshot, options_, write_));
     return {};
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "branch/write_rights.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
 #include "write/stream_state.h"
@@ -237,6 +238,11 @@ Result<std::vector<Violation>> Transaction::violations(size_t limit) {
   for (const auto& [type, work] : touched) {
     OG_TRY(find_cardinality_violations(snapshot(), *type, work->sources, list));
   }
+  if (draft_.options.rights.visible.is_everything()) return std::move(list.found);
+  const VisibleSchema seen = draft_.options.rights.visible.of(snapshot().shared_schema());
+  for (Violation& violation : list.found) {
+    violation.message = OG_TRY(message_for_caller(snapshot(), seen, violation));
+  }
   return std::move(list.found);
 }
 
@@ -365,7 +371,13 @@ Result<uint64_t> Transaction::erase_edges_of(const EntityType& node_type,
       }
     }
     OG_TRY(draft_.check_size(edges.size()));
-    if (!edges.empty()) erased += OG_TRY(erase_all(*edge, edges)).edges;
+    if (edges.empty()) continue;
+    // The commit would be denied too, but a transaction's next step could first learn their number.
+    const SchemaPtr& schema = snapshot().shared_schema();
+    if (!draft_.options.rights.writable.of(schema).shows(*edge)) {
+      return unwritable(draft_.options, schema, *edge);
+    }
+    erased += OG_TRY(erase_all(*edge, edges)).edges;
   }
   if (connected.empty()) return erased;
   std::ranges::sort(connected);

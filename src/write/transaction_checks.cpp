@@ -39,6 +39,31 @@ Status for_each_row(const Snapshot& snapshot, const EntityType& type,
   return {};
 }
 
+Result<std::string> message_for_caller(const Snapshot& snapshot, const VisibleSchema& seen,
+                                       const Violation& violation) {
+  std::string bare = "the write breaks a rule about data that is hidden from its actor";
+  const Table& table = snapshot.table(violation.type);
+  const EntityType& type = table.type();
+  if (!seen.shows(type)) return bare;
+  if (violation.kind == Violation::Kind::kUnique &&
+      seen.schema()->find(type.id)->uniques.size() < type.uniques.size()) {
+    return bare;
+  }
+  if (violation.kind != Violation::Kind::kValue || seen.shows_all_of(type))
+    return violation.message;
+
+  const std::optional<Ordinal> ordinal = OG_TRY(table.find(violation.id));
+  if (!ordinal) return bare;
+  const Row row = OG_TRY(table.row(*ordinal));
+  const RowChecker checker(type);
+  for (size_t place = 0; place < row.values.size(); ++place) {
+    if (!seen.shows(type, type.properties[place])) continue;
+    const Status checked = checker.check_stored(place, row.values[place]);
+    if (!checked) return checked.error().message();
+  }
+  return bare;
+}
+
 Status find_cardinality_violations(const Snapshot& snapshot, const EntityType& edge,
                                    const std::vector<Ordinal>& sources, ViolationList& list) {
   if (sources.empty() || list.is_full()) return {};

@@ -33,4 +33,8 @@ Status for_each_row(const Snapshot& snapshot, const EntityType& type,
 Status find_cardinality_violations(const Snapshot& snapshot, const EntityType& edge,
                                    const std::vector<Ordinal>& sources, ViolationList& list);
 
+// The violation's message, unless that would tell of something which is not `seen`.
+Result<std::string> message_for_caller(const Snapshot& snapshot, const VisibleSchema& seen,
+                                       const Violation& violation);
+
 }  // namespace omnigraph

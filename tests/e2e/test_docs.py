@@ -26,7 +26,7 @@ PROGRAMS = Path(program()).parent
 # Something that each page's commands must print, as a pattern.
 PRINTS = {
     "README.md": r"ken lost the claim: exit 4.*build +\| ada",
-    "docs/access-control.md": r"created branch draft.*only a reviewer merges.*deny",
+    "docs/access-control.md": r"branch draft.*only a reviewer merges.*node Task.*deny.*Task.owner",
     "docs/blobs.md": r"588895",
     "docs/branches.md": r"insert Task audit.*fast_forward.*deleted branch.*version 4",
     "docs/changes.md": r'"status": ?"claimed".*ada',

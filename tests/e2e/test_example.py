@@ -82,13 +82,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
     tracker, serve, address
 ):
     tokens = {f"worker-{number}": f"token-{number}" for number in range(16)}
-    policy = f"""
-        version: 1
-        groups: {{ workers: {list(tokens)} }}
-        rules:
-          - id: work
-            allow: {{ actors: {{ group: workers }}, actions: [read, change, invoke_query] }}
-        """
+    policy = (EXAMPLE / "policy.yaml").read_text().replace("[ada, ken]", str(list(tokens)))
     flags = ["--queries", EXAMPLE / "queries", "--policy", tracker.file(policy, ".yaml")]
     servers = [serve(tracker, *flags, *bind, tokens=tokens) for bind in (["--bind", address], [])]
     command = [sys.executable, EXAMPLE / "worker.py", "--lease", "PT4S"]
@@ -117,6 +111,20 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
             worker.kill()
             worker.wait()
     check_history(tracker)
+
+
+def test_workers_need_only_their_stored_queries(tracker, serve):
+    tokens = {name: f"token-of-{name}" for name in ("ada", "ken")}
+    flags = ["--queries", EXAMPLE / "queries", "--policy", EXAMPLE / "policy.yaml"]
+    server = serve(tracker, *flags, tokens=tokens)
+    command = [sys.executable, EXAMPLE / "worker.py", "--seconds-per-step", "0"]
+    env = {**os.environ, "OMNIGRAPH_BEARER_TOKEN": tokens["ada"]}
+    subprocess.run([*command, "--server", server.url, "ada"], env=env, check=True, timeout=120)
+    check_history(tracker)
+    server.post("queries/board", {}, actor="ken", status=404)
+    server.post(
+        "mutate", {"query": "query q() { delete Task where true }"}, actor="ken", status=403
+    )
 
 
 def test_the_mcp_configuration_offers_the_queries(tracker):

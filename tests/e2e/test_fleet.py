@@ -163,6 +163,23 @@ def test_transactions_and_waiting_mutations_are_passed_on(graph, serve):
     assert (committer.metric(RECEIVED), sender.metric(TAKEN_BACK)) == (4, 0)
 
 
+def test_a_passed_write_keeps_to_what_its_actor_may_see_and_write(graph, serve):
+    hiding = POLICY % "read, change], hide: [Task.note"
+    by_name = "actors: { group: limited }, actions: [invoke_query], queries: [note]"
+    hiding += f"  - {{ id: s, allow: {{ {by_name} }} }}"
+    flags = ["--policy", graph.file(hiding), "--queries", graph.file(NOTE % "signed", ".gq")]
+    committer, sender = (serve(graph, *flags, tokens=TOKENS) for _ in range(2))
+    join(committer, sender, actor="ada")
+    whole = "query q() { match { $t: Task } update $t set { count: 5 } returning { $t as t } }"
+    assert "note" not in sender.post("mutate", call(whole), actor="ken")["rows"][0]["t"]
+    assert sender.post("queries/note", {}, actor="ken")["rows"] == [{"note": "signed"}]
+    assert (committer.metric(RECEIVED), sender.metric(TAKEN_BACK)) == (2, 0)
+    sender.post(
+        "mutate", call('query q() { delete Task where slug = "a" }'), actor="ken", status=403
+    )
+    assert count_in(graph) == 5
+
+
 def test_a_waiter_is_not_passed_on_for_a_row_that_its_neighbour_has_taken(graph, serve):
     committer, sender = serve(graph), serve(graph)
     join(committer, sender)

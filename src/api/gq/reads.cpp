@@ -69,9 +69,10 @@ Result<Json> read_query(const Context& context, const Request& request, const Sc
   BranchStatePtr state = OG_TRY(read_state(context, request));
   const bool of_commit = request.has("snapshot");
   std::string branch = of_commit ? state->commit.branch : request.text("branch");
-  QueryAnswer answer = OG_TRY(
-      context.database->query(call, {std::move(state), of_commit || request.has("at"),
-                                     context.actor, std::move(embed), request.flag("digest")}));
+  Visibility visible = OG_TRY(visibility_of(context, request, *state));
+  QueryAnswer answer = OG_TRY(context.database->query(
+      call, {std::move(state), of_commit || request.has("at"), context.actor, std::move(embed),
+             request.flag("digest"), std::move(visible)}));
   Json result = query_result(request, call.script, answer);
   rows.emplace(std::move(answer), std::move(branch));
   return result;
@@ -150,7 +151,8 @@ bool start_read(Context& context, const Request& request, const Script& script, 
     script.source->mark_slow(*script.query);
     if (!result) return false;
   }
-  if (is_large) return false;
+  // perform() takes out of an error what the caller of a granted query may not see.
+  if (is_large || (!result && !context.granted_query.empty())) return false;
   done(std::move(result));
   return true;
 }

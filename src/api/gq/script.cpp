@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "db/stored_queries.h"
 
 namespace omnigraph {
 namespace {
@@ -86,16 +85,6 @@ Result<Script> choose_script(const Context& context, std::shared_ptr<CompiledSou
   Script script = OG_TRY(Script::choose(std::move(source), name, std::move(settings)));
   if (!script.query) OG_TRY(check_statement_request(script.file(), name, request));
   return script;
-}
-
-Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context,
-                                                      std::string_view name) {
-  const StoredQueries* stored = context.database->stored_queries();
-  if (!context.allow({Action::kInvokeQuery}) || stored == nullptr ||
-      !stored->entries().contains(name)) {
-    return fail(Reason::kNotFound, "stored query not found, or not allowed to you");
-  }
-  return stored->entries().find(name)->second.source;
 }
 
 Field digest_field() {

@@ -24,11 +24,6 @@ std::vector<Field> script_fields();
 Result<Script> choose_script(const Context& context, std::shared_ptr<CompiledSource> source,
                              std::string_view name, const Request& request);
 
-// The source of a stored query. A refusal looks like an unknown name, so that it tells nothing
-// about what is stored.
-Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context,
-                                                      std::string_view name);
-
 // For reads, and for mutations.
 Field digest_field();
 Field wait_field();

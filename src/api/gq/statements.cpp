@@ -133,7 +133,8 @@ Result<const EntityType*> csv_type(const Schema& schema, const CsvStatement& csv
 Result<Json> explain_csv(const Context& context, const Request& request, const Script& script,
                          const CsvStatement& csv) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const EntityType* type = OG_TRY(csv_type(state->snapshot.schema(), csv));
+  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const EntityType* type = OG_TRY(csv_type(*schema, csv));
   const auto step = [](int depth, std::string_view node, std::string detail) {
     return Json::object({{"tree", "plan"}, {"depth", depth}, {"node", node}, {"detail", detail}});
   };
@@ -268,7 +269,7 @@ Result<Json> read_statement(Context& context, const Request& request, const Scri
     return explain_csv(context, request, script, *csv);
   }
   if (const auto* show = std::get_if<ShowStatement>(&statement)) {
-    OG_TRY(context.allow({Action::kRead}));
+    OG_TRY(context.allow({.action = Action::kRead, .on_named_branches = true}));
     return show_settings(request, script, *show);
   }
   OG_TRY(refuse_target_fields(request, script));

@@ -16,10 +16,11 @@ namespace {
 struct MutationAnswer {
   std::string branch;
   std::optional<std::string> actor;
-  bool may_read = true;
+  bool shows_rows_in_errors = true;
 
   Result<Json> operator()(Result<MutationOutcome> outcome) const {
-    if (!outcome) return Failure(may_read ? outcome.error() : without_rows(outcome.error()));
+    if (!outcome)
+      return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
     Json result = std::move(outcome->result);
     result.set("branch", branch);
     return with_commit(std::move(result), actor, *outcome);
@@ -65,7 +66,7 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
   return MutationRequest{std::move(call),
                          std::move(write),
                          std::move(options),
-                         {branch, context.actor, may_read.has_value()}};
+                         {branch, context.actor, context.may_see_rows_in_errors(branch)}};
 }
 
 }  // namespace

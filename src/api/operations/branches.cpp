@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/commit_json.h"
+#include "api/fork_rights.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "api/write_fields.h"
@@ -17,15 +18,12 @@ namespace {
 Result<BranchStatePtr> starting_state(const Context& context, const Request& request) {
   const std::string& name = request.text("name");
   if (!request.has("from_commit")) {
-    OG_TRY(context.allow({Action::kBranchCreate, request.text("from"), name}));
-    // The new branch shows every row of its source.
-    OG_TRY(context.allow({Action::kRead, request.text("from")}));
+    OG_TRY(allow_fork(context, request.text("from"), name));
     return context.graph().head(request.text("from"));
   }
   const Ulid id = OG_TRY(parse_commit_id(request.text("from_commit")));
   BranchStatePtr state = OG_TRY(context.graph().state_at(id));
-  OG_TRY(context.allow({Action::kBranchCreate, state->commit.branch, name}));
-  OG_TRY(context.allow({Action::kRead, state->commit.branch}));
+  OG_TRY(allow_fork(context, state->commit.branch, name, state));
   return state;
 }
 
@@ -66,8 +64,11 @@ Json branch_details_json(const Context& context, const BranchInfo& branch,
 }
 
 Result<Json> list_branch_names(Context& context, const Request& request) {
-  OG_TRY(context.allow({Action::kRead}));
-  const std::vector<BranchInfo> branches = OG_TRY(context.graph().branches());
+  OG_TRY(context.allow({.action = Action::kRead, .on_named_branches = true}));
+  std::vector<BranchInfo> branches = OG_TRY(context.graph().branches());
+  std::erase_if(branches, [&](const BranchInfo& branch) {
+    return !context.is_allowed({Action::kRead, branch.name});
+  });
   std::vector<Result<BranchDetails>> found(request.flag("detailed") ? branches.size() : 0);
   OG_TRY(context.graph().objects().overlap(found.size(), [&](size_t index) -> Status {
     OG_TRY(context.interrupt.check());
@@ -127,6 +128,8 @@ void add_branch_operations(std::vector<Operation>& table) {
       .example = "omnigraph branch create review/import --from main --store tasks.omni",
       .writes = true,
       .tool = true,
+      .filters = true,
+      .needs = {Action::kBranchCreate},
       .fields =
           {{.name = "name", .help = "The new branch's name.", .required = true, .positional = true},
            {.name = "from",
@@ -156,6 +159,7 @@ void add_branch_operations(std::vector<Operation>& table) {
       .summary = "List the branches",
       .example = "omnigraph branch list tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = {{.name = "detailed",
                   .type = FieldType::kBool,
                   .help = "Also give each one's head, its time, and where the branch started."}},
@@ -174,6 +178,8 @@ void add_branch_operations(std::vector<Operation>& table) {
       .example = "omnigraph branch delete review/import --store tasks.omni",
       .writes = true,
       .tool = true,
+      .filters = true,
+      .needs = {Action::kBranchDelete},
       .fields = {{.name = "name",
                   .help = "The branch to delete.",
                   .required = true,

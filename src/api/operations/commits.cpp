@@ -93,7 +93,7 @@ Status allow_settling(const Context& context, const std::string& id, bool read_o
 }
 
 Result<Json> show_operation_status(Context& context, const Request& request) {
-  OG_TRY(context.allow({Action::kRead}));
+  OG_TRY(context.allow({.action = Action::kRead, .on_named_branches = true}));
   const std::string& id = request.text("operation_id");
   OG_TRY(allow_settling(context, id, request.flag("read_only")));
   const OperationStatus status = OG_TRY(context.graph().settle_operation(id));
@@ -121,6 +121,7 @@ void add_commit_operations(std::vector<Operation>& table) {
       .summary = "List a branch's commits, newest first",
       .example = "omnigraph commit list --limit 10 tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = join_fields(
           {state_fields(),
            {{.name = "limit", .type = FieldType::kCount, .help = "List at most this many."},
@@ -151,6 +152,7 @@ void add_commit_operations(std::vector<Operation>& table) {
       .summary = "Show one commit",
       .example = "omnigraph commit show 01JF3Z8Q5M0000010000000400 --store tasks.omni",
       .tool = true,
+      .filters = true,
       .fields =
           {{.name = "commit_id", .help = "The commit's id.", .required = true, .positional = true}},
       .routes = {{"GET", "/commits/{commit_id}", "getCommit"}},
@@ -166,6 +168,8 @@ void add_commit_operations(std::vector<Operation>& table) {
                  "reported as aborted can no longer land, and is safe to send again.",
       .example = "omnigraph operation status \"$OPERATION_ID\" --store s3://bucket/tasks.omni",
       .tool = true,
+      .filters = true,
+      .needs = {Action::kRead},
       .fields = {{.name = "operation_id",
                   .help = "The id that the error reported.",
                   .required = true,

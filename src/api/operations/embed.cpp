@@ -4,6 +4,7 @@
 #include "api/describe.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "storage/local/directories.h"
 #include "storage/local/output_file.h"
 #include "text/json_parse.h"
@@ -114,6 +115,7 @@ Result<Json> embed_graph(const Context& context, const Request& request) {
                       .replace = request.flag("reembed_all"),
                       .interrupt = context.interrupt};
   OG_TRY(context.allow({Action::kChange, options.write.branch}));
+  options.write.rights = OG_TRY(write_rights(context, options.write.branch));
   if (context.progress) {
     options.progress = [&](uint64_t rows) { context.progress({"embedding", rows}); };
   }
@@ -177,6 +179,7 @@ void add_embed_operations(std::vector<Operation>& table) {
                  "omnigraph embed --input raw.jsonl --spec spec.json --output seed.jsonl",
       .graph_unless = {"input", "seed"},
       .writes = true,
+      .filters = true,
       .fields = {branch_field("The branch to fill."),
                  {.name = "type",
                   .type = FieldType::kStrings,

@@ -9,6 +9,7 @@
 #include "api/state_fields.h"
 #include "api/version.h"
 #include "branch/graph.h"
+#include "lang/migration/migration.h"
 #include "lang/schema/schema.h"
 
 namespace omnigraph {
@@ -24,11 +25,9 @@ Result<Json> initialize_graph(Context& context, const Request& request) {
   return Json::object({{"uri", context.location}, {"commit", commit_json(state->commit)}});
 }
 
-std::vector<const Table*> tables_by_key(const Snapshot& snapshot) {
+std::vector<const Table*> tables_by_key(const Snapshot& snapshot, const Schema& schema) {
   std::vector<const Table*> tables;
-  for (const EntityTypePtr& type : snapshot.schema().types) {
-    tables.push_back(&snapshot.table(type->id));
-  }
+  for (const EntityTypePtr& type : schema.types) tables.push_back(&snapshot.table(type->id));
   std::ranges::sort(tables, {}, [](const Table* table) { return table->type().table_key(); });
   return tables;
 }
@@ -36,9 +35,10 @@ std::vector<const Table*> tables_by_key(const Snapshot& snapshot) {
 // `tables` is the spelling of Omnigraph 0.8, and `datasets` that of 0.10.
 Result<Json> show_snapshot(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
+  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
   Json tables = Json::array();
   Json datasets = Json::array();
-  for (const Table* table : tables_by_key(state->snapshot)) {
+  for (const Table* table : tables_by_key(state->snapshot, *schema)) {
     const EntityType& type = table->type();
     const std::string path = (type.is_edge() ? "edges/" : "nodes/") + type.name;
     tables.push(Json::object({{"table_key", type.table_key()},
@@ -83,11 +83,13 @@ Json outline_of_type(const Schema& schema, const EntityType& type) {
 
 Result<Json> show_schema_source(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const Schema& schema = state->snapshot.schema();
-  Json result = Json::object({{"schema_source", schema.source}});
+  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const bool is_whole = schema == state->snapshot.shared_schema();
+  Json result =
+      Json::object({{"schema_source", is_whole ? schema->source : print_schema(*schema)}});
   if (!request.flag("types")) return result;
   Json types = Json::array();
-  for (const EntityTypePtr& type : schema.types) types.push(outline_of_type(schema, *type));
+  for (const EntityTypePtr& type : schema->types) types.push(outline_of_type(*schema, *type));
   return result.set("types", std::move(types));
 }
 
@@ -119,7 +121,7 @@ Result<Json> optimize_branches(Context& context, const Request& request) {
   const BranchStatePtr state =
       OG_TRY(context.graph().known_head(request.optional_text("branch").value_or("main")));
   Json tables = Json::array();
-  for (const Table* table : tables_by_key(state->snapshot)) {
+  for (const Table* table : tables_by_key(state->snapshot, state->snapshot.schema())) {
     tables.push(Json::object({{"table_key", table->type().table_key()},
                               {"type_key", table->type().table_key()},
                               {"row_count", table->row_count()},
@@ -185,6 +187,7 @@ void add_graph_operations(std::vector<Operation>& table) {
       .summary = "Show a branch's commit, and each table's version and size",
       .example = "omnigraph snapshot --branch main tasks.omni",
       .tool = true,
+      .filters = true,
       .fields = state_fields(),
       .routes = {{"GET", "/snapshot", "getSnapshot"}},
       .result = "{graph_commit_id: string, branch: string, graph_branch: string,"
@@ -205,6 +208,7 @@ void add_graph_operations(std::vector<Operation>& table) {
       .summary = "Print the schema",
       .example = "omnigraph schema show tasks.omni > schema.pg",
       .tool = true,
+      .filters = true,
       .fields = join_fields({state_fields(),
                              {{.name = "types",
                                .type = FieldType::kBool,

@@ -14,7 +14,8 @@ Result<SchemaPtr> schema_to_lint_against(const Context& context, const Request& 
                         request.optional_text("schema_file").value_or("schema"),
                         *context.environment);
   }
-  return OG_TRY(read_state(context, request))->snapshot.shared_schema();
+  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  return visible_schema(context, request, *state);
 }
 
 Result<Json> lint_source(Context& context, const Request& request) {
@@ -65,6 +66,7 @@ void add_lint_operations(std::vector<Operation>& table) {
                  "omnigraph lint --query tasks.gq tasks.omni",
       .graph_unless = {"schema_source"},
       .tool = true,
+      .filters = true,
       .fields = join_fields({{{.name = "query",
                                .type = FieldType::kText,
                                .help = "The GQ source.",

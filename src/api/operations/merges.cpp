@@ -288,7 +288,7 @@ void add_merge_operations(std::vector<Operation>& table) {
       .writes = true,
       .tool = true,
       .filters = true,
-      .needs = {Action::kBranchMerge, Action::kRead},
+      .needs = {Action::kBranchMerge},
       .fields = join_fields(
           {branch_pair_fields(),
            merge_option_fields(),

@@ -116,6 +116,7 @@ void add_migration_operations(std::vector<Operation>& table) {
       .example = "omnigraph schema apply --schema next.pg tasks.omni",
       .writes = true,
       .tool = true,
+      .needs = {Action::kSchemaApply},
       .fields = join_fields({migration_fields(), write_fields()}),
       .routes = {{"POST", "/schema/apply", "applySchema", Body::kJson}},
       .result = "{uri: string, branch: string, supported: boolean, applied: boolean, "

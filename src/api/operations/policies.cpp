@@ -69,21 +69,70 @@ class ChosenPolicies {
   Result<std::shared_ptr<const Policy>> for_server_;
 };
 
-// `question` has an actor, an action, and perhaps a branch and a target_branch.
+Result<Actor> actor_in_question(const Json& question) {
+  Actor actor;
+  actor.name = OG_TRY(word_at(question, "actor"));
+  actor.issuer = OG_TRY(optional_word_at(question, "issuer"));
+  actor.groups = OG_TRY(words_at(question, "issuer_groups"));
+  if (actor.groups.empty() || !actor.issuer.empty()) return actor;
+  return fail(Reason::kInvalidInput, "'issuer_groups' needs 'issuer'");
+}
+
+// With no schema at hand, this goes by the names in the rules.
+Status check_type_in_question(const Visibility& visibility, const Actor& actor,
+                              const Access& access, std::string_view type,
+                              std::string_view property) {
+  if (type.empty() || visibility.grants(type, property)) return {};
+  return fail(Reason::kForbidden, "policy denied action '{}' on {} for actor {}",
+              action_name(access.action),
+              in_quotes(fmt::format("{}{}{}", type, property.empty() ? "" : ".", property)),
+              in_quotes(actor.name));
+}
+
+// `question` has the fields of `policy explain`.
 Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& question) {
-  const std::string actor = OG_TRY(word_at(question, "actor"));
+  const Actor actor = OG_TRY(actor_in_question(question));
+  const std::string action = OG_TRY(word_at(question, "action"));
+  const std::string query = OG_TRY(optional_word_at(question, "query"));
+  const std::string type = OG_TRY(optional_word_at(question, "type"));
+  const std::string property = OG_TRY(optional_word_at(question, "property"));
   const std::string branch = OG_TRY(optional_word_at(question, "branch"));
   const std::string target = OG_TRY(optional_word_at(question, "target_branch"));
-  const std::string action = OG_TRY(word_at(question, "action"));
-  const Access access{OG_TRY(parse_action(action)), branch, target};
+  Access access{OG_TRY(parse_action(action)), branch, target};
+  if (!query.empty() && access.action != Action::kInvokeQuery) {
+    return fail(Reason::kInvalidInput, "'query' needs the action 'invoke_query'");
+  }
+  if (!property.empty() && type.empty()) {
+    return fail(Reason::kInvalidInput, "'property' needs 'type'");
+  }
+
   const std::shared_ptr<const Policy> policy = OG_TRY(policies.governing(access.action));
-  const Result<Visibility> allowed = authorize(policy.get(), {actor}, access);
-  const Policy::Rules rules = policy ? policy->allowing_rules({actor}, access) : Policy::Rules();
+  if (!query.empty()) {
+    Access by_name = access;
+    by_name.query = query;
+    if (branch.empty()) by_name.branch = "main";
+    if (authorize(policy.get(), actor, by_name) || !authorize(policy.get(), actor, access)) {
+      access = by_name;
+    }
+  }
+  const Result<Visibility> visibility = authorize(policy.get(), actor, access);
+  const Status allowed = visibility
+                             ? check_type_in_question(*visibility, actor, access, type, property)
+                             : Status(Failure(visibility.error()));
+  Json matched;
+  Json rules = Json::array();
+  for (const PolicyRule* rule : policy ? policy->allowing_rules(actor, access) : Policy::Rules()) {
+    rules.push(rule->describe(actor.name));
+    if (allowed && matched.is_null() && (type.empty() || rule->visibility.grants(type, property))) {
+      matched = rule->id;
+    }
+  }
   return Json::object({{"decision", allowed ? "allow" : "deny"},
-                       {"matched_rule", rules.empty() ? Json() : Json(rules.front()->id)},
+                       {"matched_rule", std::move(matched)},
                        {"message", allowed ? fmt::format("policy allowed action '{}' for actor {}",
-                                                         action, in_quotes(actor))
-                                           : allowed.error().message()}});
+                                                         action, in_quotes(actor.name))
+                                           : allowed.error().message()},
+                       {"rules", std::move(rules)}});
 }
 
 Result<Json> validate_policies(Context& context, const Request& request) {
@@ -108,7 +157,8 @@ std::string describe_valid_policies(const Json& result) {
 
 Result<Json> run_policy_case(const ChosenPolicies& policies, const Json& test) {
   constexpr std::array<std::string_view, 2> kDecisions = {"allow", "deny"};
-  OG_TRY(check_keys(test, {"id", "actor", "action", "branch", "target_branch", "expect"}));
+  OG_TRY(check_keys(test, {"id", "actor", "issuer", "issuer_groups", "action", "branch",
+                           "target_branch", "query", "type", "property", "expect"}));
   const std::string id = OG_TRY(word_at(test, "id"));
   OG_TRY(choose_word(plain(test["expect"]), "expectation", kDecisions));
   return OG_TRY(decide_by_policy(policies, test)).set("id", id).set("expect", test["expect"]);
@@ -176,7 +226,8 @@ void add_policy_operations(std::vector<Operation>& table) {
       .command = "policy test",
       .summary = "Compare a policy's decisions with those that a file expects",
       .details = "The file has 'version: 1' and 'cases', each with an id, an actor, an action, "
-                 "perhaps a branch and a target_branch, and 'expect: allow' or 'expect: deny'.",
+                 "'expect: allow' or 'expect: deny', and perhaps a branch, target_branch, query, "
+                 "type, property, issuer and issuer_groups, as 'policy explain' has them.",
       .example = "omnigraph policy test --cluster company-brain --tests policy.tests.yaml",
       .scope = Scope::kNone,
       .fields = join_fields({policy_source_fields(),
@@ -208,8 +259,18 @@ void add_policy_operations(std::vector<Operation>& table) {
              .choices = {action_names().begin(), action_names().end()}},
             {.name = "branch", .help = "The branch that is read or changed."},
             {.name = "target_branch",
-             .help = "The branch that is created, deleted, merged into or migrated."}}}),
-      .result = "{decision: 'allow'|'deny', matched_rule: string?, message: string}",
+             .help = "The branch that is created, deleted, merged into or migrated."},
+            {.name = "query", .help = "The stored query, for invoke_query.", .value_name = "NAME"},
+            {.name = "type", .help = "The type that is read or changed.", .value_name = "TYPE"},
+            {.name = "property", .help = "And this property of it.", .value_name = "NAME"},
+            {.name = "issuer", .help = "The issuer of the actor's token.", .value_name = "URL"},
+            {.name = "issuer_groups",
+             .type = FieldType::kStrings,
+             .help = "A group in that token's claims.",
+             .flag = "issuer-group",
+             .value_name = "GROUP"}}}),
+      .result =
+          "{decision: 'allow'|'deny', matched_rule: string?, message: string, rules: [PolicyRule]}",
       .run = explain_policy,
   });
 }

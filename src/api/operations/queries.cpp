@@ -7,6 +7,7 @@
 #include "api/gq/script.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
+#include "api/stored_query_rights.h"
 #include "api/write_fields.h"
 #include "base/limits.h"
 #include "base/strings.h"
@@ -56,10 +57,11 @@ Status check_stored_call(const Request& request, const Script& script) {
   return {};
 }
 
-Result<Script> stored_script(const Context& context, const Request& request) {
+Result<Script> stored_script(Context& context, const Request& request) {
   const std::string& name = request.text("name");
-  Script script =
-      OG_TRY(choose_script(context, OG_TRY(stored_source(context, name)), name, request));
+  use_rule_that_names_query(context, request);
+  auto source = OG_TRY(stored_source(context, name, request.text("branch")));
+  Script script = OG_TRY(choose_script(context, std::move(source), name, request));
   OG_TRY(check_stored_call(request, script));
   return script;
 }
@@ -99,11 +101,9 @@ Json catalog_entry(const QueryDeclaration& declaration) {
 }
 
 Result<Json> list_stored_queries(Context& context, const Request&) {
-  OG_TRY(context.allow({Action::kRead, "main"}));
   Json queries = Json::array();
-  if (const StoredQueries* stored = context.database->stored_queries()) {
-    for (const auto& [name, entry] : stored->entries())
-      queries.push(catalog_entry(entry.declaration()));
+  for (const StoredQueries::Entry* entry : OG_TRY(listed_stored_queries(context))) {
+    queries.push(catalog_entry(entry->declaration()));
   }
   return Json::object({{"queries", std::move(queries)}});
 }
@@ -188,6 +188,7 @@ Operation query_operation() {
           "omnigraph query ready --query tasks.gq --store tasks.omni --format csv",
       .runs_gq = true,
       .tool = true,
+      .filters = true,
       .fields = join_fields(
           {source_fields(),
            script_fields(),
@@ -233,6 +234,7 @@ Operation mutate_operation() {
       .writes = true,
       .runs_gq = true,
       .tool = true,
+      .filters = true,
       .fields = join_fields({source_fields(),
                              script_fields(),
                              {branch_field("The branch to write."), wait_field()},
@@ -260,6 +262,7 @@ Operation stored_query_operation() {
       .summary = "Run a stored query or mutation by its name",
       .writes = true,
       .runs_gq = true,
+      .filters = true,
       .fields =
           join_fields({{{.name = "name", .help = "The stored query's name.", .required = true},
                         {.name = "expect_mutation",
@@ -296,6 +299,7 @@ void add_query_operations(std::vector<Operation>& table) {
       .summary = "List the stored queries with their parameters",
       .example = "omnigraph queries list --server http://127.0.0.1:8080\n"
                  "omnigraph queries list --cluster company-brain --graph knowledge",
+      .filters = true,
       .routes = {{"GET", "/queries", "list_queries"}},
       .result = "{queries: [{name: string, tool_name: string, description: string?,"
                 " instruction: string?, mutation: boolean, params: [{name: string, kind: string,"

@@ -1,11 +1,14 @@
 // What a caller can learn about a server's graphs, and about its own rights.
 
+#include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "api/operations/all.h"
+#include "api/stored_query_rights.h"
 #include "deploy/policy.h"
 
 namespace omnigraph {
@@ -37,6 +40,45 @@ Result<Json> discover_graphs(Context& context, const Request&) {
       {{"graphs", std::move(graphs)}, {"visibility", "granted"}, {"actor_id", context.actor}});
 }
 
+// One that takes no branch and no commit is about all branches, or those that rules name.
+bool names_a_branch(const Operation& operation) {
+  return std::ranges::any_of(
+      std::array{"branch", "source", "from", "commit_id"},
+      [&](std::string_view field) { return operation.find_field(field) != nullptr; });
+}
+
+// The names of the MCP tools that the caller can use on some branch.
+Json usable_tools(const Context& context) {
+  Json names = Json::array();
+  Context caller{.authorizer = context.authorizer};
+  for (const Operation& operation : operations()) {
+    if (!operation.tool) continue;
+    caller.operation = &operation;
+    const bool on_one = names_a_branch(operation);
+    const auto may = [&](Action action) {
+      return caller.is_allowed(
+          {.action = action, .on_some_branch = on_one, .on_named_branches = !on_one});
+    };
+    if (operation.needs.empty() ? may(operation.writes ? Action::kChange : Action::kRead)
+                                : std::ranges::any_of(operation.needs, may)) {
+      names.push(operation.name);
+    }
+  }
+  return names;
+}
+
+Json own_rules(const Context& context) {
+  Json rules = Json::array();
+  if (!context.identity) return rules;
+  for (const GraphListing& graph : context.served_graphs()) {
+    if (graph.id != context.graph_id || !graph.policy) continue;
+    for (const PolicyRule* rule : graph.policy->rules_of(*context.identity)) {
+      rules.push(rule->describe(context.identity->name));
+    }
+  }
+  return rules;
+}
+
 // Asks the policy what each operation would ask it. No branch need exist.
 Result<Json> show_access(Context& context, const Request& request) {
   using enum Action;
@@ -48,7 +90,7 @@ Result<Json> show_access(Context& context, const Request& request) {
   const auto add_allowed = [&](Json& names, std::initializer_list<Action> actions,
                                std::string_view on, std::string_view onto) {
     for (const Action action : actions) {
-      if (context.allow({action, on, onto})) names.push(action_name(action));
+      if (context.is_allowed({action, on, onto})) names.push(action_name(action));
     }
   };
   Json graph_wide = Json::array();
@@ -62,12 +104,19 @@ Result<Json> show_access(Context& context, const Request& request) {
     add_allowed(actions, {kSchemaApply, kBranchDelete, kCommitPublish, kCommitDrop}, "", branch);
   }
   if (!target.empty()) add_allowed(actions, {kBranchCreate, kBranchMerge}, branch, target);
+  Json queries = Json::array();
+  for (const StoredQueries::Entry* entry : usable_stored_queries(context)) {
+    queries.push(entry->declaration().name);
+  }
   return Json::object({{"actor_id", context.actor},
                        {"graph_id", context.graph_id.empty() ? Json() : Json(context.graph_id)},
                        {"graph_wide", std::move(graph_wide)},
                        {"branch", request.json("branch")},
                        {"target_branch", request.json("target_branch")},
-                       {"actions", std::move(actions)}});
+                       {"actions", std::move(actions)},
+                       {"rules", own_rules(context)},
+                       {"queries", std::move(queries)},
+                       {"tools", usable_tools(context)}});
 }
 
 }  // namespace
@@ -99,9 +148,13 @@ void add_served_graph_operations(std::vector<Operation>& table) {
       .name = "access",
       .command = "access",
       .summary = "Show which actions the policy allows the caller",
-      .details = "graph_wide lists those allowed on every branch. Direct access has no policy.",
+      .details =
+          "graph_wide lists those allowed on every branch, and rules the caller's own, which "
+          "may limit them to some types. queries and tools name the stored queries and the "
+          "MCP tools that it can use. Direct access has no policy.",
       .example =
           "omnigraph access --branch draft --target-branch main --server http://127.0.0.1:8080",
+      .filters = true,
       .fields = {{.name = "branch",
                   .help = "Also list the actions allowed on this branch.",
                   .value_name = "BRANCH"},
@@ -109,8 +162,10 @@ void add_served_graph_operations(std::vector<Operation>& table) {
                   .help = "And whether this one may be made from it, or have it merged in.",
                   .value_name = "BRANCH"}},
       .routes = {{"GET", "/access", "getAccess"}},
-      .result = "{actor_id: string?, graph_id: string?, graph_wide: [string], branch: string?,"
-                " target_branch: string?, actions: [string]}",
+      .result =
+          "{actor_id: string?, graph_id: string?, graph_wide: [string], branch: string?,"
+          " target_branch: string?, actions: [string], rules: [PolicyRule], queries: [string],"
+          " tools: [string]}",
       .run = show_access,
   });
 }

@@ -7,22 +7,26 @@
 #include "api/errors.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
+#include "api/write_fields.h"
 #include "base/strings.h"
+#include "deploy/policy.h"
 #include "transfer/stream/stream_token.h"
 
 namespace omnigraph {
 namespace {
 
 Result<Json> stream_rows(Context& context, const Request& request) {
-  const WriteOptions options{.branch = request.text("branch"),
-                             .actor = context.actor,
-                             .message = request.optional_text("message"),
-                             .timeout = *request.duration("timeout")};
+  WriteOptions options{.branch = request.text("branch"),
+                       .actor = context.actor,
+                       .message = request.optional_text("message"),
+                       .timeout = *request.duration("timeout")};
   const auto may_write = [&] { return context.allow({Action::kChange, options.branch}); };
   const auto shown = [&](const Error& error) {
-    return context.allow({Action::kRead, options.branch}) ? error : without_rows(error);
+    if (context.log_denial) context.log_denial(error);
+    return context.may_see_rows_in_errors(options.branch) ? error : without_rows(error);
   };
   OG_TRY(may_write());
+  options.rights = OG_TRY(write_rights(context, options.branch));
   const StreamOutcome outcome =
       run_stream(context.graph(), options, *context.input, *context.output,
                  context.database->stream_memory(), {may_write, shown});
@@ -61,13 +65,22 @@ Result<Json> describe_stream_key(const Snapshot& snapshot, const EntityType& typ
 
 Result<Json> show_stream_token(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const Schema& schema = state->snapshot.schema();
+  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
   const std::string& name = request.text("type");
-  if (const EntityType* type = schema.find_table(name)) {
+  if (const EntityType* type = schema->find_table(name)) {
+    // A token is a hash of the whole row, against which guesses could be tested.
+    if (!VisibleSchema(schema).shows_all_of(*state->snapshot.schema().find(type->id))) {
+      return denial(
+          make_error(
+              Reason::kForbidden,
+              "policy denied action 'read': a stream token needs it for every property of {}",
+              type->name),
+          {Action::kRead, state->branch});
+    }
     return describe_stream_key(state->snapshot, *type, request.text("id"));
   }
   std::vector<std::string> known;
-  for (const EntityTypePtr& type : schema.types) known.push_back(type->name);
+  for (const EntityTypePtr& type : schema->types) known.push_back(type->name);
   return fail(Reason::kInvalidInput, "unknown type {}{}", in_quotes(name),
               did_you_mean(name, known));
 }
@@ -88,6 +101,7 @@ void add_stream_operations(std::vector<Operation>& table) {
       .example = "producer | omnigraph stream --data - --as crawler tasks.omni > acks.jsonl",
       .writes = true,
       .endless = true,
+      .filters = true,
       .fields = {branch_field("The branch to write."),
                  {.name = "timeout",
                   .type = FieldType::kDuration,
@@ -115,6 +129,7 @@ void add_stream_operations(std::vector<Operation>& table) {
       .command = "stream token",
       .summary = "Show the token that a key's next streamed write must name",
       .example = "omnigraph stream token --type Task --id t1 tasks.omni",
+      .filters = true,
       .fields = join_fields({{{.name = "type",
                                .help = "The row's type: Task, node:Task or edge:Blocks.",
                                .required = true,

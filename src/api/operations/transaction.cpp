@@ -9,6 +9,7 @@
 #include "api/gq/script.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
+#include "api/stored_query_rights.h"
 #include "api/write_fields.h"
 #include "base/strings.h"
 #include "db/transactions.h"
@@ -102,7 +103,7 @@ class StepReader {
   Result<std::shared_ptr<CompiledSource>> source_of(const Request& step) {
     const Database& database = *context_.database;
     if (step.has("query")) return database.parse(step.text("query"), "query");
-    if (!request_.has("query")) return stored_source(context_, step.text("name"));
+    if (!request_.has("query")) return stored_source(context_, step.text("name"), branch_);
     if (!shared_source_) {
       const std::string file = request_.optional_text("query_file").value_or("query");
       shared_source_ = OG_TRY(database.parse(request_.text("query"), file));
@@ -233,6 +234,8 @@ void add_transaction_operations(std::vector<Operation>& table) {
       .writes = true,
       .runs_gq = true,
       .tool = true,
+      .filters = true,
+      .needs = {Action::kRead, Action::kChange},
       .fields = transaction_fields(),
       .routes = {{"POST", "/transaction", "transaction", Body::kJson}},
       .result = "{branch: string, steps: [{kind: 'read'|'mutation'|'load', query_name?: string,"

@@ -4,6 +4,7 @@
 
 #include "api/commit_json.h"
 #include "api/describe.h"
+#include "api/fork_rights.h"
 #include "api/format_fields.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
@@ -39,11 +40,6 @@ Result<LoadOptions> read_load_options(const Context& context, const Request& req
   return options;
 }
 
-Status allow_fork(const Context& context, const std::string& from, const std::string& branch) {
-  OG_TRY(context.allow({Action::kBranchCreate, from, branch}));
-  return context.allow({Action::kRead, from});
-}
-
 // A caller who may not create the branch can still load into it if it exists. `from` is then
 // dropped, so that a deletion in between cannot turn this load into a creation.
 Status allow_load(const Context& context, const std::string& branch, LoadOptions& options) {
@@ -76,16 +72,16 @@ void add_loaded_counts(Json& result, const std::vector<LoadedTable>& loaded) {
 }
 
 // Whether a loaded type has vectors that `embed` makes, and that a load therefore leaves unfilled.
-bool has_embedded_vectors(Graph& graph, std::string_view branch,
+bool has_embedded_vectors(Graph& graph, std::string_view branch, const Visibility& visible,
                           const std::vector<LoadedTable>& loaded) {
   // The load is durable by now, so nothing here fails the request.
   const Result<BranchStatePtr> state = graph.known_head(branch);
   if (!state) return false;
-  const Schema& schema = (*state)->snapshot.schema();
+  const SchemaPtr schema = visible.narrow((*state)->snapshot.shared_schema());
   const auto is_embedded = [](const Property& each) { return each.annotation("embed") != nullptr; };
   return std::ranges::any_of(loaded, [&](const LoadedTable& table) {
-    const EntityType* type = table.kind == EntityKind::kEdge ? schema.find_edge(table.name)
-                                                             : schema.find_node(table.name);
+    const EntityType* type = table.kind == EntityKind::kEdge ? schema->find_edge(table.name)
+                                                             : schema->find_node(table.name);
     return type != nullptr && std::ranges::any_of(type->properties, is_embedded);
   });
 }
@@ -104,13 +100,13 @@ void add_rejects(Json& result, LoadOutcome& outcome) {
 Result<Json> load_data(Context& context, const Request& request) {
   const std::string& branch = request.text("branch");
   LoadOptions options = OG_TRY(read_load_options(context, request));
-  WriteOptions write = OG_TRY(read_write_options(context, request, branch));
+  const WriteOptions write = OG_TRY(read_write_options(context, request, branch));
   OG_TRY(allow_load(context, branch, options));
   AuthorizedInput input(context, [&]() -> Status {
     OG_TRY(context.allow({Action::kChange, branch}));
     return options.from ? allow_fork(context, *options.from, branch) : Status();
   });
-  LoadOutcome outcome = OG_TRY(load(context.graph(), input, options, std::move(write)));
+  LoadOutcome outcome = OG_TRY(load(context.graph(), input, options, write));
 
   Json result = Json::object({{"uri", context.location},
                               {"branch", branch},
@@ -118,7 +114,8 @@ Result<Json> load_data(Context& context, const Request& request) {
                               {"base_branch", request.optional_text("from")},
                               {"branch_created", outcome.branch_created}});
   add_loaded_counts(result, outcome.tables);
-  const bool needs_embed = has_embedded_vectors(context.graph(), branch, outcome.tables);
+  const bool needs_embed =
+      has_embedded_vectors(context.graph(), branch, write.rights.visible, outcome.tables);
   result.set("embedding_generation", needs_embed ? Json("unsupported") : Json());
   if (options.rejects_bytes) add_rejects(result, outcome);
   if (!outcome.notices.empty()) {
@@ -166,6 +163,7 @@ Operation load_operation() {
           "omnigraph load --data tasks.csv --type Task --mode merge tasks.omni",
       .writes = true,
       .tool = true,
+      .filters = true,
       .fields = join_fields(
           {{{.name = "mode",
              .help = "For a row that exists: append (or insert) fails, merge (or replace) replaces "

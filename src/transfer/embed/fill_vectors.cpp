@@ -23,13 +23,14 @@ struct PendingVectors {
 };
 
 Result<std::vector<EmbeddedProperty>> embedded_properties(const Schema& schema,
+                                                          const VisibleSchema& writable,
                                                           const std::vector<std::string>& types) {
   std::vector<EmbeddedProperty> found;
   std::vector<std::string> names;
   for (const EntityTypePtr& type : schema.types) {
     for (size_t place = 0; place < type->properties.size(); ++place) {
       const std::optional<size_t> source = type->embedded_text_of(place);
-      if (!source) continue;
+      if (!source || !writable.shows(*type, type->properties[place])) continue;
       names.push_back(type->name);
       if (!types.empty() && std::ranges::count(types, type->name) == 0) continue;
       found.push_back({type.get(), &type->properties[place], &type->properties[*source]});
@@ -141,7 +142,9 @@ class VectorFiller {
 Result<FillOutcome> fill_vectors(Graph& graph, EmbeddingProvider& provider,
                                  const FillOptions& options) {
   const BranchStatePtr state = OG_TRY(graph.head(options.write.branch));
-  const auto targets = OG_TRY(embedded_properties(state->snapshot.schema(), options.types));
+  const SchemaPtr& schema = state->snapshot.shared_schema();
+  const auto targets =
+      OG_TRY(embedded_properties(*schema, options.write.rights.writable.of(schema), options.types));
   for (const EmbeddedProperty& target : targets) OG_TRY(provider.check_model(*target.vector));
 
   VectorFiller filler(graph, provider, options);

@@ -155,9 +155,9 @@ class StreamSession {
     const BranchStatePtr head = OG_TRY(graph_.known_head(options_.branch));
     // A parser keeps buffers as large as the longest line that it has seen.
     if (lines.text.size() > 128 * kKiB)
-      return StreamParser(head->snapshot).parse(std::move(lines.text));
+      return StreamParser(head->snapshot, options_).parse(std::move(lines.text));
     if (!parser_ || parser_->schema() != head->snapshot.shared_schema())
-      parser_.emplace(head->snapshot);
+      parser_.emplace(head->snapshot, options_);
     return parser_->parse(std::move(lines.text));
   }
 

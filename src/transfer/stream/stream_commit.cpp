@@ -14,12 +14,13 @@ namespace {
 
 constexpr size_t kUsualAcknowledgementBytes = 288;
 
-// Parses again the chunks that were typed by another schema than the snapshot's.
-Status retype_chunks(const Snapshot& snapshot, std::span<StreamChunk> chunks) {
+// Parses again the chunks that were typed by another schema than the draft's.
+Status retype_chunks(const Draft& draft, std::span<StreamChunk> chunks) {
+  const Snapshot& snapshot = draft.base.snapshot;
   std::optional<StreamParser> parser;
   for (StreamChunk& chunk : chunks) {
     if (chunk.schema == snapshot.shared_schema() || chunk.text.empty()) continue;
-    if (!parser) parser.emplace(snapshot);
+    if (!parser) parser.emplace(snapshot, draft.options);
     chunk = OG_TRY(parser->parse(chunk.text));
   }
   return {};
@@ -61,7 +62,7 @@ Result<AnsweredLines> commit_stream_chunks(Graph& graph, const WriteOptions& opt
     // A stream ends with its branch, even if the name is in use again.
     branch = draft.base.branch_id;
     if (progress.branch && progress.branch != branch) return branch_not_found(options.branch);
-    OG_TRY(retype_chunks(draft.base.snapshot, chunks));
+    OG_TRY(retype_chunks(draft, chunks));
     verdicts = OG_TRY(apply_stream_lines(draft, lines_of(chunks)));
     return Json();
   });

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "branch/write_rights.h"
 #include "value/value_size.h"
 
 namespace omnigraph {
@@ -86,8 +87,11 @@ size_t StreamChunk::size_bytes() const {
   return bytes;
 }
 
-StreamParser::StreamParser(const Snapshot& snapshot)
-    : schema_(snapshot.shared_schema()), parser_(snapshot, LineGrammar::kStream) {}
+StreamParser::StreamParser(const Snapshot& snapshot, WriteOptions write)
+    : schema_(snapshot.shared_schema()),
+      write_(std::move(write)),
+      writable_(write_.rights.writable.of(schema_)),
+      parser_(as_seen_by_caller(snapshot, write_), LineGrammar::kStream) {}
 
 Result<StreamChunk> StreamParser::parse(std::string text) {
   StreamChunk chunk{.text = std::move(text), .schema = schema_};
@@ -109,6 +113,11 @@ Status StreamParser::parse_line(std::string_view text, StreamLine& line) {
   // Even a bad line's acknowledgement should say which write it was.
   const Status named = read_stream_object(parsed_.stream, line);
   line.type = parsed_.type;
+  if (line.type != nullptr && writable_.schema() != schema_) {
+    line.type = schema_->find(line.type->id);
+    // A token is a hash of the whole row, so even a patch could test guesses at hidden values.
+    if (!writable_.shows_all_of(*line.type)) return unwritable(write_, schema_, *line.type);
+  }
   OG_TRY(parsed);
   line.row.id = std::move(parsed_.entity.id);
   OG_TRY(named);

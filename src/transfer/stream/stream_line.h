@@ -46,7 +46,8 @@ struct StreamChunk {
 // Reuses its buffers from chunk to chunk. For one thread.
 class StreamParser {
  public:
-  explicit StreamParser(const Snapshot& snapshot);
+  // Lines are read within the rights of `write`, and a type must be writable as a whole.
+  explicit StreamParser(const Snapshot& snapshot, WriteOptions write = {});
 
   const SchemaPtr& schema() const { return schema_; }
   // Fails only if storage does, while a Blob is being stored.
@@ -62,6 +63,8 @@ class StreamParser {
   Status parse_line(std::string_view text, StreamLine& line);
 
   SchemaPtr schema_;
+  WriteOptions write_;
+  VisibleSchema writable_;
   LineParser parser_;
   LoadLine parsed_;
   std::map<TypeId, TypeTools> tools_;

@@ -44,7 +44,8 @@ class PendingMutation {
 
  private:
   Status bind(const Draft& draft) {
-    const SchemaPtr& schema = draft.base.snapshot.shared_schema();
+    const SchemaPtr schema =
+        draft.options.rights.visible.narrow(draft.base.snapshot.shared_schema());
     std::optional<BoundMutation>& bound = mutation_.bound;
     if (!bound || bound->query->query().schema != schema) bound = OG_TRY(mutation_.bind(schema));
     if (!interrupt_) interrupt_ = bound->invocation.interrupt;

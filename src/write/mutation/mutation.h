@@ -19,7 +19,7 @@ struct BoundMutation {
 };
 
 struct Mutation {
-  // Checks the text and the parameters against the schema that an attempt finds.
+  // Checks the text and the parameters against what the caller sees of an attempt's schema.
   std::function<Result<BoundMutation>(const SchemaPtr& schema)> bind;
   // What `bind` gave for the known head, if it succeeded: spares the committer's thread the work.
   std::optional<BoundMutation> bound;

@@ -18,7 +18,14 @@ MutationAttempt::MutationAttempt(const BoundMutation& mutation, Encoding encodin
       encoding_(encoding),
       evaluator_(*mutation.query, mutation.invocation),
       transaction_(draft),
-      least_dependence_(dependence_of(draft.options)) {}
+      least_dependence_(dependence_of(draft.options)) {
+  if (query_.schema == snapshot().shared_schema()) return;
+  for (const ir::Variable& variable : query_.variables) {
+    std::vector<const EntityType*>& whole = whole_types_.emplace_back();
+    for (const EntityType* type : variable.types)
+      whole.push_back(snapshot().schema().find(type->id));
+  }
+}
 
 Result<Json> MutationAttempt::run() {
   Batch outer = Batch::unit();
@@ -80,7 +87,8 @@ std::vector<PropertyId> MutationAttempt::dependence(const ir::Statement& stateme
 
 const std::vector<const EntityType*>& MutationAttempt::target_types(
     const ir::Statement& statement) const {
-  return query_.variables[statement.target].types;
+  return whole_types_.empty() ? query_.variables[statement.target].types
+                              : whole_types_[statement.target];
 }
 
 Result<MutationAttempt::Assigned> MutationAttempt::assign(const Snapshot& visible,

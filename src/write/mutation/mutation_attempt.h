@@ -70,6 +70,7 @@ class MutationAttempt {
   Result<const Snapshot*> hide_promised_nodes(const StatementReads& reads);
   std::vector<PropertyId> dependence(const ir::Statement& statement, const EntityType& type,
                                      bool replaces_row) const;
+  // With all their properties, even those that are hidden from the query.
   const std::vector<const EntityType*>& target_types(const ir::Statement& statement) const;
   Result<Assigned> assign(const Snapshot& visible, const ir::Statement& statement,
                           const EntityType& type, const Batch& rows, Part part = Part::kAll);
@@ -109,6 +110,8 @@ class MutationAttempt {
   WriteEvaluator evaluator_;
   Transaction transaction_;
   Dependence least_dependence_;  // of every statement
+  // By variable. Empty unless the query was checked against a narrowed schema.
+  std::vector<std::vector<const EntityType*>> whole_types_;
 
   const ir::Write* write_ = nullptr;  // the one that is running
   std::optional<Snapshot> without_promises_;

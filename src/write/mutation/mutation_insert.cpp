@@ -136,7 +136,10 @@ Status MutationAttempt::put_rows(const ir::Statement& statement, const Batch& ro
   const EntityType& type = *target_types(statement).front();
   const std::vector<PropertyId> if_new = dependence(statement, type, false);
   const std::vector<PropertyId> if_replacing = dependence(statement, type, true);
-  const bool meets_row = statement.if_absent || statement.kind == ir::Statement::Kind::kUpsert;
+  const EntityType& seen = *query_.variables[statement.target].types.front();
+  const bool is_upsert = statement.kind == ir::Statement::Kind::kUpsert;
+  const bool keeps_hidden = !type.key.empty() && seen.properties.size() < type.properties.size();
+  const bool meets_row = statement.if_absent || is_upsert || keeps_hidden;
   const bool tells_replacing = !type.key.empty() && if_new != if_replacing;
 
   // Looking many rows up together also fetches their pages together.
@@ -157,6 +160,10 @@ Status MutationAttempt::put_rows(const ir::Statement& statement, const Batch& ro
   std::vector<bool> is_given(meets_row ? type.properties.size() : 0);
   for (size_t index = 0; index < statement.assignments.size() && meets_row; ++index) {
     is_given[*type.index_of(statement.assignments[index].property)] = true;
+  }
+  // What the caller cannot see, it does not mean to replace.
+  for (size_t index = 0; index < seen.properties.size() && keeps_hidden && !is_upsert; ++index) {
+    is_given[*type.index_of(seen.properties[index].id)] = true;
   }
 
   for (size_t place = 0; place < distinct.size(); ++place) {
@@ -293,7 +300,7 @@ const std::map<TypeId, size_t>& MutationAttempt::last_inserts() {
 }
 
 // `if absent` refuses the row that has the entity's id, and `upsert` keeps the values that it does
-// not name. Any other insert replaces that row without reading it.
+// not name. Any other insert replaces that row without reading it, unless part of it is hidden.
 Status MutationAttempt::meet_existing_row(const ir::Statement& statement, Ordinal existing,
                                           const std::vector<bool>& is_given, Entity& entity) {
   const EntityType& type = *target_types(statement).front();

@@ -1,0 +1,126 @@
+#include "api/stored_query_rights.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "branch/write_rights.h"
+
+namespace omnigraph {
+namespace {
+
+// With these a caller could read what has since been changed, lift the limits that the query sets
+// itself, or probe for the names of tables.
+constexpr std::array kWideningFields = {"snapshot", "at",           "settings",
+                                        "set",      "memory_limit", "if_table_versions"};
+
+bool is_named_by_a_rule(const Context& context, std::string_view name) {
+  return context.authorizer &&
+         context.is_allowed(
+             {.action = Action::kInvokeQuery, .on_some_branch = true, .query = name});
+}
+
+// A query that mentions something hidden cannot run, and its error would quote the query's text.
+bool mentions_hidden(const Context& context, const StoredQueries::Entry& entry,
+                     const Result<Visibility>& visibility) {
+  if (!visibility || visibility->is_everything()) return false;
+  const Result<BranchStatePtr> head = context.graph().known_head("main");
+  if (!head) return false;
+  const SchemaPtr& schema = (*head)->snapshot.shared_schema();
+  const SchemaPtr seen = visibility->narrow(schema);
+  return seen != schema && !entry.source->prepare(entry.query, seen);
+}
+
+// What the caller's own run of the query would be checked against.
+Result<Visibility> own_visibility(const Context& context, const StoredQueries::Entry& entry,
+                                  Access where) {
+  where.is_probe = true;
+  where.action = Action::kRead;
+  Result<Visibility> read = context.visibility(where);
+  if (read || !entry.declaration().is_mutation) return read;
+  where.action = Action::kChange;
+  return context.visibility(where);
+}
+
+bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) {
+  if (is_named_by_a_rule(context, entry.declaration().name)) return true;
+  const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
+  return context.is_allowed({Action::kInvokeQuery}) &&
+         context.is_allowed({.action = needed, .on_some_branch = true}) &&
+         !mentions_hidden(context, entry, own_visibility(context, entry, {.on_some_branch = true}));
+}
+
+std::vector<const StoredQueries::Entry*> stored_queries_where(const Context& context,
+                                                              const auto& is_wanted) {
+  std::vector<const StoredQueries::Entry*> found;
+  if (const StoredQueries* stored = context.database->stored_queries()) {
+    for (const auto& [name, entry] : stored->entries()) {
+      if (is_wanted(entry)) found.push_back(&entry);
+    }
+  }
+  return found;
+}
+
+Failure stored_query_not_found(const Json& denied = {}) {
+  const Error error(Reason::kNotFound, "stored query not found, or not allowed to you");
+  return Failure(denied.is_null() ? error : error.with(kDeniedDetail, denied));
+}
+
+}  // namespace
+
+void use_rule_that_names_query(Context& context, const Request& request) {
+  context.granted_query.clear();
+  const std::string& name = request.text("name");
+  const Access access{
+      .action = Action::kInvokeQuery, .branch = request.text("branch"), .query = name};
+  if (!context.authorizer || name.empty() || !context.is_allowed(access)) return;
+  const auto is_given = [&](std::string_view field) {
+    const Json& value = request.given()[field];
+    return !value.is_null() && value != Json::object() && value != Json::array();
+  };
+  if (std::ranges::none_of(kWideningFields, is_given)) context.granted_query = name;
+}
+
+Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context, std::string_view name,
+                                                      std::string_view branch) {
+  const auto denied = [&] {
+    return stored_query_not_found(
+        Json::object({{"action", "invoke_query"}, {"branch", branch}, {"query", name}}));
+  };
+  if (context.granted_query.empty()) {
+    const Status allowed = context.allow({Action::kInvokeQuery});
+    if (!allowed && allowed.error().reason() != Reason::kForbidden) return Failure(allowed.error());
+    if (!allowed && (name.empty() || !is_named_by_a_rule(context, name))) return denied();
+  }
+  const StoredQueries* stored = context.database->stored_queries();
+  if (stored == nullptr) return stored_query_not_found();
+  const auto found = stored->entries().find(name);
+  if (found == stored->entries().end()) return stored_query_not_found();
+  const StoredQueries::Entry& entry = found->second;
+  if (context.authorizer &&
+      mentions_hidden(context, entry, own_visibility(context, entry, {.branch = branch}))) {
+    return denied();
+  }
+  return entry.source;
+}
+
+std::vector<const StoredQueries::Entry*> usable_stored_queries(const Context& context) {
+  return stored_queries_where(
+      context, [&](const StoredQueries::Entry& entry) { return is_usable_query(context, entry); });
+}
+
+Result<std::vector<const StoredQueries::Entry*>> listed_stored_queries(const Context& context) {
+  const Result<Visibility> of_main = context.visibility({Action::kRead, "main"});
+  if (!of_main && of_main.error().reason() != Reason::kForbidden) return Failure(of_main.error());
+  const bool reads_by_name =
+      context.is_allowed({.action = Action::kRead, .on_named_branches = true});
+  auto listed = stored_queries_where(context, [&](const StoredQueries::Entry& entry) {
+    if (of_main && !mentions_hidden(context, entry, of_main)) return true;
+    return reads_by_name ? is_usable_query(context, entry)
+                         : is_named_by_a_rule(context, entry.declaration().name);
+  });
+  if (listed.empty() && !reads_by_name) OG_TRY(of_main);
+  return listed;
+}
+
+}  // namespace omnigraph
