@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/exceptions.h"
 #include "base/strings.h"
 #include "branch/branch_table.h"
 #include "branch/commit_dates.h"
@@ -175,14 +174,7 @@ Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& pr
 
 void Graph::submit(WriteOptions options, Prepare prepare,
                    std::function<void(Result<WriteOutcome>)> done) {
-  if (options.proposal) {
-    // The destructor waits for the task.
-    const bool has_started = context_->scheduler.try_spawn([this, options, prepare, done] {
-      done(catching([&] { return write(options, prepare); }, Reason::kInternal));
-    });
-    if (!has_started) done(fail(Reason::kOverloaded, "there is no thread for the write"));
-    return;
-  }
+  OG_ASSERT(!options.proposal);
   if (const std::shared_ptr<WriteRouter> router = std::exchange(options.router, nullptr)) {
     return router->submit(*this, std::move(options), std::move(prepare), std::move(done));
   }

@@ -174,9 +174,8 @@ Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOpti
 void Database::submit(const ScriptCall& call, WriteOptions write, const MutationOptions& options,
                       std::function<void(Result<MutationOutcome>)> done) const {
   if (call.script.proposal() != nullptr) {
-    const Result<Proposing> asked = catching([&] { return proposal_asked(call, options); });
-    if (!asked) return done(Failure(asked.error()));
-    write.proposal = *asked;
+    // It takes several appends, one after another.
+    return done(fail(Reason::kInvalidInput, "a proposal is made by mutate(), not submit()"));
   }
   if (options.wait > Microseconds(0)) {
     const auto returned = std::make_shared<std::optional<QueryResult>>();

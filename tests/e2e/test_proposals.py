@@ -143,7 +143,6 @@ def test_unattached_commits_form_trees_that_are_dropped_and_expire_whole(graph):
     leaf = extend(graph, left, 100)
     assert (child["kind"], child["parent_commit_id"]) == ("unattached", root)
     assert graph.json("commit", "show", leaf)["root_commit_id"] == root
-    graph.json("cleanup", "--keep", 1, "--confirm")
     assert [value(graph, "--snapshot", each) for each in (left, right, leaf)] == [11, 21, 111]
     assert listed(graph, "unattached") == [leaf, right, left, root] and listed(graph) == []
     assert graph.json("commit", "publish", leaf, status=1)["code"] == "unattached_cannot_publish"
