@@ -14,6 +14,9 @@
 namespace omnigraph {
 namespace {
 
+// Its pins are repeated in the next page's notice.
+constexpr size_t kLongestToken = 400;
+
 struct PinLetter {
   char letter;
   std::string_view field;
@@ -33,6 +36,7 @@ Json pin_value(std::string_view field, std::string_view text) {
 Result<PageToken> PageToken::parse(std::string_view text) {
   const Failure rejected =
       fail(Reason::kInvalidInput, "field 'page' takes the page.next of an earlier result");
+  if (text.size() > kLongestToken) return rejected;
   const std::vector<std::string_view> parts = split(text, '.');
   const auto digest = parts.size() < 2 ? std::nullopt : parse_integer<uint64_t>(parts[1]);
   if (!digest) return rejected;

@@ -14,6 +14,9 @@ void jwt(std::string_view input);
 void feed(std::string_view input);
 void shell(std::string_view input);
 
+// The input is the token of an MCP page, and on further lines JSON.
+void mcp_page(std::string_view input);
+
 // The input is an Arrow stream.
 void arrow(std::string_view input);
 
