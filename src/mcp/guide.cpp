@@ -1,5 +1,6 @@
 #include "mcp/guide.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -88,7 +89,7 @@ Result<Json> read_guide(const GuideReader& reader, const Request& request) {
   if (request.has("tool")) return explain_tool(reader, request.text("tool"));
   const bool may_write = reader.is_offered(*find_operation("mutate"));
   if (request.text("topic") == kWritesTopic && !may_write) {
-    return fail(Reason::kForbidden, "this connection cannot write");
+    return fail(Reason::kForbidden, "you cannot write here");
   }
   const SchemaPtr schema = OG_TRY(callers_schema(reader, request));
   const ExampleSubject subject{schema, OG_TRY(chosen_type(*schema, request)),
@@ -98,9 +99,11 @@ Result<Json> read_guide(const GuideReader& reader, const Request& request) {
     if (request.has("topic") && request.text("topic") != topic.name) continue;
     if (topic.name == kWritesTopic && !may_write) continue;
     Json::Array examples = topic.examples(subject);
-    std::erase_if(examples, [&](const Json& example) {
+    const auto is_refused = [&](const Json& example) {
       return !reader.is_offered(*find_operation(plain(example["tool"])));
-    });
+    };
+    // The writes need their scratch branch, so it is all of them or none.
+    if (std::ranges::any_of(examples, is_refused)) examples.clear();
     topics.push(Json::object(
         {{"topic", topic.name}, {"guide", topic.text}, {"examples", std::move(examples)}}));
   }

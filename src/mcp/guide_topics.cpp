@@ -60,7 +60,9 @@ A queue is order and limit. It gives no rows when it is empty, unless the argume
 query q() { update Task set { status: "claimed" } where status = "open" order { priority desc } limit 1 returning { slug } }
 For a counter, pass on_conflict: "retry".
 To read, decide and then write, call query with digest: true. Then call transaction with that read and its `if_digest` as the first step, and the writes after it. If the answer has changed, nothing is written: read again.
-The examples run in order on a scratch branch. Leave `branch` out to write to main.)gq";
+To propose a write for review, put `as commit` before its braces. The branch stays as it is, and the result's commit can be read as a `snapshot`, then given to commit_publish or commit_drop. It expires when the branch gets another commit, so on a busy one use a branch of your own:
+query q($slug: String) as commit { delete Task where slug = $slug }
+Any examples run in order on a scratch branch. Leave `branch` out to write to main.)gq";
 
 constexpr GuideTopic kGuideTopics[] = {{"reads", kReadsText, read_examples},
                                        {"search", kSearchText, search_examples},

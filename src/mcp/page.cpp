@@ -136,9 +136,10 @@ Json ResultPage::notice(const JsonSlice& slice, size_t shown_rows,
                               : "The value that `cut` leads to is incomplete. ";
   }
   if (!pins) {
-    return notice.set("note", note +
-                                  "The call has no further pages, since to repeat it might write. "
-                                  "Read rows with `query`, and conflicts with `branch_merge`.");
+    return notice.set(
+        "note", note +
+                    "The call has no further pages, since to repeat it might write. "
+                    "For the rest use `query`, `commit_show` or a dry run of `branch_merge`.");
   }
   PageToken token{slice.next, digest_, *pins};
   notice.set("next", token.text());

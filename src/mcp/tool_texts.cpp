@@ -63,6 +63,13 @@ constexpr ToolText kToolDescriptions[] = {
     {"branch_diff",
      "List what `source` changed since its merge base with `target` (main); `stat` only counts. To "
      "merge exactly this, pass source_commit_id as if_source_commit."},
+    {"commit_list",
+     "List a branch's commits, newest first, or with `unpublished` those that wait for review."},
+    {"commit_publish",
+     "Put an unpublished commit on its branch, overwriting and deleting the rows that it did. "
+     "Fails if the branch has moved since."},
+    {"commit_drop",
+     "DELETE an unpublished or unattached commit for good, with every commit built on it."},
     {"commit_changes", "List the rows that a commit changed, before and after."},
     {"history", "List the commits that changed one row, newest first, with who and when."},
     {"changes_poll",

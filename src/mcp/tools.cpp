@@ -111,9 +111,13 @@ ToolOffer offer_of(const McpAccess& access) {
   return {.chooses_graph = access.graph_ids != nullptr, .read_only = access.read_only};
 }
 
-Result<Json> call_guide(const McpAccess& access, Connection& connection, Json fields) {
-  const GuideReader reader{connection, *access.environment, offer_of(access),
-                           [&](const Operation& each) { return is_offered(access, each); }};
+Result<Json> call_guide(const McpAccess& access, std::string_view graph, Connection& connection,
+                        Json fields) {
+  const UsableNames usable(access, std::string(graph));
+  const auto is_usable = [&](const Operation& each) {
+    return is_offered(access, each) && (each.name == kGuideTool || usable.has_tool(each.name));
+  };
+  const GuideReader reader{connection, *access.environment, offer_of(access), is_usable};
   return read_guide(reader, OG_TRY(Request::make(guide_operation(), std::move(fields))));
 }
 
@@ -122,7 +126,8 @@ Result<ToolAnswer> call_with_pages(const McpAccess& access, std::string_view gra
                                    const Streams& streams) {
   const std::shared_ptr<Connection> connection = OG_TRY(access.connect(graph));
   const auto call = [&](Json fields, RowSink* rows) {
-    if (operation.name == kGuideTool) return call_guide(access, *connection, std::move(fields));
+    if (operation.name == kGuideTool)
+      return call_guide(access, graph, *connection, std::move(fields));
     Streams own = streams;
     own.rows = rows;
     return call_through(*connection, operation, std::move(fields), std::move(own));
@@ -179,7 +184,7 @@ Json list_mcp_tools(const McpAccess& access) {
                                [&](const UsableNames& names) { return names.has_tool(tool); });
   };
   Json tools = Json::array();
-  if (can_use("query") || can_use("mutate")) {
+  if (can_use("schema_show")) {
     tools.push(operation_tool(guide_operation(), offer_of(access)));
   }
   for (const Operation& operation : operations()) {

@@ -78,15 +78,15 @@ SCHEMAS = {
 }
 
 
-def run_examples(client, **arguments):
-    """Returns their GQ."""
+def run_examples(client, refused=(), **arguments):
+    """Returns their GQ. `refused` is how the `about` of those that must fail starts."""
     tools = client.tools()
     sources = []
     for topic in client.whole("gq_guide", **arguments)["topics"]:
         for example in topic["examples"]:
             call = example["arguments"]
             jsonschema.Draft202012Validator(tools[example["tool"]]["inputSchema"]).validate(call)
-            result = client.call(example["tool"], **call)
+            result = client.call(example["tool"], example["about"].startswith(refused), **call)
             if example["about"].startswith(("Add", "Write", "Change", "Take")):
                 assert result["commit"], example
             sources.append(call.get("query", ""))
@@ -152,6 +152,34 @@ def test_a_read_only_connection_is_taught_no_write(books, serve):
     assert "insert" not in run_examples(client)
     assert "update" not in client.ask("initialize")["instructions"]
     client.call("gq_guide", fails=True, tool="mutate")
+
+
+POLICY = """
+version: 1
+groups: { narrow: [narrow], readers: [reader], unbranched: [unbranched] }
+rules:
+  - id: narrow
+    allow:
+      actors: { group: narrow }
+      actions: [read, change]
+      types: [Book, Cites]
+      hide: [Book.year, Book.embedding]
+  - { id: branches, allow: { actors: { group: narrow }, actions: [branch_create, branch_delete] } }
+  - { id: read, allow: { actors: { group: readers }, actions: [read] } }
+  - { id: change, allow: { actors: { group: unbranched }, actions: [read, change] } }
+"""
+
+
+def test_examples_show_only_what_the_caller_may_see_and_do(books, serve):
+    tokens = {actor: f"token-of-{actor}" for actor in ("narrow", "reader", "unbranched")}
+    server = serve(books, "--policy", books.file(POLICY, ".yaml"), tokens=tokens)
+    # A row that has hidden properties may not be deleted.
+    sources = run_examples(McpClient(server, "narrow"), refused="Delete")
+    assert "insert Cites" in sources
+    assert not re.search("Author|Task|wrote|year|embedding", sources)
+    for actor in ("reader", "unbranched"):
+        sources = run_examples(McpClient(server, actor))
+        assert "Author" in sources and "insert" not in sources
 
 
 def check_portable(schema):

@@ -89,8 +89,15 @@ def test_every_tool_gives_all_of_a_large_result_in_pages(new_graph, serve):
 
     bad = lines([node("Doc", slug="good"), *[node("Doc", slug="x", other=LONG[:2000])] * 20])
     assert whole("load", data=bad, mode="append", rejects=True)["rejects"].count("\n") == 20
-    taken = whole("mutate", query=TAKE)["rows"]
-    assert len(taken) == 164 and {"slug": "d005x", "text": LONG} in taken
+    proposing = TAKE.replace("()", "() as commit")
+    dropped, published = (whole("mutate", query=proposing) for _ in range(2))
+    assert len(dropped["rows"]) == 164 and {"slug": "d005x", "text": LONG} in dropped["rows"]
+    whole("commit_drop", commit_id=dropped["commit"]["graph_commit_id"])
+    whole(
+        "commit_publish",
+        commit_id=published["commit"]["graph_commit_id"],
+        message=LONG[:30_000] * 2,
+    )
 
     wide = SCHEMA + "".join(
         f'node Type{n} @description("{"d" * 100}") {{ key: String @key }}\n' for n in range(320)
@@ -174,6 +181,7 @@ def test_a_later_page_of_a_write_never_writes(long_rows, serve, more):
         ("take", {"page": "0-1.1"}),
         ("take", {"page": "0-1.1.d"}),
         ("mutate", {"query": TAKE, "page": "0-1.1.kunused"}),
+        ("mutate", {"query": TAKE.replace("()", "() as commit"), "page": "0-1.1.kunused"}),
         ("mutate", {"query": "branch delete other", "page": token}),
         ("load", {"data": lines(docs(1)), "mode": "merge", "page": "0.1.kunused"}),
         ("load", {"data": "", "mode": "merge", "branch": "new", "from": "main", "page": "0.1"}),
@@ -182,6 +190,7 @@ def test_a_later_page_of_a_write_never_writes(long_rows, serve, more):
         client.call(tool, fails=True, **arguments)
     assert (long_rows.head(), long_rows.head("other")) == heads
     assert client.call("branch_list")["branches"] == ["main", "other"]
+    assert client.call("commit_list", unpublished=True)["commits"] == []
 
 
 def test_a_failed_write_that_cannot_be_rehearsed_says_what_it_cut(long_rows, serve):

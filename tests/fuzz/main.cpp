@@ -27,7 +27,8 @@ Target chosen_target() {
                                                       {"jwt", jwt},
                                                       {"feed", feed},
                                                       {"proposal_name", proposal_name},
-                                                      {"mcp_page", mcp_page}, {"shell", shell}};
+                                                      {"mcp_page", mcp_page},
+                                                      {"shell", shell}};
   const char* name = std::getenv("OMNIGRAPH_FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "OMNIGRAPH_FUZZ_TARGET must be one of:\n");
