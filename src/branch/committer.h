@@ -26,6 +26,9 @@ struct CommitJob {
   std::function<void(Status)> finish;
   // May be null. Setting it ends a wait for others, with kCancelled.
   std::shared_ptr<const std::atomic<bool>> cancelled;
+  // May be empty. Runs when the job goes back to the queue because another was cancelled: its
+  // attempts may rest on changes that will never be committed.
+  std::function<void()> forget_attempts;
 };
 
 // Group commit for one branch in one process: takes every waiting job, evaluates each on top of the
@@ -90,7 +93,7 @@ class Committer : public std::enable_shared_from_this<Committer> {
   bool take_waiting(Jobs& group);
   // Adds waiting writes to the end of a large group, and returns the first, if there are several.
   Jobs::iterator take_latecomers(Jobs& group);
-  // If some of the group are cancelled, leaves only those in it.
+  // If some of the group are cancelled, fails those and the overdue, and requeues the rest.
   void requeue_uncancelled(Jobs& group);
   void answer(Jobs& group, const Status& outcome);
   size_t waiting_writes();

@@ -148,17 +148,20 @@ Committer::Jobs::iterator Committer::take_latecomers(Jobs& group) {
 // This thread may be the cancelled caller's own, so it cannot go on waiting for the others.
 void Committer::requeue_uncancelled(Jobs& group) {
   if (std::ranges::none_of(group, &Pending::is_cancelled)) return;
-  const std::lock_guard lock(mutex_);
-  const auto first_write = writes_.begin();
-  for (auto next = group.begin(); next != group.end();) {
-    const auto pending = next++;
-    if (pending->is_cancelled()) continue;
-    if (pending->job.is_write) {
-      writes_.splice(first_write, group, pending);
-    } else {
-      own_jobs_.splice(own_jobs_.begin(), group, pending);
-    }
+  // The next group may have a later deadline, and so may each one after it.
+  Jobs ended = take_overdue(group);
+  for (const Pending& pending : group) {
+    if (pending.job.forget_attempts) pending.job.forget_attempts();
   }
+  {
+    const std::lock_guard lock(mutex_);
+    if (!group.empty() && !group.front().job.is_write) {
+      own_jobs_.splice(own_jobs_.begin(), group, group.begin());
+    }
+    writes_.splice(writes_.begin(), group);
+    if (!writes_.empty()) start_watching();
+  }
+  fail_as_overdue(std::move(ended));
 }
 
 // Writes that ran into a hold leave the group, to wait.

@@ -133,7 +133,8 @@ CommitJob PendingWrite::job() {
   return {.evaluate = [this](EntryBuilder& builder) { return evaluate(builder); },
           .deadline = deadline_,
           .is_write = true,
-          .cancelled = options_.cancelled};
+          .cancelled = options_.cancelled,
+          .forget_attempts = [this] { attempts_ = 0; }};
 }
 
 // Clocks decide only which of two correct answers a write gets, never what is committed.

@@ -1,0 +1,83 @@
+"""Writes that are cancelled while their server waits for the lock of another process."""
+
+import contextlib
+import fcntl
+import json
+import select
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from support import node
+
+SCHEMA = "node Counter { k: String @key  n: I64 }  node Note { text: String }"
+BUMP = 'query q() { update Counter set { n: n + 1 } where k = "a" }'
+COUNT = "query q() { match { $c: Counter } return { $c.n as n } }"
+
+
+@pytest.fixture
+def graph(new_graph):
+    return new_graph(SCHEMA, [node("Counter", k="a", n=0)])
+
+
+@contextlib.contextmanager
+def locked(graph):
+    with contextlib.ExitStack() as locks:
+        for mark in Path(graph.store).rglob("mark"):
+            fcntl.flock(locks.enter_context(mark.open()), fcntl.LOCK_EX)
+        yield
+
+
+class Bump:
+    """A write under way. The pause only makes it likely that writes queue in the order sent."""
+
+    def __init__(self, server, timeout=900):
+        self.connection = server.connect()
+        body = json.dumps({"query": BUMP, "timeout": timeout})
+        headers = {"Content-Type": "application/json"}
+        self.connection.request("POST", server.path("mutate"), body, headers)
+        time.sleep(0.05)
+
+    def answer(self):
+        with contextlib.closing(self.connection):
+            return json.load(self.connection.getresponse())
+
+    def cancel(self):
+        self.connection.sock.shutdown(socket.SHUT_WR)
+        assert self.answer()["reason"] == "cancelled"
+
+
+def test_a_cancelled_write_causes_no_conflict_for_the_next_in_its_group(graph, serve):
+    server = serve(graph)
+    server.post("query", {"query": COUNT})
+    with locked(graph):
+        alone, first, second = Bump(server), Bump(server), Bump(server)
+        alone.cancel()
+        time.sleep(0.05)
+        server.freeze()
+    graph.mutate('query q() { insert Note { text: "of another table" } }')
+    with locked(graph):
+        server.thaw()
+        first.cancel()
+    assert second.answer().get("reason") is None
+    assert graph.rows(COUNT) == [{"n": 1}]
+
+
+def test_the_cancelling_of_others_does_not_put_off_a_writes_timeout(graph, serve):
+    server = serve(graph)
+    server.post("mutate", {"query": BUMP})
+    with locked(graph):
+        patient = Bump(server)
+        hasty = Bump(server, timeout=0.3)
+        # Each group has a write that would wait for much longer.
+        for _ in range(6):
+            following = Bump(server)
+            patient.cancel()
+            patient = following
+            if select.select([hasty.connection.sock], [], [], 0.3)[0]:
+                break
+        assert hasty.answer()["reason"] in ("overloaded", "resource_limit")
+    assert patient.answer()["commit"]
+    assert graph.rows(COUNT) == [{"n": 2}]
