@@ -228,6 +228,7 @@ class PendingTransaction {
     Mutation mutation = database_.mutation(step.call, options_.mutations);
     const auto returned = std::make_shared<std::optional<QueryResult>>();
     mutation.returned = returned;
+    mutation.started = attempt_->started;
     Json record = OG_TRY(prepare_mutation(std::move(mutation))(draft));
     answer.rows = std::move(*returned);
     answer.digest = digest_of_mutation(query, *record["affected_nodes"].as_uint(),

@@ -155,6 +155,23 @@ def test_one_idempotency_key_makes_one_commit(new_graph):
     assert graph.mutate(BUMP, "--idempotency-key", "k", "--as", "bo")["rows"] == [{"priority": 2}]
 
 
+def test_a_write_that_may_not_wait_is_still_evaluated(new_graph):
+    graph = new_graph(SCHEMA, tasks(1))
+    assert graph.mutate(BUMP, "--timeout", "0")["rows"] == [{"priority": 1}]
+
+
+def test_a_write_that_asks_only_for_its_replay_never_writes(new_graph, serve):
+    server = serve(new_graph(SCHEMA))
+    keyed = {"query": NOTE, "idempotency_key": "k"}
+    for request in ({"query": NOTE}, keyed):
+        server.request("POST", "mutate", request | {"replay_only": True}, status=412)
+    first = server.post("mutate", keyed)
+    again = server.post("mutate", keyed | {"replay_only": True})
+    assert (again["replayed"], again["commit"]) == (True, first["commit"])
+    notes = "query q() { match { $n: Note } return { $n.text } }"
+    assert server.post("query", {"query": notes})["row_count"] == 1
+
+
 def test_a_refused_or_empty_write_does_not_use_up_its_key(new_graph):
     graph = new_graph(SCHEMA)
     keyed = {"params": {"slug": "t0", "me": "ann"}}

@@ -21,6 +21,8 @@ Interrupt evaluation_interrupt(const Context& context, const Request& request) {
   Interrupt interrupt = context.interrupt;
   if (!request.has("timeout")) return interrupt;
   const Microseconds asked = *request.duration("timeout");
+  // This asks a write not to wait, and no evaluation could meet it.
+  if (asked == Microseconds(0) && request.operation().writes) return interrupt;
   if (context.owns_process || asked < interrupt.timeout.value_or(Microseconds::max())) {
     interrupt.clock = context.environment.get();
     interrupt.started = context.environment->steady_time();

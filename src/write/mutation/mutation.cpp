@@ -52,7 +52,7 @@ class PendingMutation {
     if (interrupt_->timeout) {
       // Each attempt gets the whole limit, or a write that has waited its turn or been overtaken
       // would be refused as too slow. The write's own deadline bounds the waits and the attempts.
-      interrupt_->started = interrupt_->clock->steady_time();
+      interrupt_->started = mutation_.started.value_or(interrupt_->clock->steady_time());
     }
     bound->invocation.interrupt = draft.limited(*interrupt_);
     bound->invocation.now_milliseconds = draft.now.count() / 1000;

@@ -27,6 +27,8 @@ struct Mutation {
   std::optional<uint64_t> most_bytes;      // of the draft's changes once it has run
   // May be null. Gets those rows, typed, from each attempt that succeeds.
   std::shared_ptr<std::optional<QueryResult>> returned;
+  // For a step of a transaction: the steady time from which its timeout counts.
+  std::optional<Microseconds> started;
 };
 
 // For one Graph::write or Graph::submit. The result has `query_name`, `affected_nodes`,

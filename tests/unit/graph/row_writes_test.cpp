@@ -216,6 +216,20 @@ TEST_F(RowWrites, ALineWhoseFateIsUnknownCanBeSentAgain) {
   EXPECT_EQ(Json(settled.commit.value().id.text()), again[0]["graph_commit_id"]);
 }
 
+TEST_F(RowWrites, ATimeoutCountsFromTheAttemptOrFromTheStartOfItsTransaction) {
+  const Microseconds long_ago = clock_->steady_time() - 2h;
+  Mutation mutation = mutation_of(R"(upsert Task { slug: "x", priority: priority + 1 })");
+  mutation.bind = [&, bind = mutation.bind](const SchemaPtr& schema) {
+    Result<BoundMutation> bound = bind(schema);
+    if (bound) bound->invocation.interrupt = {clock_.get(), long_ago, 1h};
+    return bound;
+  };
+  Mutation step = mutation;
+  step.started = long_ago;
+  EXPECT_EQ(must_fail(graph_->write({}, prepare_mutation(step))).reason(), Reason::kResourceLimit);
+  EXPECT_TRUE(must(graph_->write({}, prepare_mutation(mutation))).commit.has_value());
+}
+
 // A client that reads nothing until it is let go.
 class StalledSink final : public ByteSink {
  public:
