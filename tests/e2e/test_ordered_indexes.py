@@ -255,6 +255,24 @@ def test_a_damaged_order_is_named_and_mended(new_graph, serve):
     graph.json("verify")
 
 
+def test_a_server_takes_up_an_order_that_was_mended_since_it_opened_it(new_graph, serve):
+    graph = new_graph(QUEUE)
+    load_jobs(graph, 10_000, shuffled=True)
+    graph.rows(LATEST)
+    earliest = LATEST.replace(" desc", "")
+    few = """query q() { match { $j: Job } where $j.at >= 5000 and $j.at < 5002
+                         return { $j.at as at } order { $j.at } }"""
+    servers = {source: serve(graph) for source in (earliest, few)}
+    for server in servers.values():
+        server.post("query", {"query": LATEST})
+    (order,) = stored_orders(graph)
+    order.chmod(0o600)
+    order.write_bytes(bytes(order.stat().st_size))
+    graph.json("repair", "--confirm")
+    for source, server in servers.items():
+        assert server.post("query", {"query": source})["rows"] == graph.rows(source)
+
+
 def test_a_server_sorts_in_the_background_what_a_query_has_no_time_for(new_graph, serve):
     graph = new_graph(QUEUE)
     load_jobs(graph, 20_000, shuffled=True)

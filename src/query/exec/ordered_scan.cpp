@@ -86,7 +86,27 @@ class OrderedScanRun {
                  return !step.binds.empty();
                })->action) {}
 
-  // Each of these returns false if it has given up, and has then given the sink nothing.
+  // False if it has given up, and has then given the sink nothing.
+  Result<bool> feed(uint64_t limit, Sink& sink) {
+    Result<bool> fed = feed_once(limit, sink);
+    // A repair may have replaced the objects of an order since it was opened.
+    if (is_damage(fed) && !may_have_fed_) fed = feed_once(limit, sink);
+    return fed;
+  }
+
+ private:
+  static bool is_damage(const Result<bool>& fed) {
+    return !fed && fed.error().reason() == Reason::kCorrupt;
+  }
+
+  Result<bool> feed_once(uint64_t limit, Sink& sink) {
+    using enum OrderedScan::Stop;
+    Result<bool> fed = scan_.stop == kNever
+                           ? feed_range(sink)
+                           : feed_first(scan_.stop == kAtFirstValue ? 1 : limit, sink);
+    if (is_damage(fed)) forget_stored_orders(table_, scan_.order);
+    return fed;
+  }
 
   // Gives the sink every match in the range.
   Result<bool> feed_range(Sink& sink) {
@@ -105,6 +125,7 @@ class OrderedScanRun {
     }
     // A few rows that will be sorted stay in the index's order, which is often the one wanted.
     if (!sink.sorts() || ordinals.size() > IndexedCells::kMostRows) std::ranges::sort(ordinals);
+    may_have_fed_ = true;
     OG_TRY(send(std::move(ordinals), sink));
     return true;
   }
@@ -121,13 +142,15 @@ class OrderedScanRun {
       if (!ordinals) return false;
       if (ordinals->empty()) break;
       rows_left -= ordinals->size();
-      OG_TRY(send(*std::move(ordinals), gate));
+      const Status sent = send(*std::move(ordinals), gate);
+      may_have_fed_ = gate.missing() == 0;
+      if (!sent) return Failure(sent.error());
     }
+    may_have_fed_ = true;
     OG_TRY(gate.open());
     return true;
   }
 
- private:
   static size_t as_count(double rows) {
     return static_cast<size_t>(std::min<double>(rows, std::numeric_limits<Ordinal>::max()));
   }
@@ -235,6 +258,7 @@ class OrderedScanRun {
   const Table& table_;
   const decltype(Step::action)& start_;  // the first step of the usual pipeline to bind anything
   std::optional<OrderedRows> rows_;
+  bool may_have_fed_ = false;
 };
 
 }  // namespace
@@ -243,18 +267,9 @@ Status run_match(Execution& execution, const Pipeline& usual, std::span<const Or
                  Batch input, uint64_t limit, Sink& sink) {
   bool is_done = !scans.empty();
   for (size_t i = 0; i < scans.size() && is_done; ++i) {
-    using enum OrderedScan::Stop;
-    const OrderedScan::Stop stop = scans[i].stop;
     OrderedScanRun run(execution, scans[i], usual);
     // Only extremes have several scans, and are none the worse for rows that come twice.
-    const Result<bool> fed = stop == kNever
-                                 ? run.feed_range(sink)
-                                 : run.feed_first(stop == kAtFirstValue ? 1 : limit, sink);
-    if (!fed && fed.error().reason() == Reason::kCorrupt) {
-      forget_stored_orders(execution.table_of(scans[i].variable), scans[i].order);
-    }
-    if (!fed) return Failure(fed.error());
-    is_done = *fed;
+    is_done = OG_TRY(run.feed(limit, sink));
   }
   return is_done ? Status() : run_pipeline(execution, usual, std::move(input), sink);
 }
