@@ -21,6 +21,10 @@ class Rows:
     @staticmethod
     def of_reply(reply: str, /) -> Rows:
         """Those of a write's reply, which has `rows` and `row_type`."""
+    @staticmethod
+    def unpack(packed: bytes, row_count: int, /) -> Rows: ...
+    def pack(self) -> bytes:
+        """The batches that are left, as an Arrow IPC stream."""
     @property
     def row_count(self) -> int: ...
     @property

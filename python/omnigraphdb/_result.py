@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, overload
 
 from omnigraphdb import _core, _display, _files, _parquet, _values
+from omnigraphdb._errors import Error
 from omnigraphdb._threads import in_thread
 
 Row = dict[str, Any]
@@ -165,6 +166,13 @@ class Result:
     def __reduce__(self) -> tuple[Any, ...]:
         if "row_type" in self._decoded():
             return Result, (str(self._text),)
+        if self._batches is not None:
+            try:
+                return _unpickled, (self.details, self._new_pass().pack(), len(self))
+            except Error:
+                # A large query runs again, which a closed graph or a cleanup may prevent.
+                if self._rows is None:
+                    raise
         return Result, (self.details | {"rows": self.rows},)
 
     def _decoded(self) -> Any:
@@ -221,6 +229,13 @@ class Result:
         except Exception:
             batches.raise_failure()
             raise
+
+
+def _unpickled(details: dict[str, Any], packed: bytes, row_count: int) -> Result:
+    batches = _core.Rows.unpack(packed, row_count)
+    if batches.is_whole:
+        return Result(details, batches)
+    return Result(details, batches, lambda _commit: _core.Rows.unpack(packed, row_count))
 
 
 class _ArrowPass:

@@ -15,6 +15,7 @@
 #include "python/arrow_import.h"
 #include "python/job.h"
 #include "python/json_objects.h"
+#include "python/packed_rows.h"
 #include "python/reply_rows.h"
 #include "python/row_objects.h"
 
@@ -152,6 +153,18 @@ void define_rows(const nb::module_& module) {
                     return RowsHandle{must(
                         unlocked([&] { return catching([&] { return rows_of_reply(reply); }); }))};
                   })
+      .def_static("unpack",
+                  [](const nb::bytes& bytes, uint64_t row_count) {
+                    std::string packed(bytes.c_str(), bytes.size());
+                    const auto unpack = [&] { return unpack_rows(std::move(packed), row_count); };
+                    return RowsHandle{must(unlocked([&] { return catching(unpack); }))};
+                  })
+      .def("pack",
+           [](const RowsHandle& self) {
+             const auto pack = [&] { return pack_rows(*self.rows); };
+             const std::string packed = must(unlocked([&] { return catching(pack); }));
+             return nb::bytes(packed.data(), packed.size());
+           })
       .def_prop_ro("row_count", [](const RowsHandle& self) { return self.rows->row_count(); })
       .def_prop_ro("is_whole", [](const RowsHandle& self) { return self.rows->is_whole(); })
       .def("first_batch",

@@ -316,6 +316,20 @@ def test_blobs_and_exports_stream_both_ways(graph, opener, tmp_path):
     assert copy.blob_get(*place) == content
 
 
+def test_a_large_result_keeps_its_types_in_a_pickle(opener):
+    graph = opener("node N { k: I32 @key  f: F32? }")
+    graph.load([{"k": key} for key in range(300)], type="N")
+    result = graph.query("query q() { match { $a: N, $b: N } return { $a.k, $b.f } }")
+    table = result.to_arrow()
+    copy = pickle.loads(pickle.dumps(result))
+    rows = result.rows
+    graph.close()
+    assert (len(copy), copy.commit_id) == (90_000, result.commit_id)
+    assert copy.to_arrow().equals(table)
+    assert pickle.loads(pickle.dumps(copy)).to_arrow().equals(table)
+    assert pickle.loads(pickle.dumps(result)).rows == rows
+
+
 def test_a_mutations_columns_have_their_types_even_without_rows(graph):
     outputs = "$t, $t.credit as credit, [$t.due] as dues"
     match = "query q($slug: String) { match { $t: Task { slug: $slug } }"
@@ -325,6 +339,7 @@ def test_a_mutations_columns_have_their_types_even_without_rows(graph):
         )
         read = graph.query(f"{match} return {{ {outputs} }} }}", {"slug": slug})
         assert written.to_arrow().equals(read.to_arrow())
+        assert pickle.loads(pickle.dumps(read)).to_arrow().equals(read.to_arrow())
         assert written.to_polars().schema["credit"] == polars.Int64
         assert written.to_pandas().dtypes.equals(read.to_pandas().dtypes)
 
