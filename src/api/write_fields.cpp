@@ -101,7 +101,7 @@ std::vector<Field> write_fields() {
 Field unkept_message_field() {
   return {.name = "message",
           .type = FieldType::kText,
-          .help = "Accepted as on every write, but not kept: this makes no commit.",
+          .help = "Accepted as on every write, but not kept.",
           .letter = 'm'};
 }
 

@@ -13,7 +13,8 @@ namespace omnigraph {
 
 // Preconditions, `idempotency_key`, `on_conflict`, `timeout` and `message`.
 std::vector<Field> write_fields();
-// For a write that makes no commit. Every write takes -m, so that a wrapper can add it to all.
+// For a write that makes no commit of its own. Every write takes -m, so that a wrapper can add it
+// to all.
 Field unkept_message_field();
 // Those, with the context's actor and write_rights(). The idempotency digest covers the operation
 // and every field that is not incidental, but not Context::input. Authorises nothing.

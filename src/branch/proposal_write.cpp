@@ -35,10 +35,12 @@ class ProposalAttempt {
 
   // None if it should be tried again.
   Result<std::optional<WriteOutcome>> run(const Prepare& prepare) {
-    OG_TRY(choose_start());
+    OG_TRY(choose_name());
     if (name_.is_keyed) {
       if (auto replay = OG_TRY(look_for_earlier_try())) return replay;
     }
+    // Only now, since a retry is answered even if its base has expired or been dropped.
+    if (asked_.base) start_ = OG_TRY(graph_.state_at(*asked_.base));
     if (!branch_) {
       Result<OpenBranchPtr> created = table_.create_hidden(name_, *start_);
       if (!created && created.error().reason() == Reason::kAlreadyExists) return std::nullopt;
@@ -57,18 +59,21 @@ class ProposalAttempt {
   }
 
  private:
-  Status choose_start() {
-    start_ = OG_TRY(asked_.base ? graph_.state_at(*asked_.base) : graph_.head(options_.branch));
+  // Without a base, also sets start_.
+  Status choose_name() {
     const std::optional<Idempotency>& idempotency = options_.idempotency;
     name_ = {.kind = asked_.kind,
              .target = options_.branch,
-             .target_id = start_->branch_id,
              .is_keyed = idempotency.has_value(),
              .nonce = idempotency ? nonce_of_key(options_.actor, idempotency->key)
                                   : graph_.environment().new_ulid()};
-    if (!asked_.base) return {};
+    if (!asked_.base) {
+      start_ = OG_TRY(graph_.head(options_.branch));
+      name_.target_id = start_->branch_id;
+      return {};
+    }
 
-    const Commit& base = start_->commit;
+    const Commit base = OG_TRY(stored_commit(graph_, *asked_.base));
     if (!base.proposal || base.proposal->kind != ProposalKind::kUnattached) {
       return fail(Reason::kInvalidInput,
                   "commit '{}' is not unattached, so no write can be `on` it", base.id.text());
@@ -98,7 +103,8 @@ class ProposalAttempt {
     }
     if ((*view)->sealed_at) return std::nullopt;
 
-    const bool has_same_start = record->created_from == start_->commit.id;
+    const bool has_same_start =
+        record->created_from == (asked_.base ? *asked_.base : start_->commit.id);
     const bool is_empty = state->commit.id == record->created_from;
     if (is_empty && has_same_start) {
       branch_ = earlier;

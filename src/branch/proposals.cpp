@@ -18,7 +18,7 @@ struct Standing {
   bool is_dropped = false;
   bool has_expired = false;  // as it has if it is published
   std::optional<Commit> publication;
-  OpenBranchPtr target;  // null, like its head, once cleanup has removed a deleted one
+  OpenBranchPtr target;
   ViewPtr target_head;
 };
 
@@ -51,7 +51,8 @@ Result<bool> is_sealed(GraphContext& context, BranchId branch) {
 }
 
 // Also if it has been deleted, since its history may live on in others.
-Status open_target(BranchTable& table, const ProposalName& name, Standing& standing) {
+Status open_target(BranchTable& table, const Commit& proposal, Standing& standing) {
+  const ProposalName& name = *proposal.proposal;
   Result<OpenBranchPtr> target = table.resolve(name.target);
   if (target ? (*target)->id() != name.target_id : target.error().reason() == Reason::kNotFound) {
     target = table.find_by_id(name.target_id);
@@ -59,8 +60,12 @@ Status open_target(BranchTable& table, const ProposalName& name, Standing& stand
   const Result<ViewPtr> head = target ? (*target)->head().latest() : Failure(target.error());
   if (!head) {
     const Reason reason = head.error().reason();
-    if (reason == Reason::kNotFound || reason == Reason::kHistoryDropped) return {};
-    return Failure(head.error());
+    if (reason != Reason::kNotFound && reason != Reason::kHistoryDropped) {
+      return Failure(head.error());
+    }
+    // Only that log could tell whether it was published, and it may have been merged from there.
+    return fail(Reason::kHistoryDropped, "cleanup has dropped the branch that commit '{}' was for",
+                proposal.id.text());
   }
   standing.target = *target;
   standing.target_head = *head;
@@ -71,11 +76,7 @@ Result<Standing> standing_of(Graph& graph, const Commit& proposal) {
   // The seal first: a publication that it did not stop is then in the head, or still on its way.
   Standing standing;
   standing.is_dropped = OG_TRY(is_sealed(graph.context(), position_of(proposal.id).branch));
-  OG_TRY(open_target(graph.branch_table(), *proposal.proposal, standing));
-  if (!standing.target_head) {
-    standing.has_expired = true;
-    return standing;
-  }
+  OG_TRY(open_target(graph.branch_table(), proposal, standing));
   const Ulid needed = head_needed_by(proposal);
   const Commit& head = standing.target_head->state->commit;
   standing.has_expired = head.id != needed || standing.target_head->sealed_at;
@@ -102,25 +103,33 @@ Result<Standing> settled_standing_of(Graph& graph, const Commit& proposal) {
   return standing_of(graph, proposal);
 }
 
-// Those that are built on any of `chain`, which they join. Descendants come first.
-Result<std::vector<BranchRecord>> live_descendants(BranchTable& table, std::set<BranchId>& chain) {
+// Those that are built on `commit`, and any of its chain whose base is gone already, as after a
+// drop that was cut short. Descendants come first.
+Result<std::vector<BranchRecord>> live_descendants(BranchTable& table, const Commit& commit) {
+  const Ulid root = commit.proposal->chain ? commit.proposal->chain->root : commit.id;
   std::vector<BranchRecord> records = OG_TRY(table.live_records());
   // A branch's id is above that of the branch that it was made from.
   std::ranges::sort(records, {}, &BranchRecord::id);
   std::vector<BranchRecord> descendants;
+  std::set<BranchId> staying;
   for (BranchRecord& record : records) {
-    if (!is_hidden_name(record.name) || !chain.contains(record.origin.branch)) continue;
-    chain.insert(record.id);
-    descendants.push_back(std::move(record));
+    const std::optional<ProposalName> name = ProposalName::parse(record.name);
+    if (!name || record.id == position_of(commit.id).branch) continue;
+    if (!name->chain || name->chain->root != root || staying.contains(record.origin.branch)) {
+      staying.insert(record.id);
+    } else {
+      descendants.push_back(std::move(record));
+    }
   }
   std::ranges::reverse(descendants);
   return descendants;
 }
 
 // Until none is left, since a writer may be adding one. It stops once it sees its base's seal.
-Status drop_descendants(BranchTable& table, std::set<BranchId>& chain) {
+Status drop_descendants(BranchTable& table, const Commit& commit) {
+  if (commit.proposal->kind != ProposalKind::kUnattached) return {};
   while (true) {
-    const std::vector<BranchRecord> descendants = OG_TRY(live_descendants(table, chain));
+    const std::vector<BranchRecord> descendants = OG_TRY(live_descendants(table, commit));
     if (descendants.empty()) return {};
     for (const BranchRecord& record : descendants) OG_TRY(table.ensure_removed(record));
   }
@@ -184,7 +193,7 @@ Result<std::optional<Commit>> find_publication(Graph& graph, const Commit& propo
     if (standing.is_dropped) return proposal_dropped(proposal);
     return std::nullopt;
   }
-  if (!standing.is_dropped && standing.target_head && !standing.target_head->sealed_at) {
+  if (!standing.is_dropped && !standing.target_head->sealed_at) {
     const Status unmoved = check_preconditions({.commit = head_needed_by(proposal).text()},
                                                *standing.target_head->state);
     OG_ASSERT(!unmoved);
@@ -203,25 +212,20 @@ Status drop_proposal(Graph& graph, const Commit& commit) {
   if (!commit.proposal) return already_published(commit);
   const Standing before = OG_TRY(settled_standing_of(graph, commit));
   if (before.publication) return already_published(commit);
-  if (before.is_dropped) return proposal_dropped(commit);
 
   BranchTable& table = graph.branch_table();
-  const BranchId id = position_of(commit.id).branch;
-  std::set<BranchId> chain{id};
-  const bool may_have_descendants = commit.proposal->kind == ProposalKind::kUnattached;
-  // The commit itself goes after them, so that a drop which is cut short can be sent again.
-  if (may_have_descendants) {
-    if (const Status done = drop_descendants(table, chain); !done) {
-      return drop_unfinished(done.error());
-    }
+  // Also if it has been dropped, since that drop may have been cut short.
+  if (const Status done = drop_descendants(table, commit); !done) {
+    return drop_unfinished(done.error());
   }
+  if (before.is_dropped) return proposal_dropped(commit);
+
+  const BranchId id = position_of(commit.id).branch;
   const OpenBranchPtr branch = table.handle_for({.name = commit.proposal->text(), .id = id});
   const Status sealed = table.remove(*branch, std::nullopt);
   if (!sealed && sealed.error().reason() != Reason::kNotFound) return sealed;
-  if (may_have_descendants) {
-    if (const Status done = drop_descendants(table, chain); !done) {
-      return drop_unfinished(done.error());
-    }
+  if (const Status done = drop_descendants(table, commit); !done) {
+    return drop_unfinished(done.error());
   }
   const Result<Standing> after = settled_standing_of(graph, commit);
   if (!after) return drop_unfinished(after.error());

@@ -20,7 +20,7 @@ Result<WriteOutcome> write_proposal(Graph& graph, const WriteOptions& options,
 Result<Commit> stored_commit(Graph& graph, Ulid id);
 
 // For a proposal: sets `published_as` if it has been published, and is kNotFound if it has expired
-// or been dropped instead.
+// or been dropped instead. kHistoryDropped if cleanup has left no way to tell.
 Status check_proposal(Graph& graph, Commit& commit);
 
 // The branch's proposals that have neither expired nor been published or dropped, newest first.

@@ -75,7 +75,7 @@ def test_one_proposal_for_a_head_is_published_once_and_the_others_expire(graph):
         assert reason(graph, "commit", verb, third) == "not_found"
     assert listed(graph) == [second, first]
 
-    landed = graph.json("commit", "publish", first, "--as", "ken")
+    landed = graph.json("commit", "publish", first, "--as", "ken", "-m", "Not Ada's words")
     assert (landed["kind"], landed["actor_id"], landed["message"]) == (
         "published",
         "ada",
@@ -196,6 +196,40 @@ def test_a_key_replays_a_proposal_whatever_has_become_of_it(graph):
     graph.json("cleanup", "--keep", 1, "--confirm")
     assert graph.mutate(add(1, AS_COMMIT), *key)["replayed"]
     assert (value(graph), listed(graph)) == (1, [])
+
+
+def test_a_key_replays_a_write_whose_base_has_been_dropped_or_has_expired(graph):
+    for end in (lambda base: graph.json("commit", "drop", base), lambda _: graph.mutate(add(1))):
+        root = propose(graph, 1, clause=UNATTACHED)
+        request = (add(10, f'{UNATTACHED} on "{root}"'), "--idempotency-key")
+        first = graph.mutate(*request, "k")
+        end(root)
+        assert graph.mutate(*request, "k") == {**first, "replayed": True}
+        assert graph.mutate(*request, "another", status=1)["reason"] == "not_found"
+        assert listed(graph, "unattached") == []
+
+
+def test_a_published_proposal_is_never_said_to_have_expired(graph):
+    graph.json("branch", "create", "work")
+    proposal = propose(graph, 1, "--branch", "work", "--idempotency-key", "k")
+    graph.json("commit", "publish", proposal)
+    graph.json("branch", "merge", "work", "--delete-branch")
+    graph.json("cleanup", "--keep", 1, "--confirm")
+    for verb in ("publish", "show", "drop"):
+        assert reason(graph, "commit", verb, proposal) == "history_dropped"
+    assert value(graph) == 1
+
+
+def test_a_claim_that_was_proposed_has_one_winner(graph):
+    claim = 'query c() %s { update Counter set { n: 1 } where name = "c" if n = 0 }'
+    graph.json("branch", "create", "rival")
+    graph.mutate(claim % "", "--branch", "rival")
+    first, second = (graph.mutate(claim % AS_COMMIT)["commit"]["graph_commit_id"] for _ in "ab")
+    graph.json("commit", "publish", first)
+    assert reason(graph, "commit", "publish", second, status=4) == "precondition_failed"
+    # Also once the hidden branch, whose commit the claim's mark names, is gone.
+    graph.json("cleanup", "--keep", 1, "--confirm")
+    assert reason(graph, "branch", "merge", "rival") == "merge_conflict"
 
 
 def test_maintenance_keeps_open_proposals_and_removes_the_others(graph, tmp_path):
@@ -351,6 +385,47 @@ def test_a_proposal_gives_nobody_a_right_on_its_branch(graph, serve):
     assert value(graph) == 1
 
 
+NARROW_POLICY = """
+version: 1
+groups: { writers: [wes], narrow: [nia] }
+rules:
+  - { id: w, allow: { actors: { group: writers }, actions: [read, change] } }
+  - id: n
+    allow:
+      actors: { group: narrow }
+      actions: [read, change, commit_publish]
+      hide: [Counter.note]
+"""
+
+
+def test_a_hidden_property_is_neither_read_nor_written_through_a_proposal(graph, serve):
+    tokens = {"wes": "token-of-wes", "nia": "token-of-nia"}
+    server = serve(graph, "--policy", graph.file(NARROW_POLICY), tokens=tokens)
+    wes, nia = (server.through(graph, actor) for actor in tokens)
+    write = 'query w() %s { update Counter set { n: 5, note: "secret" } where name = "c" }'
+    proposal, root = (
+        wes.mutate(write % clause)["commit"]["graph_commit_id"]
+        for clause in (AS_COMMIT, UNATTACHED)
+    )
+    whole = "query q() { match { $c: Counter } return { $c } }"
+    for commit in (proposal, extend(nia, root, 1)):
+        for arguments in [
+            ("query", "-e", whole, "--snapshot", commit),
+            ("commit", "changes", commit),
+            ("diff", "--from", "main", "--to", commit),
+        ]:
+            assert "secret" in json.dumps(wes.json(*arguments))
+            assert "secret" not in json.dumps(nia.json(*arguments))
+
+    assert nia.mutate(write % AS_COMMIT, status=1)["reason"] == "invalid_query"
+    deletion = 'query d() as commit { delete Counter where name = "c" }'
+    assert nia.mutate(deletion, status=1)["reason"] == "forbidden"
+    assert reason(nia, "commit", "publish", proposal) == "forbidden"
+    assert listed(nia) == [proposal]
+    nia.json("commit", "publish", propose(wes, 1))
+    assert value(graph) == 1
+
+
 def test_racing_servers_agree_on_what_became_of_each_proposal(graph, serve):
     servers = [serve(graph), serve(graph)]
     total = 0
@@ -434,6 +509,32 @@ def test_a_publish_that_is_on_its_way_cannot_land_after_a_drop(gated):
     proxy.release()
     assert json.loads(dropper.communicate()[0])["reason"] == "wrong_commit_kind"
     assert value(graph) == value(graph, "--snapshot", proposal) == 1
+
+
+def test_a_drop_that_is_sent_again_takes_what_was_built_while_the_first_was_dying(gated):
+    graph, proxy = gated
+    root = propose(graph, 1, clause=UNATTACHED)
+    dropped, sibling = extend(graph, root, 10), extend(graph, root, 20)
+    middle = extend(graph, dropped, 100)
+    # It has looked for descendants, and is about to seal the only one.
+    dropper = proxy.start_and_hold(graph, 1, "commit", "drop", dropped, "--yes")
+    dropper.kill()
+    dropper.communicate()
+    late = extend(graph, middle, 1000)
+    proxy.release()
+    assert listed(graph, "unattached") == [late, sibling, dropped, root]
+    graph.json("commit", "drop", dropped, "--yes")
+    assert listed(graph, "unattached") == [sibling, root]
+
+    # The same, with the seal of the commit itself.
+    dropper = proxy.start_and_hold(graph, 1, "commit", "drop", sibling, "--yes")
+    dropper.kill()
+    dropper.communicate()
+    late = extend(graph, sibling, 1000)
+    proxy.release()
+    assert listed(graph, "unattached") == [late, root]
+    assert reason(graph, "commit", "drop", sibling, "--yes") == "not_found"
+    assert listed(graph, "unattached") == [root]
 
 
 def test_a_request_is_carried_out_once_wherever_its_first_try_is_killed(gated):

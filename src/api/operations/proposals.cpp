@@ -26,7 +26,7 @@ Result<Json> publish_named_commit(Context& context, const Request& request) {
   const auto allow_schema_change = [&] {
     return context.allow({.action = Action::kSchemaApply, .target_branch = commit.branch});
   };
-  PublishOptions options{request.optional_text("message"), allow_schema_change};
+  PublishOptions options{.allow_schema_change = allow_schema_change};
   options.rights = OG_TRY(write_rights(context, commit.branch, Action::kCommitPublish));
   options.rights.actor = context.actor;
   return commit_json_for(context, OG_TRY(publish_commit(context.graph(), commit, options)));
@@ -56,11 +56,7 @@ void add_proposal_operations(std::vector<Operation>& table) {
       .tool = true,
       .filters = true,
       .needs = {Action::kCommitPublish},
-      .fields = {proposal_id_field("The unpublished commit."),
-                 {.name = "message",
-                  .type = FieldType::kText,
-                  .help = "A message in place of the proposal's.",
-                  .letter = 'm'}},
+      .fields = {proposal_id_field("The unpublished commit."), unkept_message_field()},
       .routes = {{"POST", "/commits/{commit_id}/publish", "publishCommit"}},
       .result = "Commit",
       .reasons = {Reason::kPreconditionFailed, Reason::kWrongCommitKind, Reason::kHistoryDropped},

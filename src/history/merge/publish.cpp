@@ -37,7 +37,7 @@ Result<WriteOutcome> write_publication(Graph& graph, const Commit& proposal,
   // also tells it from the target.
   const WriteOptions write{.branch = proposal.branch,
                            .actor = proposal.actor,
-                           .message = options.message ? options.message : proposal.message,
+                           .message = proposal.message,
                            .preconditions = {.commit = proposal.parent.value_or(Ulid{}).text()},
                            .placement = Placement::kAside,
                            .rights = options.rights};
