@@ -319,7 +319,9 @@ def test_blobs_and_exports_stream_both_ways(graph, opener, tmp_path):
 def test_a_large_result_keeps_its_types_in_a_pickle(opener):
     graph = opener("node N { k: I32 @key  f: F32? }")
     graph.load([{"k": key} for key in range(300)], type="N")
-    result = graph.query("query q() { match { $a: N, $b: N } return { $a.k, $b.f } }")
+    result = graph.query(
+        "query q() { match { $a: N, $b: N } return { $a.k, $b.f } order { $a.k } }"
+    )
     table = result.to_arrow()
     copy = pickle.loads(pickle.dumps(result))
     rows = result.rows
