@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Literal, Self, TypeVar, Unpack
 
-from omnigraphdb import _core, _files, _parquet, _progress
+from omnigraphdb import _core, _files, _parquet, _progress, _values
 from omnigraphdb._errors import InvalidInput, UsageError
 from omnigraphdb._feed import Feed
 from omnigraphdb._operation_types import (
@@ -99,7 +99,7 @@ class Graph(Operations):
         return Result(reply, batches, partial(self._query_again, operation, encode(fields), actor))
 
     def _query_again(self, operation: str, text: str, actor: str | None, commit: str) -> _core.Rows:
-        fields = json.loads(text) | {"branch": None, "at": None, "snapshot": commit}
+        fields = _values.as_encoded(text) | {"branch": None, "at": None, "snapshot": commit}
         _, batches = self._session.run_gq(operation, fields, actor)
         assert batches is not None
         return batches

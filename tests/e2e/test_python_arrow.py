@@ -139,6 +139,18 @@ def test_a_large_result_is_read_any_number_of_times_from_one_commit(opener, tmp_
             read(graph.query(fails_late))
 
 
+def test_a_large_result_is_read_again_with_the_same_parameters(opener):
+    graph = opener(SCHEMA)
+    graph.load(pa.table({"k": range(12_000)}), type="Row")
+    exact = Decimal("1.00000000000000000001")
+    echo = "query q($v: Json, $s: String) { match { $r: Row } return { $v as v, $s as s } }"
+    parameters = {"v": [exact], "s": "x" * 500}
+    result = graph.query(echo, parameters)
+    parameters["v"].clear()
+    for _ in range(2):
+        assert result.to_arrow()["v"][-1].as_py() == f"[{exact}]"
+
+
 def test_data_frames_as_people_have_them(opener):
     graph = opener(SCHEMA)
     frame = pandas.DataFrame(
