@@ -1,12 +1,15 @@
 """The shell, in a real terminal and as a script, on a store and through a server."""
 
+import fcntl
 import json
 import re
 import signal
 import stat
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +139,25 @@ def test_ctrl_c_stops_only_the_query(graph, server, shell):
     shell.enter('insert Person { name: "unsent" }')
     shell.interrupt()
     assert shell.prompt == "main> "
+    shell.enter('insert Person { name: "bo" };')
+    assert names(graph) == ["ada", "bo"]
+
+
+def test_ctrl_c_ends_a_wait_for_another_processs_lock(graph, terminal):
+    shell = terminal(graph)
+    head = graph.head()
+    rows = graph.file(json.dumps(node("Person", name="loaded")), ".jsonl")
+    with ExitStack() as locks:
+        for mark in Path(graph.store).rglob("mark"):
+            fcntl.flock(locks.enter_context(mark.open()), fcntl.LOCK_EX)
+        for write in (
+            """\\mutate -e 'query q() { insert Person { name: "typed" } }'""",
+            f"\\load --mode append --data {rows}",
+        ):
+            shell.start(write + " --timeout 1h")
+            time.sleep(0.2)  # A write that has not yet reached its wait must stop all the same.
+            assert "stopped by Ctrl-C; nothing was committed" in shell.interrupt()
+    assert graph.head() == head
     shell.enter('insert Person { name: "bo" };')
     assert names(graph) == ["ada", "bo"]
 
