@@ -82,7 +82,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
     tracker, serve, address
 ):
     tokens = {f"worker-{number}": f"token-{number}" for number in range(16)}
-    policy = (EXAMPLE / "policy.yaml").read_text().replace("[ada, ken]", str(list(tokens)))
+    policy = (EXAMPLE / "tasks.policy.yaml").read_text().replace("[ada, ken]", str(list(tokens)))
     flags = ["--queries", EXAMPLE / "queries", "--policy", tracker.file(policy, ".yaml")]
     servers = [serve(tracker, *flags, *bind, tokens=tokens) for bind in (["--bind", address], [])]
     command = [sys.executable, EXAMPLE / "worker.py", "--lease", "PT4S"]
@@ -115,7 +115,7 @@ def test_sixteen_workers_through_two_servers_while_workers_and_a_server_die(
 
 def test_workers_need_only_their_stored_queries(tracker, serve):
     tokens = {name: f"token-of-{name}" for name in ("ada", "ken")}
-    flags = ["--queries", EXAMPLE / "queries", "--policy", EXAMPLE / "policy.yaml"]
+    flags = ["--queries", EXAMPLE / "queries", "--policy", EXAMPLE / "tasks.policy.yaml"]
     server = serve(tracker, *flags, tokens=tokens)
     command = [sys.executable, EXAMPLE / "worker.py", "--seconds-per-step", "0"]
     env = {**os.environ, "OMNIGRAPH_BEARER_TOKEN": tokens["ada"]}
