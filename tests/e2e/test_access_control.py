@@ -75,7 +75,8 @@ def test_every_route_needs_a_token_and_a_right(graph, server):
                 body["query"] = INCREMENT
 
             server.request(method.upper(), path, body, None, headers, 401)
-            status = 404 if "/queries/" in path else 403
+            is_of_proposal = described["operationId"] in ("publishCommit", "dropCommit")
+            status = 404 if "/queries/" in path or is_of_proposal else 403
             if template.endswith(("/access", "/discovery")):  # these tell a caller its rights
                 status = 200
             server.request(method.upper(), path, body, "stranger", headers, status)
