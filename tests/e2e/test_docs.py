@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, program, run, scale
-from support.manual import blocks, script_of, sections
+from support.manual import blocks, script_of, sections, shown_output
 from support.minio import ACCESS_KEY, BUCKET, SECRET_KEY
 from support.ports import reserved_address
 from support.programs import PACKAGES
@@ -51,6 +51,7 @@ PRINTS = {
     "docs/shell.md": r"changed draft via shell.*launch,4",
     "docs/streaming.md": r'"durable".*"already_durable".*"durable".*000000000002',
     "docs/transactions.md": r'set_priority, 1 node.*"digest".*exit 4.*step 2: read count',
+    "docs/tutorial.md": r"(ada|ken) lost: exit 4.*the source wins 1 conflict",
     "docs/writes.md": r'"status": ?"claimed".*exit 4.*design-schema',
     "examples/agent-memory/README.md": r"lives in Lisbon.*lives in London",
     "examples/task-tracker/README.md": r"(\| done .*){12}",
@@ -117,6 +118,9 @@ def follow(name, directory, programs=PROGRAMS, minio=None):
         script = script.replace("127.0.0.1:8080", address)
         printed = run_script(script, directory, programs, minio and minio.env)
     assert re.search(PRINTS[name], printed, re.S), printed
+    for line in shown_output(ROOT / name):
+        pattern = ".+".join(map(re.escape, line.split("…")))
+        assert re.search(f"^{pattern}$", printed, re.M), (line, printed)
 
 
 def pages_with_commands():

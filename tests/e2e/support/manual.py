@@ -2,6 +2,7 @@
 
 Blocks marked `sh` are run. A block whose first line is a comment with a file's name is added to
 that file. "The examples start from [...](page.md#section)" puts that section's script first.
+A block marked `text` shows lines that the script prints, with … for what differs between runs.
 """
 
 import re
@@ -11,6 +12,11 @@ import shlex
 def blocks(text):
     """The language and the text of each block of code."""
     return re.findall(r"^```(\w*)\n(.*?)^```$", text, re.M | re.S)
+
+
+def shown_output(page):
+    shown = (code for language, code in blocks(page.read_text()) if language == "text")
+    return [line for code in shown for line in code.splitlines()]
 
 
 def sections(page):
