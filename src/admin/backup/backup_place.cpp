@@ -171,7 +171,12 @@ Status BackupPlace::compare_logs(LogStore& source, const BackupCut& cut) {
   const FormatStamp stamp = OG_TRY(
       FormatStamp::decode(OG_TRY(objects().get(std::string(kFormatKey))), objects().location()));
   const RetentionPtr retention = OG_TRY(logs_->retention().renew());
-  if (stamp.logs != stamp_.logs) return backup_has_diverged(objects());
+  if (stamp.logs != stamp_.logs) {
+    return fail(Reason::kAlreadyExists,
+                "'{}' was copied file by file from another kind of storage, so a backup cannot "
+                "extend it; back up to a new place",
+                objects().location());
+  }
   std::set<BranchId> stored;
   for (const auto& [key, size] : sizes_) {
     if (const auto log = log_of_key(key); log && !retention->is_gone(*log)) stored.insert(*log);

@@ -10,6 +10,18 @@ QUERIES = [
     'query q() { match { $d: Doc { code: "c1" } } return { $d } }',
 ]
 
+GRAPHS = ("graph.omni", "backup.omni", "replica.omni")
+CLAIM = """query q($slug: String) {
+  update Job set { state: "claimed" } where slug = $slug if state = "open" returning { rank }
+}"""
+RUNS = 'query q() { match { $j: Job { slug: "j0002" } } return { $j.runs } }'
+JOB_QUERIES = [
+    """query q() { match { $j: Job { state: "open" } } return { $j.slug, $j.rank }
+       order { $j.rank desc } limit 5 }""",
+    """query q() { match { $j: Job  search($j.text, "東京 resume") }
+       return { $j.slug, $j.runs, $j.meta["by"] as by } }""",
+]
+
 
 def answers(graph):
     """Main's export, how each other branch differs, the history, and reads through each index."""
@@ -29,6 +41,28 @@ def answers(graph):
         yield graph.rows(query)
     for name in ("streamed", "d21"):
         yield graph.json("stream", "token", "--type", "Doc", "--id", name)["stream_token"]
+
+
+def answers_of_format_2(graph, backup, replica):
+    for copy in (graph, backup):
+        yield from answers(copy)
+        yield from map(copy.rows, JOB_QUERIES)
+        yield [purge["purge_id"] for purge in copy.json("purges")["purges"]]
+        history = copy.json("history", "Job", "j0001")["history"]
+        yield [[entry["graph_commit_id"], entry["op"]] for entry in history]
+        # Both sides have claimed one job, which only their write marks tell.
+        refusal = copy.json("branch", "merge", "rival", "--dry-run", status=(0, 1))
+        yield [conflict["entity_id"] for conflict in refusal["merge_conflicts"]]
+        for listing in ("--unpublished", "--unattached"):
+            for commit in copy.json("commit", "list", listing)["commits"]:
+                yield copy.rows(RUNS, "--snapshot", commit["graph_commit_id"])
+    yield from replica.export()
+
+
+def place_objects(objects, directory):
+    for key, data in objects.items():
+        (directory / key).parent.mkdir(parents=True, exist_ok=True)
+        (directory / key).write_bytes(data)
 
 
 def _id(row):
