@@ -28,7 +28,8 @@ bool is_overtaken(const BranchState& base, const BranchState& now, Reliance reli
 // would do just the same there.
 class PreparedWrite {
  public:
-  // `base` is the draft's, and `read` is what the Prepare looked at.
+  // `base` is the draft's, and `read` is what the Prepare looked at. The draft must have passed
+  // check_write_rights().
   PreparedWrite(BranchStatePtr base, Draft draft, Json result, TablesRead read);
 
   bool exceeds(WriteSize size) const;

@@ -10,6 +10,7 @@
 #include "branch/preconditions.h"
 #include "branch/rehearsal.h"
 #include "branch/states_read.h"
+#include "branch/write_rights.h"
 
 namespace omnigraph {
 namespace {
@@ -144,6 +145,10 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on(const OpenBranchPtr& branch
   draft.meter = &meter;
   draft.is_aside = true;
   Result<Json> result = prepare_(draft);
+  // What this compares counts as read, so the verdict holds wherever the write is installed.
+  if (const Status allowed = result ? check_write_rights(draft) : Status(); !allowed) {
+    result = Failure(allowed.error());
+  }
   lost_an_endpoint_ = false;
   tables_read_ = reads->so_far();
   relied_on_ = draft.relies_on;

@@ -14,32 +14,33 @@
 namespace omnigraph {
 namespace {
 
-// The ordinals of rows before and after a write; kNoOrdinal where there is no row.
+// What a write does to one table. Rows are paired by id, with kNoOrdinal where there is none.
 struct RowsWritten {
+  const Table& old_table;
+  const Table& new_table;
+  // Merges and bulk loads may give a row another ordinal without deleting it.
+  bool keeps_ordinals = true;
   std::vector<Ordinal> before;
   std::vector<Ordinal> after;
+
+  Status pair_rows(const ChangeSummary::TableChanges& changes) {
+    if (!changes.in_bulk) {
+      before = OG_TRY(old_table.find_many(changes.ids));
+      after = OG_TRY(new_table.find_many(changes.ids));
+      return {};
+    }
+    for (const DiffCandidate& candidate : OG_TRY(diff_candidates(old_table, new_table))) {
+      before.push_back(candidate.left);
+      after.push_back(candidate.right);
+    }
+    return {};
+  }
 };
 
-Result<RowsWritten> rows_written(const Table& before, const Table& after,
-                                 const ChangeSummary::TableChanges& changes) {
-  RowsWritten rows;
-  if (!changes.in_bulk) {
-    rows.before = OG_TRY(before.find_many(changes.ids));
-    rows.after = OG_TRY(after.find_many(changes.ids));
-    return rows;
-  }
-  for (const DiffCandidate& candidate : OG_TRY(diff_candidates(before, after))) {
-    rows.before.push_back(candidate.left);
-    rows.after.push_back(candidate.right);
-  }
-  return rows;
-}
-
 // `follows_text`: it is an @embed vector, which goes when its text does, and that text is writable.
-Result<bool> leaves_alone(const Draft& draft, const EntityType& type, const Property& property,
-                          const RowsWritten& rows, bool follows_text) {
-  const Table& before = draft.base.snapshot.table(type.id);
-  const Table& after = draft.editor.snapshot().table(type.id);
+Result<bool> leaves_alone(const RowsWritten& rows, const Property& property, bool follows_text) {
+  const Table& before = rows.old_table;
+  const Table& after = rows.new_table;
   // A fast-forward takes over its source's columns, which may be numbered otherwise.
   const std::optional<size_t> place_after = after.type().index_of(property.id);
   if (!place_after) return false;
@@ -57,7 +58,7 @@ Result<bool> leaves_alone(const Draft& draft, const EntityType& type, const Prop
       // A row that is deleted and inserted again has another ordinal. Comparing its values would
       // tell the caller whether they were the defaults.
       const bool was_deleted =
-          are[row] == kNoOrdinal || (are[row] != were[row] && !draft.merged_source);
+          are[row] == kNoOrdinal || (are[row] != were[row] && rows.keeps_ordinals);
       if (existed && was_deleted) return false;
       if (are[row] == kNoOrdinal) continue;
       const Value expected = existed ? old_cells.value(row, property.type) : property.default_value;
@@ -67,22 +68,27 @@ Result<bool> leaves_alone(const Draft& draft, const EntityType& type, const Prop
   return true;
 }
 
-Result<bool> is_writable_change(const Draft& draft, const VisibleSchema& writable,
-                                const EntityType& type,
-                                const ChangeSummary::TableChanges& changes) {
-  const Table& before = draft.base.snapshot.table(type.id);
-  const Table& after = draft.editor.snapshot().table(type.id);
-  if (after.version() == before.version() || writable.shows_all_of(type)) return true;
-  if (!writable.shows(type)) return false;
-  const RowsWritten rows = OG_TRY(rows_written(before, after, changes));
+Status check_table(const WriteOptions& options, const Snapshot& before, const Snapshot& after,
+                   const ChangeSummary::TableChanges& changes, bool keeps_ordinals) {
+  const SchemaPtr& schema = before.shared_schema();
+  const EntityType& type = *schema->find(changes.type);
+  const VisibleSchema writable = options.rights.writable.of(schema);
+  if (writable.shows_all_of(type)) return {};
+  RowsWritten rows{before.table(type.id), after.table(type.id), keeps_ordinals};
+  if (rows.new_table.version() == rows.old_table.version()) return {};
+  if (!writable.shows(type)) return unwritable(options, schema, type);
+  if (!changes.in_bulk && changes.ids.empty()) return {};
+  OG_TRY(rows.pair_rows(changes));
   for (size_t place = 0; place < type.properties.size(); ++place) {
     const Property& property = type.properties[place];
     if (writable.shows(type, property)) continue;
     const std::optional<size_t> text = type.embedded_text_of(place);
     const bool follows_text = text && writable.shows(type, type.properties[*text]);
-    if (!OG_TRY(leaves_alone(draft, type, property, rows, follows_text))) return false;
+    if (!OG_TRY(leaves_alone(rows, property, follows_text))) {
+      return unwritable(options, schema, type);
+    }
   }
-  return true;
+  return {};
 }
 
 }  // namespace
@@ -90,24 +96,29 @@ Result<bool> is_writable_change(const Draft& draft, const VisibleSchema& writabl
 Status check_write_rights(const Draft& draft) {
   const WriteOptions& options = draft.options;
   if (options.rights.writable.is_everything()) return {};
-  const ChangeSummary summary = OG_TRY(summarize_changes(draft.editor.changes(), "a new commit"));
+  ChangeSummary summary = OG_TRY(summarize_changes(draft.editor.changes(), "a new commit"));
   const SchemaPtr& schema = draft.base.snapshot.shared_schema();
   const Schema& schema_after = draft.editor.snapshot().schema();
   if (summary.sets_schema && schemas_differ(*schema, schema_after)) {
     return denied_write(options, nullptr, "it would change the schema");
   }
-  const VisibleSchema writable = options.rights.writable.of(schema);
-  for (const ChangeSummary::TableChanges& changes : summary.tables) {
+  for (ChangeSummary::TableChanges& changes : summary.tables) {
     if (changes.type < kFirstDeclaredType) continue;
-    const EntityType* type = schema->find(changes.type);
-    if (type == nullptr || schema_after.find(changes.type) == nullptr) {
+    if (schema->find(changes.type) == nullptr || schema_after.find(changes.type) == nullptr) {
       return denied_write(options, nullptr, "it would change the schema");
     }
-    if (!OG_TRY(is_writable_change(draft, writable, *type, changes))) {
-      return unwritable(options, schema, *type);
-    }
+    const bool keeps_ordinals = !changes.in_bulk && !draft.merged_source;
+    if (draft.has_judged_segments) changes.in_bulk = false;
+    OG_TRY(check_table(options, draft.base.snapshot, draft.editor.snapshot(), changes,
+                       keeps_ordinals));
   }
   return {};
+}
+
+Status check_segment_rights(const WriteOptions& options, const Snapshot& before,
+                            const Snapshot& after, TypeId type) {
+  if (options.rights.writable.is_everything()) return {};
+  return check_table(options, before, after, {.type = type, .in_bulk = true}, false);
 }
 
 Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const EntityType& type) {

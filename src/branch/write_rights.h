@@ -15,6 +15,9 @@ inline constexpr std::string_view kDeniedDetail = "denied";
 // property that is not writable must keep its value there, or if it is new get the default, and
 // cannot be deleted.
 Status check_write_rights(const Draft& draft);
+// The same for a table that is given segments before there is a draft to hold them.
+Status check_segment_rights(const WriteOptions& options, const Snapshot& before,
+                            const Snapshot& after, TypeId type);
 
 // The denial of a write to this type. Its message names the type only if the caller can see it.
 Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const EntityType& type);

@@ -7,6 +7,7 @@
 #include "branch/base_changes.h"
 #include "branch/pin.h"
 #include "branch/rehearsal.h"
+#include "branch/write_rights.h"
 #include "transfer/load/bulk/bulk_commit.h"
 #include "transfer/load/inline_load.h"
 #include "transfer/load/load_rules.h"
@@ -197,6 +198,9 @@ class Loader {
     OG_TRY(take_pin());
     const auto bulk = std::make_shared<const BulkLoad>(
         OG_TRY(prepare_bulk_load(*input_, base, options_, dependence_of(write_), reserve)));
+    for (const TablePlan& plan : bulk->plans) {
+      OG_TRY(check_segment_rights(write_, base.snapshot, bulk->preview, plan.type().id));
+    }
     const auto commit =
         std::make_shared<BulkCommit>(OG_TRY(BulkCommit::open(*bulk, *input_, options_.mode)));
     OG_TRY(options_.interrupt.check());
@@ -204,6 +208,7 @@ class Loader {
       if (options_.mode == LoadMode::kOverwrite) {
         OG_TRY(check_overwrite_may_go_on(*input_, bulk->base, draft));
       }
+      draft.has_judged_segments = true;
       return commit->apply(draft);
     };
   }

@@ -375,6 +375,29 @@ TEST_F(BulkLoadRace, AnOverwriteConflictsOnlyWithItsOwnTables) {
             Reason::kConstraintViolation);
 }
 
+TEST_F(BulkLoadRace, DoesNotUndoARivalsChangeToWhatItMayNotWrite) {
+  const Grant all_but_age{.hidden = {{"Person", "age"}}};
+  const WriteOptions write{.rights = {.writable = Visibility::of_grants({all_but_age})}};
+  for (const LoadMode mode : {LoadMode::kMerge, LoadMode::kUpsert}) {
+    for (const std::string_view aged : {"p1", "p3"}) {
+      must(load_text(*graph_, person("p1", 1) + person("p3", 1), {.mode = LoadMode::kOverwrite}));
+      attempts_ = 0;
+      const auto rival = rival_loads(person(aged, 7));
+      LoadOptions options{.mode = mode, .tuning = {.inline_bytes = 0}};
+      options.on_progress = [&](const LoadProgress& progress) {
+        if (progress.phase == LoadProgress::Phase::kCommitting && attempts_++ == 0) rival();
+      };
+      Result<LoadOutcome> loaded = load_text(
+          *graph_, R"({"type":"Person","data":{"name":"p1","age":1,"code":5}})", options, write);
+      if (aged == "p1") {
+        EXPECT_EQ(must_fail(std::move(loaded)).reason(), Reason::kForbidden);
+      } else {
+        must(std::move(loaded));
+      }
+    }
+  }
+}
+
 TEST_F(BulkLoadRace, FollowsASchemaThatWasAppliedMeanwhile) {
   const auto migrate = [&] {
     must(rival_->write({}, [](Draft& draft) -> Result<Json> {

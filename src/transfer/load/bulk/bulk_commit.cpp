@@ -140,10 +140,13 @@ Result<bool> BulkCommit::note_changes(const TablePlan& plan, const Snapshot& now
 }
 
 Status BulkCommit::redo_contested_rows(Draft& draft) const {
+  // The segments' rights were checked against older values, so these rows must be checked again.
+  const bool redoes_all =
+      mode_ == LoadMode::kUpsert || !draft.options.rights.writable.is_everything();
   for (const auto& [place, contested] : contested_) {
     const auto [type, mine] = place;
     Row theirs = OG_TRY(draft.base.snapshot.table(type).row(contested.theirs));
-    if (theirs.stream.empty() && theirs.marks.empty() && mode_ != LoadMode::kUpsert) continue;
+    if (theirs.stream.empty() && theirs.marks.empty() && !redoes_all) continue;
     Row row = OG_TRY(load_.preview.table(type).row(mine));
     const std::vector<bool>& given = contested.given;
     keep_values_not_given(load_.preview.table(type).type(), theirs.values, row.values,
