@@ -52,6 +52,23 @@ bool erase_touches_cardinality(const Schema& schema, const EntityType& type) {
   });
 }
 
+// A denial if the node has an edge that the caller may not write as a whole.
+Status check_cascade_rights(const Draft& draft, const EntityType& type, Ordinal node) {
+  if (type.is_edge() || draft.options.rights.writable.is_everything()) return {};
+  const Snapshot& snapshot = draft.editor.snapshot();
+  const VisibleSchema writable = draft.options.rights.writable.of(snapshot.shared_schema());
+  for (const EntityTypePtr& edge : snapshot.schema().types) {
+    for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
+      const TypeId end = direction == Direction::kForward ? edge->source : edge->target;
+      if (end != type.id || writable.shows_all_of(*edge)) continue;
+      AdjacencyReader reader(snapshot.table(edge->id), direction, true);
+      const Neighbors neighbors = OG_TRY(reader.of(node));
+      if (!neighbors.edges.empty()) return unwritable(draft.options, snapshot.shared_schema(), *edge);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 // The changes are yet to be copied into an entry and its record, and each row has its place in the
@@ -266,6 +283,7 @@ Status Transaction::erase_alone(const EntityType& type, Ordinal ordinal,
     OG_TRY(transaction.erase(type, ordinal, stream));
     return {};
   };
+  OG_TRY(check_cascade_rights(draft_, type, ordinal));
   if (erase_touches_cardinality(snapshot().schema(), type)) OG_TRY(rehearse(write));
   return write(*this);
 }

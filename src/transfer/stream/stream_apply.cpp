@@ -155,7 +155,10 @@ class StreamApplier {
     Result<Ordinal> written =
         line.mode == StreamMode::kDelete ? erase(line, ordinal) : put(line, places, ordinal);
     if (!written) {
-      if (written.error().reason() != Reason::kConstraintViolation) return Failure(written.error());
+      const Reason reason = written.error().reason();
+      if (reason != Reason::kConstraintViolation && reason != Reason::kForbidden) {
+        return Failure(written.error());
+      }
       return StreamVerdict{.error = std::move(written).error()};
     }
     ordinal = *written;
