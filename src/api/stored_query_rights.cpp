@@ -31,6 +31,15 @@ bool mentions_hidden(const Context& context, const StoredQueries::Entry& entry,
   return seen != schema && !entry.source->prepare(entry.query, seen);
 }
 
+bool is_usable_by_a_rule(const Context& context, const StoredQueries::Entry& entry) {
+  if (!context.authorizer) return false;
+  const Result<Visibility> granted = context.visibility({.action = Action::kInvokeQuery,
+                                                         .on_some_branch = true,
+                                                         .query = entry.declaration().name,
+                                                         .is_probe = true});
+  return granted && !mentions_hidden(context, entry, granted);
+}
+
 // What the caller's own run of the query would be checked against.
 Result<Visibility> own_visibility(const Context& context, const StoredQueries::Entry& entry,
                                   Access where) {
@@ -43,7 +52,7 @@ Result<Visibility> own_visibility(const Context& context, const StoredQueries::E
 }
 
 bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) {
-  if (is_named_by_a_rule(context, entry.declaration().name)) return true;
+  if (is_usable_by_a_rule(context, entry)) return true;
   const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
   return context.is_allowed({Action::kInvokeQuery}) &&
          context.is_allowed({.action = needed, .on_some_branch = true}) &&
@@ -116,8 +125,7 @@ Result<std::vector<const StoredQueries::Entry*>> listed_stored_queries(const Con
       context.is_allowed({.action = Action::kRead, .on_named_branches = true});
   auto listed = stored_queries_where(context, [&](const StoredQueries::Entry& entry) {
     if (of_main && !mentions_hidden(context, entry, of_main)) return true;
-    return reads_by_name ? is_usable_query(context, entry)
-                         : is_named_by_a_rule(context, entry.declaration().name);
+    return reads_by_name ? is_usable_query(context, entry) : is_usable_by_a_rule(context, entry);
   });
   if (listed.empty() && !reads_by_name) OG_TRY(of_main);
   return listed;

@@ -132,8 +132,8 @@ struct Draft {
   std::vector<CommitStep> at_commit;
   // The objects that its rows name and those of `base` do not, if that has been worked out aside.
   std::optional<std::vector<BlobObject>> new_blobs;
-  // Whether the rights to what it writes in bulk were checked aside, so that the committer need only
-  // check the rows that it writes one by one.
+  // Whether the rights to what it writes in bulk were checked aside, so that the committer need
+  // only check the rows that it writes one by one.
   bool has_judged_segments = false;
   WorkMeter* meter = nullptr;
 

@@ -95,6 +95,15 @@ Result<std::optional<StoredTool>> find_stored_tool(const McpAccess& access, std:
   return std::nullopt;
 }
 
+// The name may be that of a stored query which a policy keeps from the caller.
+void report_unknown_tool(const McpAccess& access, std::string_view name) {
+  if (!access.on_unlisted_query) return;
+  for (const std::string& graph : graphs_with_tools(access)) {
+    const std::string prefix = graph.empty() ? "" : tool_name_in(graph, "");
+    if (name.starts_with(prefix)) access.on_unlisted_query(graph, name.substr(prefix.size()));
+  }
+}
+
 Result<Json> call_through(Connection& connection, const Operation& operation, Json fields,
                           Streams streams) {
   const std::optional<std::string> input = OG_TRY(take_input(operation, fields));
@@ -213,7 +222,10 @@ std::optional<ToolAnswer> call_mcp_tool(const McpAccess& access, std::string_vie
   }
   const Result<std::optional<StoredTool>> tool = find_stored_tool(access, name);
   if (!tool) return tool_refusal(tool.error());
-  if (!*tool) return std::nullopt;
+  if (!*tool) {
+    report_unknown_tool(access, name);
+    return std::nullopt;
+  }
   return answer_of(call_stored_tool(access, **tool, std::move(arguments), streams));
 }
 

@@ -24,6 +24,8 @@ struct McpAccess {
   std::shared_ptr<Environment> environment;
   // For a write that comes without one. If this is not set, each gets a new ULID.
   std::function<std::string()> new_idempotency_key;
+  // If set, it is told of a call to a tool that is not among the graph's listed stored queries.
+  std::function<void(std::string_view graph_id, std::string_view name)> on_unlisted_query;
 };
 
 // The guide, the table's tools, then the stored queries: those that the caller can use.

@@ -8,7 +8,10 @@
 #include <vector>
 
 #include "api/http_binding.h"
+#include "api/operation.h"
 #include "base/exceptions.h"
+#include "db/stored_queries.h"
+#include "deploy/policy.h"
 #include "mcp/protocol.h"
 #include "server/cross_site.h"
 #include "server/routes.h"
@@ -76,15 +79,33 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
       return last_key_;
     };
     access.connect = [this](std::string_view id) -> Result<std::shared_ptr<Connection>> {
-      const ServedGraph* graph = only_graph_;
-      if (graph == nullptr) {
-        const std::vector<std::string> ids = graphs_open_to(*call_);
-        graph = OG_TRY(call_->deployment->find(id.empty() && ids.size() == 1 ? ids.front() : id));
-      }
+      const ServedGraph* graph = OG_TRY(graph_named(id));
       return std::make_shared<ServedConnection>(*this, graph);
+    };
+    access.on_unlisted_query = [this, read_only = access.read_only](std::string_view id,
+                                                                    std::string_view name) {
+      if (const auto graph = graph_named(id)) log_withheld_query(**graph, name, read_only);
     };
     if (only_graph_ == nullptr) access.graph_ids = [this] { return graphs_open_to(*call_); };
     return access;
+  }
+
+  Result<const ServedGraph*> graph_named(std::string_view id) const {
+    if (only_graph_ != nullptr) return only_graph_;
+    const std::vector<std::string> ids = graphs_open_to(*call_);
+    return call_->deployment->find(id.empty() && ids.size() == 1 ? ids.front() : id);
+  }
+
+  void log_withheld_query(const ServedGraph& graph, std::string_view tool, bool read_only) const {
+    const StoredQueries* stored = graph.database->stored_queries();
+    if (stored == nullptr) return;
+    for (const auto& [name, entry] : stored->entries()) {
+      const bool is_named = name == tool || stored_tool_name(name) == tool;
+      if (!is_named || (read_only && entry.declaration().is_mutation)) continue;
+      call_->graph_id = graph.id;
+      const Access asked{.action = Action::kInvokeQuery, .query = name};
+      return call_->log_denial(denial(Error(Reason::kForbidden, {}), asked).error());
+    }
   }
 
   // Holds a tool call to the rules that the route of its operation has.
@@ -112,9 +133,10 @@ class McpCall : public std::enable_shared_from_this<McpCall> {
       }
     }
     Result<Json> result = perform_with(context, request, streams);
-    if (!result) call_->log_denial(result.error());
-    // The one call that can come before a tool's own.
-    if (may_wait_ && request.operation().name == "list_queries") query_lists_.push_back(result);
+    // The one call that can come before a tool's own. No caller has asked for it.
+    const bool lists_queries = request.operation().name == "list_queries";
+    if (!result && !lists_queries) call_->log_denial(result.error());
+    if (may_wait_ && lists_queries) query_lists_.push_back(result);
     return result;
   }
 

@@ -63,7 +63,8 @@ Status check_cascade_rights(const Draft& draft, const EntityType& type, Ordinal 
       if (end != type.id || writable.shows_all_of(*edge)) continue;
       AdjacencyReader reader(snapshot.table(edge->id), direction, true);
       const Neighbors neighbors = OG_TRY(reader.of(node));
-      if (!neighbors.edges.empty()) return unwritable(draft.options, snapshot.shared_schema(), *edge);
+      if (!neighbors.edges.empty())
+        return unwritable(draft.options, snapshot.shared_schema(), *edge);
     }
   }
   return {};

@@ -102,8 +102,8 @@ class Transaction {
   Result<std::vector<Violation>> violations(size_t limit);
 
   // Writes that stand or fall alone: each is validated at once, and kConstraintViolation or
-  // kForbidden leaves the draft as it was. `row` is complete and has passed a RowChecker; `existing` is the ordinal that
-  // has its id now, or kNoOrdinal, and `row` has its marks.
+  // kForbidden leaves the draft as it was. `row` is complete and has passed a RowChecker;
+  // `existing` is the ordinal that has its id now, or kNoOrdinal, and `row` has its marks.
   Result<Ordinal> put_alone(const EntityType& type, Ordinal existing, const Row& row);
   Status erase_alone(const EntityType& type, Ordinal ordinal, const std::string& stream);
 

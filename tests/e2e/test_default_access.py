@@ -142,6 +142,7 @@ def test_only_a_writer_of_a_log_can_fence_it(new_s3_graph, serve, proxy, log, wr
     before = outcomes("reader")
     taken = before.count("aborted")
     assert before == ["aborted"] * taken + ["forbidden"] * (len(ids) - taken) and taken < 4
+    wait_until(lambda: sum(each["event"] == "denied" for each in server.log()) == len(ids) - taken)
     if log == 0:
         assert taken > 0 and outcomes("drafter") == before
     refusal = call_tool(

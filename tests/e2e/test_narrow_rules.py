@@ -254,6 +254,37 @@ def test_a_write_is_judged_by_all_that_it_changes(graph, policy, serve, way):
     assert graph.head() == head
 
 
+@pytest.mark.parametrize("way", [{}, {"OMNIGRAPH_LOAD": "bulk", "OMNIGRAPH_WRITE": "aside"}])
+def test_an_upsert_of_edges_keeps_their_hidden_values(graph, policy, serve, way):
+    server = serve(graph, "--policy", policy, tokens=TOKENS, env=way)
+    before = hidden_data(graph)
+    rows = as_text([edge("Knows", "ada", "ken", since=5), edge("Knows", "ken", "ada", since=6)])
+    server.post("load", {"data": rows, "mode": "upsert"}, actor="agent")
+    assert sorted(line["data"]["since"] for line in graph.export("--type", "Knows")) == [5, 6]
+    assert hidden_data(graph) == before
+
+
+def test_a_streamed_deletion_is_refused_alone_and_whole(graph, policy, serve):
+    graph.load([edge("Wrote", "eve", "tied"), node("Note", slug="free", text="")])
+    # Its visible edge comes first in the schema, and must not go before the hidden one is met.
+    lines = [
+        streamed(node("Note", slug="s", text="t"), 1),
+        streamed({"type": "Note", "delete": "tied"}, 2),
+        streamed({"type": "Note", "delete": "free"}, 3),
+    ]
+    server = serve(graph, "--policy", policy, tokens=TOKENS)
+    acks = server.request("POST", "stream", as_text(lines), actor="agent").lines
+    assert statuses(acks) == ["durable", "invalid", "durable"]
+    assert acks[1]["reason"] == "forbidden" and "Mentions" not in json.dumps(acks)
+    assert {line["data"]["slug"] for line in graph.export("--type", "Note")} == {
+        "open",
+        "tied",
+        "s",
+    }
+    assert len(graph.export("--type", "Wrote")) == 2
+    assert [line["type"] for line in denials(server, 1)] == ["Mentions"]
+
+
 def test_a_new_branch_shows_no_more_than_its_source(graph, server):
     refused = server.post("branches", {"name": "own/x"}, actor="climber", status=403)
     assert "hidden from the actor on 'main'" in refused["error"]
@@ -331,6 +362,24 @@ def test_stored_queries_keep_tenants_apart(graph, server):
     assert tool_names(server, "ann") == set(named)
     reply = call_mcp(server, "bob", "tools/call", name="my_notes")
     assert reply["structuredContent"]["rows"] == [{"slug": "of-bob"}]
+
+
+def test_a_query_that_its_rule_cannot_run_is_not_listed(graph, policy, serve):
+    policy.write_text(POLICY + "      types: [Note]\n")
+    server = serve(graph, "--policy", policy, "--queries", graph.file(STORED, ".gq"), tokens=TOKENS)
+    server.post("queries/as_numbers", {}, actor="ann", status=404)
+    listed = {each["name"] for each in server.get("queries", actor="ann")["queries"]}
+    assert listed == tool_names(server, "ann") == {"add_note", "edit_note", "my_notes", "take_note"}
+
+
+def test_a_stored_query_that_mcp_withholds_is_logged(server):
+    for actor, name in [("ann", "absent"), ("climber", "payroll"), ("ann", "all_notes")]:
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}}
+        assert "unknown tool" in server.post("mcp", call, actor=actor)["error"]["message"]
+    assert [(line["actor"], line["action"], line["query"]) for line in denials(server, 2)] == [
+        ("climber", "invoke_query", "payroll"),
+        ("ann", "invoke_query", "all_notes"),
+    ]
 
 
 def test_a_wait_follows_the_policy(graph, policy, server):

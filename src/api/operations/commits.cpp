@@ -11,6 +11,7 @@
 #include "branch/graph.h"
 #include "branch/proposals.h"
 #include "db/commit_list.h"
+#include "deploy/policy.h"
 #include "history/feed/operation_slot.h"
 
 namespace omnigraph {
@@ -85,11 +86,13 @@ Status allow_settling(const Context& context, const std::string& id, bool read_o
   if (!context.authorizer && !read_only) return {};
   const OperationSlot slot = OG_TRY(find_operation_slot(context.graph(), id));
   if (slot.is_taken || (!read_only && may_append_to(context, slot.branch))) return {};
-  return fail(
+  const Error refusal = make_error(
       Reason::kForbidden,
       "operation {} has not landed so far; ruling out that it will is a write, which {}",
       in_quotes(id),
       read_only ? "a read-only call does not make" : "needs the right to make that operation");
+  if (read_only) return Failure(refusal);
+  return denial(refusal, {Action::kMaintain, slot.branch.value_or("")});
 }
 
 Result<Json> show_operation_status(Context& context, const Request& request) {
