@@ -156,8 +156,13 @@ Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Acc
 
   Visibility granted = policy->visibility_of(rules);
   if (access.action == Action::kRead || !access.query.empty()) return granted;
-  const Policy::Rules reading = policy->allowing_rules(
+  Policy::Rules reading = policy->allowing_rules(
       actor, {Action::kRead, judged_branch(access), "", access.on_some_branch});
+  // What names no branch reaches them all, so a limit on any one of them counts.
+  if (reading.empty() && judged_branch(access).empty() && needs_every_type(access.action)) {
+    reading = policy->allowing_rules(actor, {.action = Action::kRead, .on_some_branch = true});
+    std::erase_if(reading, [](const PolicyRule* rule) { return rule->grant.is_everything(); });
+  }
   if (!reading.empty()) granted = granted.within(policy->visibility_of(reading));
   if (granted.is_everything() || !needs_every_type(access.action)) return granted;
   return denial(

@@ -88,9 +88,10 @@ Result<Visibility> Deployment::allow(std::string_view id, const Actor& actor,
 Result<Visibility> Deployment::allow_still(const Deployment& earlier, std::string_view id,
                                            const Actor& actor, const Access& access) const {
   Visibility now = OG_TRY(allow(id, actor, access));
-  if (&earlier == this || now.is_everything()) return now;
-  const Result<Visibility> then = earlier.allow(id, actor, access);
-  if (then && then->fingerprint() == now.fingerprint()) return now;
+  if (&earlier == this) return now;
+  if (earlier.allow(id, actor, access).value_or(Visibility()).fingerprint() == now.fingerprint()) {
+    return now;
+  }
   return denial(make_error(Reason::kForbidden,
                            "the types and properties that actor {} may use have changed since the "
                            "request began; make it again",

@@ -344,6 +344,9 @@ def test_no_route_and_no_tool_shows_or_changes_what_is_hidden(world):
         for fields in way.shows:
             _, text = send(server, routes[way.routes.split()[0]], fields, "admin")
             assert holds_mark(text), f"{way.routes} {fields} finds nothing to hide: {text}"
+            if way.tool:
+                reply = call_mcp(server, "admin", "tools/call", name=way.tool, arguments=fields)
+                assert holds_mark(json.dumps(reply)), f"the tool {way.tool} {fields}: {reply}"
 
     before = {branch: hidden_data(graph, branch) for branch in ("main", "draft")}
     for way in ways:

@@ -73,7 +73,7 @@ std::vector<Field> feed_fields() {
 Result<PageRequest> read_feed_request(const Context& context, const Request& request) {
   const Visibility visible = OG_TRY(context.visibility({Action::kRead, request.text("branch")}));
   PageRequest wanted = OG_TRY(read_page_request(context, request));
-  wanted.filter.visibility = visible.fingerprint();
+  wanted.filter.visibility = visible.pinned_fingerprint();
   return wanted;
 }
 
@@ -143,7 +143,8 @@ Result<Json> follow_changes(Context& context, const Request& request) {
   // The first line comes at once, so that the caller knows from when on it misses nothing.
   for (Microseconds patience(0);; patience = request.flag("once") ? patience : kFollowHeartbeat) {
     const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
-    OG_TRY(context.allow({Action::kRead, branch}));
+    const Visibility visible = OG_TRY(context.visibility({Action::kRead, branch}));
+    if (visible.pinned_fingerprint() != wanted.filter.visibility) return reject_other_visibility();
     cursor = page.next;
     const bool is_last = page.caught_up && request.flag("once");
     if (request.flag("blobs")) {
@@ -157,11 +158,13 @@ Result<Json> follow_changes(Context& context, const Request& request) {
 
 Result<Json> capture_baseline(Context& context, const Request& request) {
   const std::string& branch = request.text("branch");
-  const Visibility visible = OG_TRY(context.visibility({Action::kExport, branch}));
+  OG_TRY(context.allow({Action::kExport, branch}));
   const BranchStatePtr state = OG_TRY(context.graph().head(branch));
+  const Visibility visible = OG_TRY(context.visibility({Action::kExport, branch}));
   ChangeFilter filter = read_change_filter(request);
   // The cursor is for the feed, which takes the right to read.
-  filter.visibility = context.visibility({Action::kRead, branch}).value_or(visible).fingerprint();
+  filter.visibility =
+      context.visibility({Action::kRead, branch}).value_or(visible).pinned_fingerprint();
   ExportOptions options{
       .encoding = context.encoding, .interrupt = context.interrupt, .visibility = visible};
   const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());

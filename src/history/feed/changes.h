@@ -38,7 +38,7 @@ struct ChangeFilter {
   std::vector<std::string> kinds;  // "node", "edge"
   std::vector<std::string> types;  // names, as of each change
   std::vector<std::string> ops;    // "insert", "update", "delete"
-  // Visibility::fingerprint() of a feed's reader. It keeps nothing out, but binds the cursors.
+  // The pinned_fingerprint() of what a feed's reader sees. It keeps nothing out, but binds cursors.
   uint64_t visibility = 0;
 
   bool empty() const { return kinds.empty() && types.empty() && ops.empty(); }

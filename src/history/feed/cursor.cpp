@@ -55,12 +55,7 @@ Result<Cursor> Cursor::decode(std::string_view text, Purpose purpose, const Chan
   if (read.filter_digest != digest_of_filter(filter)) {
     return reject_cursor("it was made under other kind, type or op filters");
   }
-  // Its reader would never hear of the rows that it has come to see, or has lost sight of.
-  if (read.visibility != filter.visibility) {
-    return reject_cursor(
-        "it was made for a reader who may see other types or properties; start again from a "
-        "baseline");
-  }
+  if (read.visibility != filter.visibility) return reject_other_visibility();
   return std::move(read.cursor);
 }
 
@@ -90,6 +85,12 @@ Result<FilteredCursor> read_any_cursor(std::string_view text, Cursor::Purpose pu
   const uint64_t visibility = in.at_end() ? 0 : in.fixed<uint64_t>();
   if (!in.ok() || !in.at_end()) return reject_cursor("it is damaged or cut short");
   return FilteredCursor{std::move(cursor), digest, visibility};
+}
+
+Failure reject_other_visibility() {
+  return reject_cursor(
+      "it was made for a reader who may see other types or properties; start again from a "
+      "baseline");
 }
 
 }  // namespace omnigraph

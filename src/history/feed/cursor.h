@@ -46,5 +46,7 @@ uint64_t digest_of_filter(const ChangeFilter& filter);
 
 // kInvalidInput, starting "change cursor rejected:".
 Failure reject_cursor(std::string_view cause);
+// The cursor's reader would never hear of the rows that it has come to see, or has lost sight of.
+Failure reject_other_visibility();
 
 }  // namespace omnigraph

@@ -14,64 +14,129 @@ namespace {
 
 constexpr size_t kRememberedSchemas = 64;
 
-bool goes_by(const EntityType& type, std::string_view name) {
-  return type.is_edge() ? equal_ignoring_case(type.name, name) : type.name == name;
-}
+// Reads the names of grants in one schema, by the ids that they have on main.
+class GrantReader {
+ public:
+  GrantReader(const Schema& schema, const Schema& main) : schema_(schema), main_(main) {}
 
-// A type of the schema that is being narrowed, and the one with its id on main, or else itself.
-struct PinnedType {
-  const EntityType& own;
-  const EntityType& on_main;
-};
+  // If a type with a hidden property has been renamed, any type that the grant shows may be that
+  // one.
+  bool has_lost_a_type(const Grant& grant) const {
+    return !grant.types && std::ranges::any_of(grant.hidden, [&](const PropertyName& name) {
+      return schema_.find_table(name.type) == nullptr && main_.find_table(name.type) == nullptr;
+    });
+  }
 
-// The ids of the type's properties that the grant hides; none if it does not show the type at all.
-std::optional<std::vector<PropertyId>> hidden_by(const Grant& grant, PinnedType type) {
-  const auto names_it = [&](const std::string& name) { return goes_by(type.on_main, name); };
-  if (grant.types && std::ranges::none_of(*grant.types, names_it)) return std::nullopt;
-  std::vector<PropertyId> hidden;
-  for (const PropertyName& name : grant.hidden) {
-    if (!goes_by(type.own, name.type) && !goes_by(type.on_main, name.type)) continue;
-    const size_t found_before = hidden.size();
-    for (const EntityType* version : {&type.own, &type.on_main}) {
-      if (const std::optional<size_t> place = version->index_of(name.property)) {
-        hidden.push_back(version->properties[*place].id);
+  // The ids of the type's properties that the grant hides; none if it does not show the type.
+  std::optional<std::vector<PropertyId>> hidden_by(const Grant& grant,
+                                                   const EntityType& type) const {
+    const auto names_it = [&](const std::string& name) { return stands_for(name, type); };
+    if (grant.types && std::ranges::none_of(*grant.types, names_it)) return std::nullopt;
+    std::vector<PropertyId> hidden;
+    for (const PropertyName& name : grant.hidden) {
+      if (has_gone_by(type, name.type)) {
+        if (!add_hidden(type, name.property, hidden)) return std::nullopt;
+      } else if (!grant.types && is_dropped(type) && !has_type(name.type)) {
+        return std::nullopt;  // it may have taken that name before it was dropped
       }
     }
-    // It may have been renamed, to any of the others.
-    if (hidden.size() == found_before) return std::nullopt;
+    const auto is_hidden = [&](const Property& property) {
+      return std::ranges::count(hidden, property.id) > 0;
+    };
+    for (const EntityType* version : {&type, &on_main(type)}) {
+      for (size_t place = 0; place < version->properties.size(); ++place) {
+        const std::optional<size_t> text = version->embedded_text_of(place);
+        if (text && is_hidden(version->properties[*text])) {
+          hidden.push_back(version->properties[place].id);
+        }
+      }
+    }
+    for (const Property& property : type.properties) {
+      if (is_hidden(property) && std::ranges::count(type.key, property.column) > 0) {
+        return std::nullopt;
+      }
+    }
+    return hidden;
   }
-  return hidden;
-}
 
-// If a type with a hidden property has been renamed, any type that the grant shows may be that one.
-bool has_lost_a_type(const Grant& grant, const Schema& schema, const Schema& main) {
-  return !grant.types && std::ranges::any_of(grant.hidden, [&](const PropertyName& name) {
-    return schema.find_table(name.type) == nullptr && main.find_table(name.type) == nullptr;
-  });
-}
+ private:
+  static bool goes_by(const EntityType& type, std::string_view name) {
+    const std::string_view kind = type.is_edge() ? "edge:" : "node:";
+    if (name.starts_with(kind)) name.remove_prefix(kind.size());
+    return type.is_edge() ? equal_ignoring_case(type.name, name) : type.name == name;
+  }
 
-std::optional<std::vector<PropertyId>> hidden_by_all(std::span<const Grant* const> grants,
-                                                     PinnedType type) {
+  // The type itself, if main lacks it.
+  const EntityType& on_main(const EntityType& type) const {
+    const EntityType* found = main_.find(type.id);
+    return found != nullptr ? *found : type;
+  }
+
+  // Main has dropped it, and no revert has brought it back. Its last name is not kept.
+  bool is_dropped(const EntityType& type) const {
+    return is_retired(std::to_underlying(type.id)) && main_.find(type.id) == nullptr;
+  }
+  bool is_dropped(const EntityType& type, const Property& property) const {
+    return is_retired(std::to_underlying(property.id)) && !on_main(type).index_of(property.id);
+  }
+  bool is_retired(uint64_t id) const { return std::ranges::binary_search(main_.retired_ids, id); }
+
+  bool has_gone_by(const EntityType& type, std::string_view name) const {
+    return goes_by(type, name) || goes_by(on_main(type), name);
+  }
+
+  bool has_type(std::string_view name) const {
+    return std::ranges::any_of(schema_.types,
+                               [&](const EntityTypePtr& type) { return has_gone_by(*type, name); });
+  }
+
+  // For a name in `types`, which shows one type at most.
+  bool stands_for(std::string_view name, const EntityType& type) const {
+    if (!goes_by(on_main(type), name)) return false;
+    const EntityType* named = main_.find_table(name);
+    if (named != nullptr && (main_.find(type.id) != nullptr || is_dropped(type))) {
+      return named->id == type.id;
+    }
+    return schema_.find_table(name) == &type;
+  }
+
+  // False if neither version of the type has the name, since it may have been renamed to any other.
+  bool add_hidden(const EntityType& type, std::string_view name,
+                  std::vector<PropertyId>& hidden) const {
+    bool is_known = false;
+    bool is_in_type = false;
+    for (const EntityType* version : {&type, &on_main(type)}) {
+      const std::optional<size_t> place = version->index_of(name);
+      if (!place) continue;
+      hidden.push_back(version->properties[*place].id);
+      is_known = true;
+      is_in_type |= type.index_of(hidden.back()).has_value();
+    }
+    // One of these may have had the name until it was dropped, and the name was given anew.
+    for (const Property& property : type.properties) {
+      if (!is_in_type && is_dropped(type, property)) hidden.push_back(property.id);
+    }
+    return is_known;
+  }
+
+  const Schema& schema_;
+  const Schema& main_;
+};
+
+// What every one of the grants that show the type hides of it; none if no grant shows it.
+std::optional<std::vector<PropertyId>> hidden_by_all(const GrantReader& reader,
+                                                     std::span<const Grant* const> grants,
+                                                     const EntityType& type) {
   std::optional<std::vector<PropertyId>> hidden;
   for (const Grant* grant : grants) {
-    const std::optional<std::vector<PropertyId>> own = hidden_by(*grant, type);
+    const std::optional<std::vector<PropertyId>> own = reader.hidden_by(*grant, type);
     if (!own) continue;
     if (!hidden) hidden = own;
     std::erase_if(*hidden, [&](PropertyId id) { return std::ranges::count(*own, id) == 0; });
   }
-  if (!hidden) return std::nullopt;
-  for (const EntityType* version : {&type.own, &type.on_main}) {
-    for (size_t place = 0; place < version->properties.size(); ++place) {
-      const std::optional<size_t> text = version->embedded_text_of(place);
-      if (text && std::ranges::count(*hidden, version->properties[*text].id) > 0) {
-        hidden->push_back(version->properties[place].id);
-      }
-    }
-  }
   return hidden;
 }
 
-// Null if one of them is in the key.
 EntityTypePtr without_properties(const EntityType& whole, std::span<const PropertyId> hidden) {
   auto type = std::make_shared<EntityType>(whole);
   std::erase_if(type->properties,
@@ -82,7 +147,6 @@ EntityTypePtr without_properties(const EntityType& whole, std::span<const Proper
   const auto lacks_one = [&](const Members& members) {
     return std::ranges::any_of(members, is_gone);
   };
-  if (lacks_one(type->key)) return nullptr;
   std::erase_if(type->uniques, lacks_one);
   std::erase_if(type->indexes, lacks_one);
   std::erase_if(type->ranges, [&](const RangeConstraint& each) { return is_gone(each.column); });
@@ -91,18 +155,20 @@ EntityTypePtr without_properties(const EntityType& whole, std::span<const Proper
   return type;
 }
 
-SchemaPtr narrowed_by(std::span<const Grant> grants, const SchemaPtr& schema, const Schema& main) {
+// `schema` is `whole`, or what other grants have left of it.
+SchemaPtr narrowed_by(std::span<const Grant> grants, const SchemaPtr& schema, const Schema& whole,
+                      const Schema& main) {
+  const GrantReader reader(whole, main);
   std::vector<const Grant*> usable;
   for (const Grant& grant : grants) {
-    if (!has_lost_a_type(grant, *schema, main)) usable.push_back(&grant);
+    if (!reader.has_lost_a_type(grant)) usable.push_back(&grant);
   }
   Schema candidates;
   bool hides_a_property = false;
   for (const EntityTypePtr& type : schema->types) {
-    const EntityType* on_main = main.find(type->id);
-    const auto hidden = hidden_by_all(usable, {*type, on_main != nullptr ? *on_main : *type});
-    EntityTypePtr kept = hidden ? without_properties(*type, *hidden) : nullptr;
-    if (!kept) continue;
+    const auto hidden = hidden_by_all(reader, usable, *whole.find(type->id));
+    if (!hidden) continue;
+    EntityTypePtr kept = without_properties(*type, *hidden);
     hides_a_property |= kept->properties.size() < type->properties.size();
     candidates.types.push_back(std::move(kept));
   }
@@ -134,12 +200,12 @@ class Visibility::Filter {
     }
   }
 
-  SchemaPtr narrow(const SchemaPtr& schema, const SchemaPtr& main) const {
+  SchemaPtr narrow(const SchemaPtr& schema, const Schema& whole, const SchemaPtr& main) const {
     const std::lock_guard lock(mutex_);
     for (const Remembered& each : remembered_) {
       if (each.schema == schema && each.main == main) return each.narrowed;
     }
-    SchemaPtr narrowed = narrowed_by(grants, schema, *main);
+    SchemaPtr narrowed = narrowed_by(grants, schema, whole, *main);
     if (remembered_.size() == kRememberedSchemas) remembered_.pop_back();
     remembered_.push_front({schema, main, narrowed});
     return narrowed;
@@ -203,10 +269,31 @@ uint64_t Visibility::fingerprint() const {
   return sum;
 }
 
+uint64_t Visibility::pinned_fingerprint() const {
+  uint64_t sum = fingerprint();
+  if (!main_) return sum;
+  const auto add = [&](std::string_view type_name, std::string_view property) {
+    const EntityType* type = main_->find_table(type_name);
+    if (type == nullptr) return;
+    sum += hash64(type_name, std::to_underlying(type->id));
+    if (const std::optional<size_t> place = type->index_of(property)) {
+      sum += hash64(property, std::to_underlying(type->properties[*place].id));
+    }
+  };
+  for (const std::shared_ptr<const Filter>& filter : filters_) {
+    for (const Grant& grant : filter->grants) {
+      for (const std::string& type : grant.types.value_or(std::vector<std::string>()))
+        add(type, "");
+      for (const auto& [type, property] : grant.hidden) add(type, property);
+    }
+  }
+  return sum;
+}
+
 SchemaPtr Visibility::narrow(const SchemaPtr& schema) const {
   SchemaPtr narrowed = schema;
   for (const std::shared_ptr<const Filter>& filter : filters_) {
-    narrowed = filter->narrow(narrowed, main_ ? main_ : schema);
+    narrowed = filter->narrow(narrowed, *schema, main_ ? main_ : schema);
   }
   return narrowed;
 }
@@ -219,11 +306,16 @@ bool Visibility::is_within(const Visibility& other, const SchemaPtr& schema) con
 }
 
 bool Visibility::grants(std::string_view type, std::string_view property) const {
+  const auto without_kind = [](std::string_view name) { return name.substr(name.find(':') + 1); };
+  const auto names_it = [&](const std::string& name) {
+    return name == type || without_kind(name) == type;
+  };
   const auto hides_it = [&](const PropertyName& name) {
-    return name.type == type && name.property == property;
+    return equal_ignoring_case(without_kind(name.type), without_kind(type)) &&
+           name.property == property;
   };
   const auto shows_it = [&](const Grant& grant) {
-    return (!grant.types || std::ranges::count(*grant.types, type) > 0) &&
+    return (!grant.types || std::ranges::any_of(*grant.types, names_it)) &&
            std::ranges::none_of(grant.hidden, hides_it);
   };
   return std::ranges::all_of(

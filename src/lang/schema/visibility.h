@@ -63,6 +63,8 @@ class Visibility {
   bool is_everything() const { return filters_.empty(); }
   // The same in every process for the same grants, and 0 for everything.
   uint64_t fingerprint() const;
+  // Also changes when one of the grants' names comes to stand for another id on main.
+  uint64_t pinned_fingerprint() const;
 
   // The schema without what is hidden, and without the rules that mention it. Ids and columns stay,
   // but places in `types` and `properties` do not. It has no interfaces and no `source`: see

@@ -68,7 +68,9 @@ ROWS = [
 
 
 def holds_mark(text):
-    return MARK in text or blob(MARK).removeprefix("base64:") in text
+    """As it is, in a Blob, or in a cursor."""
+    spellings = [MARK, blob(MARK).removeprefix("base64:"), MARK.encode().hex()]
+    return any(each in text for each in spellings)
 
 
 def hidden_data(graph, branch="main"):
