@@ -102,7 +102,9 @@ class Operations(Caller):
     def access(self, *, branch: str | None = None, target_branch: str | None = None) -> Reply:
         """Show which actions the policy allows the caller.
 
-        graph_wide lists those allowed on every branch. Direct access has no policy.
+        graph_wide lists those allowed on every branch, and rules the caller's own, which may limit
+        them to some types. queries and tools name the stored queries and the MCP tools that it can
+        use. Direct access has no policy.
 
         Args:
             branch: Also list the actions allowed on this branch.
@@ -176,6 +178,7 @@ class Operations(Caller):
         conflict_limit: int | None = None,
         delete_branch: bool = False,
         if_source_commit: str = UNSET,
+        replay_only: bool = UNSET,
         actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Reply:
@@ -204,6 +207,7 @@ class Operations(Caller):
                 merged.
             if_source_commit: Merge only if the source is still at this commit, the one that was
                 reviewed.
+            replay_only: Give the first result under the idempotency key, or else fail. Never write.
         """
         return self._call(
             "branch_merge",
@@ -222,7 +226,12 @@ class Operations(Caller):
                 conflict_limit=conflict_limit,
                 delete_branch=delete_branch or None,
             ),
-            {"if_conflicts": if_conflicts, "if_source_commit": if_source_commit, **options},
+            {
+                "if_conflicts": if_conflicts,
+                "if_source_commit": if_source_commit,
+                "replay_only": replay_only,
+                **options,
+            },
             actor=actor,
         )
 
@@ -251,6 +260,7 @@ class Operations(Caller):
         | None = None,
         conflict_offset: int | None = None,
         conflict_limit: int | None = None,
+        replay_only: bool = UNSET,
         actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Reply:
@@ -274,6 +284,7 @@ class Operations(Caller):
             conflict_kind: List only the conflicts of this kind.
             conflict_offset: List the conflicts after this many.
             conflict_limit: List this many conflicts: by default, and at most, 1000.
+            replay_only: Give the first result under the idempotency key, or else fail. Never write.
         """
         return self._call(
             "commit_revert",
@@ -291,7 +302,7 @@ class Operations(Caller):
                 conflict_offset=conflict_offset,
                 conflict_limit=conflict_limit,
             ),
-            {"if_conflicts": if_conflicts, **options},
+            {"if_conflicts": if_conflicts, "replay_only": replay_only, **options},
             actor=actor,
         )
 
@@ -395,6 +406,8 @@ class Operations(Caller):
         at: datetime | str | None = None,
         limit: int | None = None,
         page_token: str | None = None,
+        unpublished: bool = False,
+        unattached: bool = False,
     ) -> Reply:
         """List a branch's commits, newest first.
 
@@ -404,10 +417,20 @@ class Operations(Caller):
             at: Read the branch as it was at this time (ISO 8601; UTC without an offset).
             limit: List at most this many.
             page_token: Fetch only the page that this `next_page_token` names.
+            unpublished: List the commits that wait to be published on the branch.
+            unattached: List the branch's unattached commits.
         """
         return self._call(
             "commit_list",
-            given(branch=branch, snapshot=snapshot, at=at, limit=limit, page_token=page_token),
+            given(
+                branch=branch,
+                snapshot=snapshot,
+                at=at,
+                limit=limit,
+                page_token=page_token,
+                unpublished=unpublished or None,
+                unattached=unattached or None,
+            ),
         )
 
     def commit_show(self, commit_id: str) -> Reply:
@@ -431,6 +454,35 @@ class Operations(Caller):
         return self._call(
             "operation_status", given(operation_id=operation_id, read_only=read_only or None)
         )
+
+    def commit_publish(
+        self, commit_id: str, *, message: str | None = None, actor: str | None = None
+    ) -> Reply:
+        """Put an unpublished commit on its branch.
+
+        Fails with precondition_failed if the branch has moved since it was proposed. Gives the
+        branch's new commit, and the same one if it is sent again.
+
+        Args:
+            commit_id: The unpublished commit.
+            message: Accepted as on every write, but not kept.
+        """
+        return self._call(
+            "commit_publish", given(commit_id=commit_id, message=message), actor=actor
+        )
+
+    def commit_drop(
+        self, commit_id: str, *, message: str | None = None, actor: str | None = None
+    ) -> Reply:
+        """Discard an unpublished or unattached commit.
+
+        For good, and with every unattached commit that is built on it.
+
+        Args:
+            commit_id: The commit to discard.
+            message: Accepted as on every write, but not kept.
+        """
+        return self._call("commit_drop", given(commit_id=commit_id, message=message), actor=actor)
 
     def commit_changes(
         self,
@@ -601,6 +653,7 @@ class Operations(Caller):
         *,
         branch: str | None = None,
         allow_data_loss: bool = False,
+        replay_only: bool = UNSET,
         actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Reply:
@@ -616,13 +669,14 @@ class Operations(Caller):
             schema_source: The schema that is wanted.
             branch: The branch whose schema is to change. By default main.
             allow_data_loss: Needed to drop a type that has rows, or a property that has values.
+            replay_only: Give the first result under the idempotency key, or else fail. Never write.
         """
         return self._call(
             "schema_apply",
             given(
                 schema_source=schema_source, branch=branch, allow_data_loss=allow_data_loss or None
             ),
-            options,
+            {"replay_only": replay_only, **options},
             actor=actor,
         )
 
@@ -724,6 +778,7 @@ class Operations(Caller):
         branch: str | None = None,
         if_match: str = UNSET,
         if_none_match: str = UNSET,
+        replay_only: bool = UNSET,
         actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Reply:
@@ -737,12 +792,18 @@ class Operations(Caller):
             branch: The branch to write. By default main.
             if_match: Write only if the Blob has this ETag, or with * if there is one.
             if_none_match: Write only if it has not, or with * if the property is null.
+            replay_only: Give the first result under the idempotency key, or else fail. Never write.
             data: Bytes, a path or an open file.
         """
         return self._call(
             "blob_put",
             given(entity=entity, type=type, id=id, property=property, branch=branch),
-            {"if_match": if_match, "if_none_match": if_none_match, **options},
+            {
+                "if_match": if_match,
+                "if_none_match": if_none_match,
+                "replay_only": replay_only,
+                **options,
+            },
             data=data,
             actor=actor,
         )
@@ -757,6 +818,7 @@ class Operations(Caller):
         branch: str | None = None,
         if_match: str = UNSET,
         if_none_match: str = UNSET,
+        replay_only: bool = UNSET,
         actor: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Reply:
@@ -770,11 +832,17 @@ class Operations(Caller):
             branch: The branch to write. By default main.
             if_match: Write only if the Blob has this ETag, or with * if there is one.
             if_none_match: Write only if it has not, or with * if the property is null.
+            replay_only: Give the first result under the idempotency key, or else fail. Never write.
         """
         return self._call(
             "blob_clear",
             given(entity=entity, type=type, id=id, property=property, branch=branch),
-            {"if_match": if_match, "if_none_match": if_none_match, **options},
+            {
+                "if_match": if_match,
+                "if_none_match": if_none_match,
+                "replay_only": replay_only,
+                **options,
+            },
             actor=actor,
         )
 
@@ -886,6 +954,8 @@ class AsyncOperations:
     commit_list = awaitable(Operations.commit_list)
     commit_show = awaitable(Operations.commit_show)
     operation_status = awaitable(Operations.operation_status)
+    commit_publish = awaitable(Operations.commit_publish)
+    commit_drop = awaitable(Operations.commit_drop)
     commit_changes = awaitable(Operations.commit_changes)
     history = awaitable(Operations.history)
     changes_poll = awaitable(Operations.changes_poll)
