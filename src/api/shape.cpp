@@ -30,7 +30,7 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      "{branch: string, query_name: string, affected_nodes: integer, affected_edges: integer,"
      " actor_id: string?, commit: Commit?, columns?: [string], json_columns?: [string],"
      " rows?: [object], row_type?: object, outcome?: object,"
-     " replayed?: boolean, rows_purged?: boolean}"},
+     " replayed?: boolean, rows_purged?: boolean, rows_withheld?: boolean}"},
     {"Cause",
      "{graph_commit_id: string, parent_commit_id: string?, merged_parent_commit_id: string?,"
      " authored_branch: string, actor_id: string?, authored_at: integer, message: string?,"

@@ -107,27 +107,43 @@ bool is_digest_of_values(std::string_view member) {
   return member == "digest" || member == "conflict_digest" || member == "etag";
 }
 
-Json without_result_rows(const Json& value) {
+// `flag` is set beside each list of rows that is emptied.
+Json without_result_rows(const Json& value, std::string_view flag) {
   if (const Json::Array* items = value.as_array()) {
     Json::Array kept;
-    for (const Json& item : *items) kept.push_back(without_result_rows(item));
+    for (const Json& item : *items) kept.push_back(without_result_rows(item, flag));
     return kept;
   }
   if (value.as_object() == nullptr) return value;
   Json kept = Json::object();
   for (const auto& [name, member] : *value.as_object()) {
     if (member.as_raw() != nullptr) {
-      kept.set(name, Json::Raw{"[]"}).set("rows_purged", true);
+      kept.set(name, Json::Raw{"[]"}).set(flag, true);
     } else if (name == "faults") {
       kept.set(name, Json::array());
     } else if (!is_digest_of_values(name) && name != "rejects") {
-      kept.set(name, without_result_rows(member));
+      kept.set(name, without_result_rows(member, flag));
     }
   }
   return kept;
 }
 
 }  // namespace
+
+Json with_rows_withheld(const Json& result) {
+  Json kept = without_result_rows(result, "rows_withheld");
+  if (kept.as_object() == nullptr) return kept;
+  // These name types and properties that the request need not have named.
+  kept.erase("row_type");
+  kept.erase("settled_conflicts");
+  if (kept.find("schema_steps") != nullptr) kept.set("schema_steps", Json::array());
+  if (kept.find("steps") != nullptr) {
+    Json steps = Json::array();
+    for (const Json& step : items_of(kept["steps"])) steps.push(with_rows_withheld(step));
+    kept.set("steps", std::move(steps));
+  }
+  return kept;
+}
 
 std::string without_purged_outcome(std::string_view stored) {
   ByteReader in(stored);
@@ -140,7 +156,7 @@ std::string without_purged_outcome(std::string_view stored) {
   ByteWriter out(bytes);
   write_commit(out, commit);
   out.fixed(shortened_digest(digest));
-  write_result(out, without_result_rows(result));
+  write_result(out, without_result_rows(result, "rows_purged"));
   return bytes;
 }
 
@@ -157,6 +173,7 @@ Result<std::optional<WriteOutcome>> find_replay(GraphContext& context, const Sna
   WriteOutcome first{.commit = read_commit(in), .replayed = true};
   const auto digest = in.fixed<Sha256>();
   first.result = read_result(in, 0);
+  const uint64_t seen_then = in.at_end() ? 0 : in.fixed<uint64_t>();
   if (!in.ok()) return corrupt("the idempotency table", "a record is malformed");
   const bool is_retry = is_same_request(digest, request_digest);
   if (OG_TRY(was_made_before(context, *first.commit, now - kIdempotencyLifetime)) &&
@@ -168,6 +185,11 @@ Result<std::optional<WriteOutcome>> find_replay(GraphContext& context, const Sna
                 "idempotency key {} was used for a different request, in commit '{}'",
                 in_quotes(key), first.commit->id.text());
   }
+  // The caller must still learn that its write was made, so this is no refusal.
+  const Visibility& visible = options.rights.visible;
+  if (!visible.is_everything() && visible.pinned_fingerprint() != seen_then) {
+    first.result = with_rows_withheld(first.result);
+  }
   return first;
 }
 
@@ -178,6 +200,8 @@ Status record_outcome(SnapshotEditor& editor, const WriteOptions& options, const
   write_commit(out, commit);
   out.fixed(options.idempotency->request_digest);
   write_result(out, result);
+  const Visibility& visible = options.rights.visible;
+  if (!visible.is_everything()) out.fixed(visible.pinned_fingerprint());
   Row row{.id = idempotency_row_id(options)};
   row.values.emplace_back(std::move(bytes));
   OG_TRY(make_room_for_key(editor));

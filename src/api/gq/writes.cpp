@@ -8,6 +8,7 @@
 #include "api/write_fields.h"
 #include "base/exceptions.h"
 #include "branch/graph.h"
+#include "branch/idempotency.h"
 
 namespace omnigraph {
 namespace {
@@ -16,12 +17,14 @@ namespace {
 struct MutationAnswer {
   std::string branch;
   std::optional<std::string> actor;
+  bool may_read = true;
   bool shows_rows_in_errors = true;
 
   Result<Json> operator()(Result<MutationOutcome> outcome) const {
     if (!outcome)
       return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
     Json result = std::move(outcome->result);
+    if (outcome->replayed && !may_read) result = with_rows_withheld(result);
     result.set("branch", branch);
     return with_commit(std::move(result), actor, *outcome);
   }
@@ -63,10 +66,11 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
   if (context.route_write) write.router = context.route_write(context, request, {&script, 1});
   ScriptCall call = script_call(context, request, script);
   if (context.interrupt.clock != nullptr) write.arrived = context.interrupt.started;
-  return MutationRequest{std::move(call),
-                         std::move(write),
-                         std::move(options),
-                         {branch, context.actor, context.may_see_rows_in_errors(branch)}};
+  return MutationRequest{
+      std::move(call),
+      std::move(write),
+      std::move(options),
+      {branch, context.actor, may_read.has_value(), context.may_see_rows_in_errors(branch)}};
 }
 
 }  // namespace

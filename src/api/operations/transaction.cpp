@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <deque>
 #include <string>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "api/stored_query_rights.h"
 #include "api/write_fields.h"
 #include "base/strings.h"
+#include "branch/idempotency.h"
 #include "db/transactions.h"
 
 namespace omnigraph {
@@ -155,6 +157,11 @@ Result<Json> transact(Context& context, const Request& request) {
       OG_TRY(run_transaction(*context.database, steps, std::move(write), options));
 
   Json result = std::move(outcome.result);
+  const auto has_rows = [](const Json& step) { return step.find("rows") != nullptr; };
+  if (outcome.replayed && !options.mutations.may_read &&
+      std::ranges::any_of(items_of(result["steps"]), has_rows)) {
+    result = with_rows_withheld(result);
+  }
   result.set("branch", branch);
   if (options.dry_run) result.set("dry_run", true);
   if (outcome.id) result.set("transaction_id", outcome.id->text());
@@ -239,7 +246,7 @@ void add_transaction_operations(std::vector<Operation>& table) {
       .fields = transaction_fields(),
       .routes = {{"POST", "/transaction", "transaction", Body::kJson}},
       .result = "{branch: string, steps: [{kind: 'read'|'mutation'|'load', query_name?: string,"
-                " rows_purged?: boolean, row_type?: object,"
+                " rows_purged?: boolean, rows_withheld?: boolean, row_type?: object,"
                 " digest?: string, columns?: [string], rows?: [object], affected_nodes?: integer,"
                 " affected_edges?: integer, notices?: [string]}], dry_run?: boolean,"
                 " transaction_id?: string, graph_commit_id?: string, actor_id: string?,"

@@ -91,9 +91,9 @@ void add_rejects(Json& result, LoadOutcome& outcome) {
   if (outcome.rejects) {
     result.set("rejects", *std::move(outcome.rejects));
   } else {
-    outcome.notices.push_back(fmt::format(
-        "the first run of this load rejected {} rows, which are too many to be given again",
-        outcome.rejected));
+    outcome.notices.push_back(
+        fmt::format("the first run of this load rejected {} rows, which cannot be given again",
+                    outcome.rejected));
   }
 }
 
