@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "history/merge/dropped_writes.h"
 #include "history/merge/merge_reader.h"
+#include "lang/migration/former_texts.h"
 #include "lang/migration/migration.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
@@ -348,9 +349,12 @@ class RowMerger {
 }  // namespace
 
 Result<SchemaPtr> merged_schema(Baseline& base, const SchemaPtr& source, const SchemaPtr& target) {
-  if (!schemas_differ(*source, *target)) return with_retired_ids(target, *source);
-  const SchemaPtr base_schema = OG_TRY(base.schema());
-  return with_retired_ids(OG_TRY(merge_schemas(base_schema, source, target)), *source);
+  SchemaPtr merged = target;
+  if (schemas_differ(*source, *target)) {
+    const SchemaPtr base_schema = OG_TRY(base.schema());
+    merged = with_former_texts(OG_TRY(merge_schemas(base_schema, source, target)), *target);
+  }
+  return with_former_texts(with_retired_ids(merged, *source), *source);
 }
 
 Result<ConflictReport> merge_three_ways(const ThreeWayMerge& merge, Draft& draft) {

@@ -114,6 +114,7 @@ Result<std::vector<Annotation>> merge_annotations(const Sides<std::vector<Annota
   }
   groups.erase("rename_from");
   groups.erase("convert_from");
+  groups.erase(std::string(kFormerText));  // with_former_texts() adds those of both sides
   std::vector<Annotation> merged;
   for (const auto& [name, group] : groups) {
     const Sides<std::vector<Annotation>> named{&group.base, &group.source, &group.target};

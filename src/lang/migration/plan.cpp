@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "lang/migration/conversion.h"
+#include "lang/migration/former_texts.h"
 #include "lang/migration/migration.h"
 #include "lang/migration/rules.h"
 #include "lang/migration/steps.h"
@@ -133,6 +134,7 @@ class Adopter {
       type->target = ids.at(type->target);
       const EntityType* old = earlier[place] ? accepted_.types[*earlier[place]].get() : nullptr;
       adopt_properties(old, *type);
+      if (old != nullptr) note_former_texts(*type, *old);
       if (old != nullptr && is_change_of_format_2(*old, *type)) result.format = 2;
       result.types.push_back(std::move(type));
     }

@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/float_text.h"
+#include "lang/schema/annotations.h"
 #include "value/value_json.h"
 
 namespace omnigraph::migration {
@@ -172,7 +173,8 @@ std::string default_text(const Property& property) {
 }
 
 bool is_unprinted(const Annotation& annotation) {
-  return annotation.name == "convert_from" || annotation.name == "default";
+  return annotation.name == "convert_from" || annotation.name == "default" ||
+         annotation.name == kFormerText;
 }
 
 std::optional<Annotation> embedding_of(const EntityType& type, const Property& property) {

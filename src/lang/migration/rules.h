@@ -56,8 +56,8 @@ std::string rule_text(const Rule& rule, const PropertyIndex& properties);
 std::string constant_text(const Value& value);
 // What stands between the parentheses of the property's @default.
 std::string default_text(const Property& property);
-// Whether it only speaks to a migration, or is a @default that was stored as metadata. Printing it
-// would give it an effect.
+// Whether it only speaks to a migration, or is a @default that was stored as metadata, so that
+// printing it would give it an effect; or is kFormerText.
 bool is_unprinted(const Annotation& annotation);
 // What decides a vector's meaning: the property that it embeds, by id, and the model.
 std::optional<Annotation> embedding_of(const EntityType& type, const Property& property);

@@ -17,8 +17,19 @@ constexpr std::array kAnnotationNames =
 
 }  // namespace
 
+std::vector<PropertyId> texts_behind(const EntityType& type, size_t place) {
+  std::vector<PropertyId> texts;
+  if (const auto text = type.embedded_text_of(place)) texts.push_back(type.properties[*text].id);
+  for (const Annotation& annotation : type.properties[place].annotations) {
+    if (annotation.name != kFormerText || annotation.argument.kind() != Value::Kind::kUInt)
+      continue;
+    texts.push_back(PropertyId{annotation.argument.as_uint()});
+  }
+  return texts;
+}
+
 bool is_known_annotation(std::string_view name) {
-  return std::ranges::find(kAnnotationNames, name) != kAnnotationNames.end();
+  return name == kFormerText || std::ranges::find(kAnnotationNames, name) != kAnnotationNames.end();
 }
 
 std::optional<std::string> annotation_fix(std::string_view name) {

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/hash_map.h"
 #include "base/limits.h"
+#include "lang/schema/annotations.h"
 #include "lang/schema/schema.h"
 
 // docs/formats/schema.md describes these bytes.
@@ -149,7 +150,8 @@ bool is_sound_type(const EntityType& type, const HashSet<TypeId>& nodes) {
 uint64_t format_of_declarations(const Schema& schema) {
   const auto is_newer_property = [](const Property& property) {
     return property.type.is(Scalar::kJson) || !property.default_value.is_null() ||
-           !property.first_default.is_null() || !property.conversions.empty();
+           !property.first_default.is_null() || !property.conversions.empty() ||
+           property.annotation(kFormerText) != nullptr;
   };
   const auto embeds = [](const Property& property) {
     return property.annotation("embed") != nullptr;

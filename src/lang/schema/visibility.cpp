@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
+#include "lang/schema/annotations.h"
 
 namespace omnigraph {
 namespace {
@@ -40,19 +41,21 @@ class GrantReader {
         return std::nullopt;  // it may have taken that name before it was dropped
       }
     }
-    const auto is_hidden = [&](const Property& property) {
-      return std::ranges::count(hidden, property.id) > 0;
+    const auto is_hidden = [&](PropertyId id) { return std::ranges::count(hidden, id) > 0; };
+    // A text that has been dropped may have had any of the hidden names.
+    const auto may_be_hidden = [&](PropertyId text) {
+      return is_hidden(text) ||
+             (!hidden.empty() && !type.index_of(text) && !on_main(type).index_of(text));
     };
     for (const EntityType* version : {&type, &on_main(type)}) {
       for (size_t place = 0; place < version->properties.size(); ++place) {
-        const std::optional<size_t> text = version->embedded_text_of(place);
-        if (text && is_hidden(version->properties[*text])) {
+        if (std::ranges::any_of(texts_behind(*version, place), may_be_hidden)) {
           hidden.push_back(version->properties[place].id);
         }
       }
     }
     for (const Property& property : type.properties) {
-      if (is_hidden(property) && std::ranges::count(type.key, property.column) > 0) {
+      if (is_hidden(property.id) && std::ranges::count(type.key, property.column) > 0) {
         return std::nullopt;
       }
     }
