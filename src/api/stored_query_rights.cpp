@@ -51,10 +51,32 @@ Result<Visibility> own_visibility(const Context& context, const StoredQueries::E
   return context.visibility(where);
 }
 
+// Rules add up, so a rule that names the query with `types` or `hide` must take nothing away from a
+// caller who has a wider `read` or `change` of its own.
+bool own_rights_reach_further(const Context& context, const Access& by_rule) {
+  const StoredQueries* stored = context.database->stored_queries();
+  if (stored == nullptr) return false;
+  const auto found = stored->entries().find(by_rule.query);
+  if (found == stored->entries().end()) return false;
+  const StoredQueries::Entry& entry = found->second;
+  const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
+  const Result<Visibility> own =
+      context.visibility({.action = needed, .branch = by_rule.branch, .is_probe = true});
+  if (!own) return false;
+  const Result<Visibility> granted = context.visibility(by_rule);
+  if (!granted || granted->is_everything()) return false;
+  if (mentions_hidden(context, entry, granted)) return true;
+  const Result<BranchStatePtr> head = context.graph().known_head("main");
+  return head && context.is_allowed({Action::kRead, by_rule.branch}) &&
+         !own->is_within(*granted, (*head)->snapshot.shared_schema()) &&
+         granted->is_within(*own, (*head)->snapshot.shared_schema());
+}
+
 bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) {
   if (is_usable_by_a_rule(context, entry)) return true;
   const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
-  return context.is_allowed({Action::kInvokeQuery}) &&
+  return (context.is_allowed({Action::kInvokeQuery}) ||
+          is_named_by_a_rule(context, entry.declaration().name)) &&
          context.is_allowed({.action = needed, .on_some_branch = true}) &&
          !mentions_hidden(context, entry, own_visibility(context, entry, {.on_some_branch = true}));
 }
@@ -87,7 +109,8 @@ void use_rule_that_names_query(Context& context, const Request& request) {
     const Json& value = request.given()[field];
     return !value.is_null() && value != Json::object() && value != Json::array();
   };
-  if (std::ranges::none_of(kWideningFields, is_given)) context.granted_query = name;
+  if (std::ranges::any_of(kWideningFields, is_given)) return;
+  if (!own_rights_reach_further(context, access)) context.granted_query = name;
 }
 
 Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context, std::string_view name,

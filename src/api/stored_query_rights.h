@@ -13,7 +13,8 @@
 namespace omnigraph {
 
 // For a request of the operation invoke_query. Sets Context::granted_query if a rule names the
-// query for that branch, and the request asks for nothing that could take the query further.
+// query for that branch, the request asks for nothing that could take the query further, and the
+// caller's own rights would not take it further either.
 void use_rule_that_names_query(Context& context, const Request& request);
 
 // A refusal looks like an unknown name, so that it tells nothing about what is stored.

@@ -42,6 +42,21 @@ Error why_denied(const Policy* policy, const Actor& actor, const Access& access)
       policy->knows(actor) ? "" : "unknown ", in_quotes(actor.name));
 }
 
+// The actor's `read` rules whose limits hold for another action too; empty if none do.
+Policy::Rules limiting_reads(const Policy& policy, const Actor& actor, const Access& access) {
+  const std::string_view branch = judged_branch(access);
+  Policy::Rules rules =
+      policy.allowing_rules(actor, {Action::kRead, branch, "", access.on_some_branch});
+  if (!rules.empty() || (branch.empty() && !needs_every_type(access.action))) return rules;
+  // A branch that the actor may not read started with main's rows.
+  if (!branch.empty()) rules = policy.allowing_rules(actor, {Action::kRead, "main"});
+  if (!rules.empty()) return rules;
+  // The action reaches every branch, or one that may have been made from any other.
+  rules = policy.allowing_rules(actor, {.action = Action::kRead, .on_some_branch = true});
+  std::erase_if(rules, [](const PolicyRule* rule) { return rule->grant.is_everything(); });
+  return rules;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const Policy>> Policy::parse(std::string_view text, std::string_view file) {
@@ -156,13 +171,7 @@ Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Acc
 
   Visibility granted = policy->visibility_of(rules);
   if (access.action == Action::kRead || !access.query.empty()) return granted;
-  Policy::Rules reading = policy->allowing_rules(
-      actor, {Action::kRead, judged_branch(access), "", access.on_some_branch});
-  // What names no branch reaches them all, so a limit on any one of them counts.
-  if (reading.empty() && judged_branch(access).empty() && needs_every_type(access.action)) {
-    reading = policy->allowing_rules(actor, {.action = Action::kRead, .on_some_branch = true});
-    std::erase_if(reading, [](const PolicyRule* rule) { return rule->grant.is_everything(); });
-  }
+  const Policy::Rules reading = limiting_reads(*policy, actor, access);
   if (!reading.empty()) granted = granted.within(policy->visibility_of(reading));
   if (granted.is_everything() || !needs_every_type(access.action)) return granted;
   return denial(

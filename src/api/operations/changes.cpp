@@ -9,6 +9,7 @@
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "base/strings.h"
+#include "deploy/policy.h"
 #include "history/feed/feed.h"
 #include "history/feed/row_history.h"
 #include "transfer/export/export.h"
@@ -156,6 +157,21 @@ Result<Json> follow_changes(Context& context, const Request& request) {
   }
 }
 
+// The feed that follows a baseline must not speak of rows or values that the baseline left out.
+Status check_baseline_covers_feed(const VisibleSchema& exported, const Schema& of_feed,
+                                  const ChangeFilter& filter, std::string_view branch) {
+  for (const EntityTypePtr& type : of_feed.types) {
+    if (!filter.keeps(*type) || exported.shows_all_of(*type)) continue;
+    return denial(make_error(Reason::kForbidden,
+                             "policy denied action 'export' on branch {}: the actor's feed shows "
+                             "more of {} than it may export, so the baseline would be incomplete; "
+                             "name the other types with --type",
+                             in_quotes(branch), type->name),
+                  {Action::kExport, branch});
+  }
+  return {};
+}
+
 Result<Json> capture_baseline(Context& context, const Request& request) {
   const std::string& branch = request.text("branch");
   OG_TRY(context.allow({Action::kExport, branch}));
@@ -163,11 +179,13 @@ Result<Json> capture_baseline(Context& context, const Request& request) {
   const Visibility visible = OG_TRY(context.visibility({Action::kExport, branch}));
   ChangeFilter filter = read_change_filter(request);
   // The cursor is for the feed, which takes the right to read.
-  filter.visibility =
-      context.visibility({Action::kRead, branch}).value_or(visible).pinned_fingerprint();
+  const Visibility in_feed = context.visibility({Action::kRead, branch}).value_or(visible);
+  filter.visibility = in_feed.pinned_fingerprint();
+  const SchemaPtr& whole = state->snapshot.shared_schema();
+  OG_TRY(check_baseline_covers_feed(visible.of(whole), *in_feed.narrow(whole), filter, branch));
   ExportOptions options{
       .encoding = context.encoding, .interrupt = context.interrupt, .visibility = visible};
-  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
+  const SchemaPtr schema = visible.narrow(whole);
   for (const EntityTypePtr& type : schema->types) {
     if (filter.keeps(*type)) options.types.push_back(type->table_key());
   }

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -89,49 +91,82 @@ Status check_type_in_question(const Visibility& visibility, const Actor& actor,
               in_quotes(actor.name));
 }
 
+// The rights of which any one lets the actor run a stored query. A policy does not say whether that
+// is a read or a mutation, so the action invoke_query stands for either.
+std::vector<Access> rights_to_run(const Policy* policy, const Actor& actor, Action action,
+                                  std::string_view branch, std::string_view query) {
+  std::vector<Access> rights = {{.action = Action::kInvokeQuery, .branch = branch, .query = query}};
+  const Access by_name{.action = Action::kInvokeQuery, .on_some_branch = true, .query = query};
+  if (!authorize(policy, actor, {Action::kInvokeQuery}) && !authorize(policy, actor, by_name)) {
+    return rights;
+  }
+  for (const Action own : {Action::kChange, Action::kRead}) {
+    if (action == own || action == Action::kInvokeQuery) rights.push_back({own, branch});
+  }
+  return rights;
+}
+
+// Empty unless the actor may run only one of the two kinds of stored query.
+std::string_view kind_of_query_allowed(const std::vector<Action>& allowed) {
+  if (allowed == std::vector{Action::kRead}) return ", if the query is a read";
+  return allowed == std::vector{Action::kChange} ? ", if the query is a mutation" : "";
+}
+
 // `question` has the fields of `policy explain`.
 Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& question) {
   const Actor actor = OG_TRY(actor_in_question(question));
-  const std::string action = OG_TRY(word_at(question, "action"));
+  const Action action = OG_TRY(parse_action(OG_TRY(word_at(question, "action"))));
   const std::string query = OG_TRY(optional_word_at(question, "query"));
   const std::string type = OG_TRY(optional_word_at(question, "type"));
   const std::string property = OG_TRY(optional_word_at(question, "property"));
-  const std::string branch = OG_TRY(optional_word_at(question, "branch"));
+  std::string branch = OG_TRY(optional_word_at(question, "branch"));
   const std::string target = OG_TRY(optional_word_at(question, "target_branch"));
-  Access access{OG_TRY(parse_action(action)), branch, target};
-  if (!query.empty() && access.action != Action::kInvokeQuery) {
-    return fail(Reason::kInvalidInput, "'query' needs the action 'invoke_query'");
+  const bool is_invocation = action == Action::kInvokeQuery;
+  if (!query.empty() && !is_invocation && action != Action::kRead && action != Action::kChange) {
+    return fail(Reason::kInvalidInput,
+                "'query' needs the action 'invoke_query', 'read' or 'change'");
   }
   if (!property.empty() && type.empty()) {
     return fail(Reason::kInvalidInput, "'property' needs 'type'");
   }
+  if (!query.empty() && branch.empty()) branch = "main";
 
-  const std::shared_ptr<const Policy> policy = OG_TRY(policies.governing(access.action));
-  if (!query.empty()) {
-    Access by_name = access;
-    by_name.query = query;
-    if (branch.empty()) by_name.branch = "main";
-    if (authorize(policy.get(), actor, by_name) || !authorize(policy.get(), actor, access)) {
-      access = by_name;
-    }
-  }
-  const Result<Visibility> visibility = authorize(policy.get(), actor, access);
-  const Status allowed = visibility
-                             ? check_type_in_question(*visibility, actor, access, type, property)
-                             : Status(Failure(visibility.error()));
+  const std::shared_ptr<const Policy> policy = OG_TRY(policies.governing(action));
+  const std::vector<Access> rights =
+      query.empty() ? std::vector<Access>{Access{action, branch, target}}
+                    : rights_to_run(policy.get(), actor, action, branch, query);
+  std::vector<Action> allowed;
+  std::string message;
   Json matched;
-  Json rules = Json::array();
-  for (const PolicyRule* rule : policy ? policy->allowing_rules(actor, access) : Policy::Rules()) {
-    rules.push(rule->describe(actor.name));
-    if (allowed && matched.is_null() && (type.empty() || rule->visibility.grants(type, property))) {
-      matched = rule->id;
+  Policy::Rules bearing;
+  if (policy && !query.empty()) bearing = policy->allowing_rules(actor, {Action::kInvokeQuery});
+  for (const Access& access : rights) {
+    const Result<Visibility> visibility = authorize(policy.get(), actor, access);
+    const Status verdict = visibility
+                               ? check_type_in_question(*visibility, actor, access, type, property)
+                               : Status(Failure(visibility.error()));
+    if (verdict) {
+      allowed.push_back(access.action);
+    } else {
+      message = verdict.error().message();
+    }
+    if (!policy) continue;
+    for (const PolicyRule* rule : policy->allowing_rules(actor, access)) {
+      if (std::ranges::count(bearing, rule) == 0) bearing.push_back(rule);
+      const bool grants_it = type.empty() || rule->visibility.grants(type, property);
+      if (verdict && grants_it && matched.is_null()) matched = rule->id;
     }
   }
-  return Json::object({{"decision", allowed ? "allow" : "deny"},
+  if (!allowed.empty()) {
+    message =
+        fmt::format("policy allowed action '{}' for actor {}{}", action_name(action),
+                    in_quotes(actor.name), is_invocation ? kind_of_query_allowed(allowed) : "");
+  }
+  Json rules = Json::array();
+  for (const PolicyRule* rule : bearing) rules.push(rule->describe(actor.name));
+  return Json::object({{"decision", allowed.empty() ? "deny" : "allow"},
                        {"matched_rule", std::move(matched)},
-                       {"message", allowed ? fmt::format("policy allowed action '{}' for actor {}",
-                                                         action, in_quotes(actor.name))
-                                           : allowed.error().message()},
+                       {"message", std::move(message)},
                        {"rules", std::move(rules)}});
 }
 
@@ -260,7 +295,9 @@ void add_policy_operations(std::vector<Operation>& table) {
             {.name = "branch", .help = "The branch that is read or changed."},
             {.name = "target_branch",
              .help = "The branch that is created, deleted, merged into or migrated."},
-            {.name = "query", .help = "The stored query, for invoke_query.", .value_name = "NAME"},
+            {.name = "query",
+             .help = "A stored query: a read, a mutation or either, as the action says.",
+             .value_name = "NAME"},
             {.name = "type", .help = "The type that is read or changed.", .value_name = "TYPE"},
             {.name = "property", .help = "And this property of it.", .value_name = "NAME"},
             {.name = "issuer", .help = "The issuer of the actor's token.", .value_name = "URL"},
