@@ -246,7 +246,7 @@ Result<Json> RemoteConnection::download(const Request& request, const std::strin
 
 Result<std::vector<std::string>> RemoteConnection::graph_ids() {
   const Json listed =
-      OG_TRY(attempt(*find_operation("graphs_list"), "", Json::object(), {}).result);
+      OG_TRY(attempt(*find_operation("graphs_discover"), "", Json::object(), {}).result);
   std::vector<std::string> ids;
   for (const Json& graph : items_of(listed["graphs"])) {
     ids.push_back(plain(open_raw(graph, 1)["graph_id"]));
@@ -260,11 +260,11 @@ Result<std::string> RemoteConnection::graph_id() {
 
   const Result<std::vector<std::string>> ids = graph_ids();
   if (!ids && is_passing(ids.error())) return Failure(ids.error());
-  // Listing is a right of its own, which a caller need not have.
-  if (!ids) return address_.graph_id = kOnlyGraph;
+  // The call itself will be told why no graph is open to it.
+  if (!ids || ids->empty()) return address_.graph_id = kOnlyGraph;
   if (ids->size() == 1) return address_.graph_id = ids->front();
-  return fail(Reason::kUsage, "the server has {} graphs; choose one with --graph: {}", ids->size(),
-              fmt::join(*ids, ", "));
+  return fail(Reason::kUsage, "the server offers you {} graphs; choose one with --graph: {}",
+              ids->size(), fmt::join(*ids, ", "));
 }
 
 // The server ends a feed when its token expires, and the last page says where to go on.

@@ -36,7 +36,7 @@ class RemoteConnection final : public Connection {
   RemoteConnection(ServerAddress address, std::shared_ptr<Environment> environment);
 
   Result<Json> call(const Request& request, const Streams& streams) override;
-  // Of every graph on the server.
+  // Of the server's graphs that the caller may know of. It takes no right to ask.
   Result<std::vector<std::string>> graph_ids();
   uint64_t requests_sent() const { return requests_sent_; }
 

@@ -79,6 +79,12 @@ class Pager {
       // Whatever the token says, the call cannot write.
       if (fields["dry_run"] != Json(true)) fields.set("replay_only", true).erase("wait");
     } else if (token.pins.find("snapshot") != nullptr) {
+      // The caller of a stored query may have no right to name a commit. Its denial is logged, so
+      // the commit is asked for only if the head has other rows.
+      if (operation_.name == "invoke_query") {
+        OG_TRY(run(fields_, token.place));
+        if (page_->digest() == token.digest) return answer(token.pins);
+      }
       OG_TRY(run(std::move(fields.set("branch", nullptr).set("at", nullptr)), token.place));
       if (page_->digest() == token.digest) return answer(token.pins);
       if (failure_ && failure_->reason() == Reason::kForbidden) {
