@@ -109,6 +109,32 @@ def test_a_passed_write_keeps_the_actor_and_groups_of_its_jwt(graph, serve):
         assert (sender.metric(PASSED), sender.metric(TAKEN_BACK)) == (passed + 1, 0)
 
 
+def test_a_passed_write_keeps_to_what_its_actor_may_see(graph, serve):
+    policy = graph.file(POLICY % "read, change], hide: [Task.note")
+    committer, sender = (serve(graph, "--policy", policy, tokens=TOKENS) for _ in range(2))
+    join(committer, sender, actor="ada")
+    sender.post("mutate", call(NOTE % "hush"), actor="ada")
+
+    received = committer.metric(RECEIVED)
+    key = {"Idempotency-Key": "once"}
+    signed = sender.post("mutate", call(SIGN), actor="ken", headers=key)
+    assert signed["rows"] == [{"owner": "ken"}]
+    wait_until(lambda: committer.metric(RECEIVED) > received)
+    for server in (sender, committer):
+        replay = server.post("mutate", call(SIGN), actor="ken", headers=key)
+        assert replay == {**signed, "replayed": True}
+    for body, status in [
+        ('update Task set { note: "" } where slug = "a"', 400),
+        ('update Task set { count: 1 } where slug = "a" if count = 7', 412),
+        ('delete Task where slug = "a"', 403),
+    ]:
+        query = {"query": f"query q() {{ {body} }}"}
+        for route, sent in [("mutate", query), ("transaction", {"steps": [query]})]:
+            assert "hush" not in sender.request("POST", route, sent, "ken", status=status).text
+    assert [row["data"].get("note") for row in graph.export()].count("hush") == 1
+    wait_until(lambda: len(events(sender, "denied")) == 2)
+
+
 def test_a_passed_write_is_answered_as_any_other(graph, serve):
     graph.run("branch", "create", "draft")
     committer, sender = serve(graph), serve(graph)

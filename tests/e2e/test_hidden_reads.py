@@ -225,3 +225,91 @@ def test_a_feed_ends_when_its_reader_would_miss_rows(new_graph, serve_rules, cha
     assert "types" in line["error"]
     refused = server.get(f"changes?cursor={cursor}", actor="agent", status=400)
     assert "start again from a baseline" in refused["error"]
+
+
+DOCS = "node Doc {{ slug: String @key  title: String?  diary: String?  v: Vector(2)? {} }}"
+
+
+def test_a_vector_stays_hidden_for_as_long_as_it_keeps_its_values(new_graph, serve_rules):
+    graph = new_graph(DOCS.format('@embed("diary")'), [node("Doc", slug="a", v=[1, 0])])
+    server = serve_rules(graph, "actions: [read], hide: [Doc.diary]")
+    for annotation in ("", '@description("kept")', '@embed("title")'):
+        migrate(graph, DOCS.format(annotation))
+        assert shown(server) == {"node:Doc": ["slug", "title"]}, annotation
+    assert "$" not in json.dumps(graph.json("changes", "poll", "--start", "beginning"))
+
+    migrate(graph, DOCS.format('@embed("title", model="another")'))  # which clears the vectors
+    assert shown(server) == {"node:Doc": ["slug", "title", "v"]}
+
+
+@pytest.mark.parametrize("way", ["merge", "revert"])
+def test_a_vector_stays_hidden_however_it_loses_its_text(new_graph, serve_rules, way):
+    graph = new_graph(DOCS.format(""))
+    graph.json("branch", "create", "work")
+    branch = ["--branch", "work" if way == "merge" else "main"]
+    migrate(graph, DOCS.format('@embed("diary")'), *branch)
+    embedding = graph.head()
+    graph.load([node("Doc", slug="a", diary=MARK, v=[1, 0])], *branch)
+    if way == "merge":
+        migrate(graph, DOCS.format(""), *branch)
+        graph.load([node("Doc", slug="b")])
+        graph.json("branch", "merge", "work")
+    else:
+        graph.json("commit", "revert", embedding)
+    assert graph.export()[0]["data"]["v"] == [1, 0]
+    server = serve_rules(graph, "actions: [read], hide: [Doc.diary]")
+    assert shown(server) == {"node:Doc": ["slug", "title"]}
+
+
+@pytest.mark.parametrize("readable", ["main", "other"])
+def test_limits_on_reading_hold_on_a_branch_that_may_not_be_read(new_graph, serve_rules, readable):
+    graph = new_graph(SCHEMA, ROWS)
+    graph.json("branch", "create", "closed")
+    server = serve_rules(
+        graph,
+        f"actions: [read], branches: [{readable}], types: [Note]",
+        'actions: [read], branches: ["own/*"]',
+        "actions: [export, change]",
+    )
+    exported = server.request("POST", "export", {"branch": "closed"}, "agent")
+    assert [line.get("type") for line in exported.lines] == ["Note", "Note"]
+    for body, status in [
+        (f'update Vault set {{ combination: "" }} where combination = "{MARK}"', 400),
+        ('update Note set { text: "" } where slug = "open"', 200),
+    ]:
+        write = {"query": f"query q() {{ {body} }}", "branch": "closed"}
+        server.post("mutate", write, actor="agent", status=status)
+
+
+def test_a_baseline_has_all_that_its_feed_shows(new_graph, serve_rules):
+    graph = new_graph(SCHEMA, ROWS)
+    server = serve_rules(
+        graph, "actions: [read]", "actions: [export], types: [Note, Badge], hide: [Badge.pin]"
+    )
+    for body in ({}, {"type": ["Badge"]}):
+        refused = server.post("changes/baseline", body, actor="agent", status=403)
+        assert "baseline would be incomplete" in refused["error"]
+    *rows, last = server.request("POST", "changes/baseline", {"type": ["Note"]}, "agent").lines
+    graph.load([node("Note", slug="new", text="")])
+    cursor = last["baseline"]["resume_cursor"]
+    (block,) = server.get(f"changes?type=Note&cursor={cursor}", actor="agent")["blocks"]
+    assert (len(rows), [change["id"] for change in block["changes"]]) == (2, ["new"])
+
+
+def test_a_blob_follows_the_rule_of_its_action_in_every_commit(new_graph, serve_rules):
+    graph = new_graph(SCHEMA, ROWS)
+    old = graph.head()
+    migrate(graph, SCHEMA.replace("scan: Blob?", 'paper: Blob? @rename_from("scan")'))
+    server = serve_rules(
+        graph,
+        "actions: [read], hide: [Person.paper]",
+        "actions: [change], hide: [Person.photo]",
+    )
+    cell = "blob?entity=node&type=Person&id=ada&property="
+    assert server.request("GET", f"{cell}photo&snapshot={old}", actor="agent").text == "face"
+    server.request("GET", f"{cell}scan&snapshot={old}", actor="agent", status=400)
+    head = graph.head()
+    for name, status in [("photo", 403), ("paper", 400)]:
+        server.request("PUT", cell + name, "other", "agent", status=status)
+        server.request("DELETE", cell + name, actor="agent", status=status)
+    assert graph.head() == head

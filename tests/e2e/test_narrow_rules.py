@@ -15,6 +15,7 @@ from support.hidden import (
     SHOWN,
     call_mcp,
     hidden_data,
+    holds_mark,
     tool_names,
 )
 from support.server import wait_until
@@ -403,6 +404,97 @@ def test_a_wait_follows_the_policy(graph, policy, server):
         assert waiting.result().status == 403
 
 
+@pytest.mark.parametrize(
+    "now", ["actions: [read, change], hide: [Person.salary]", "actions: [change]"]
+)
+def test_a_replay_withholds_rows_once_the_policy_hides_more(graph, policy, serve, now):
+    rule = (
+        "version: 1\ngroups: { g: [a] }\nrules: [{ id: r, allow: { actors: { group: g }, %s } }]\n"
+    )
+    policy.write_text(rule % "actions: [read, change], hide: [Person.diary]")
+    server = serve(graph, "--policy", policy, tokens=TOKENS)
+    query = (
+        'query q() { update Person set { age: age + 1 } where slug = "ada" returning { salary } }'
+    )
+    bodies = {"mutate": {"query": query}, "transaction": {"steps": [{"query": query}]}}
+
+    def send(route):
+        return server.post(route, bodies[route], actor="a", headers={"Idempotency-Key": route})
+
+    first = {route: send(route) for route in bodies}
+    for route in bodies:
+        assert holds_mark(json.dumps(first[route]))
+        assert send(route) == {**first[route], "replayed": True}
+    replace_policy(server, policy, rule % now)
+    for route in bodies:
+        again = send(route)
+        assert not holds_mark(json.dumps(again))
+        assert again["replayed"] and again["commit"] == first[route]["commit"]
+        (step,) = again.get("steps", [again])
+        assert (step["rows"], step["rows_withheld"], step["affected_nodes"]) == ([], True, 1)
+
+
+def test_a_rule_that_names_a_query_takes_no_right_away(graph, policy, serve):
+    named = "actions: [invoke_query], queries: [payroll, people], types: [Person]"
+    policy.write_text(
+        f"""{POLICY}  - id: named
+    allow: {{ actors: {{ group: scribes }}, {named}, hide: [Person.salary] }}
+"""
+    )
+    stored = STORED + "query people() { match { $p: Person } return { $p as p } }"
+    server = serve(graph, "--policy", policy, "--queries", graph.file(stored, ".gq"), tokens=TOKENS)
+    for name in ("payroll", "people"):
+        assert holds_mark(json.dumps(server.post(f"queries/{name}", {}, actor="scribe")["rows"]))
+        assert name in tool_names(server, "scribe")
+    assert "salary" in server.post("queries/people", {}, actor="scribe")["rows"][0]["p"]
+    server.post("queries/all_notes", {}, actor="scribe", status=404)
+
+
+def test_allowed_calls_log_no_denial(graph, server):
+    graph.load([node("Note", slug=f"n{number}", text="", owner="ann") for number in range(3)])
+    slugs, arguments = [], {"page_size": 1}
+    for _ in range(3):
+        page = call_mcp(server, "ann", "tools/call", name="my_notes", arguments=arguments)
+        slugs += [row["slug"] for row in page["structuredContent"]["rows"]]
+        arguments["page"] = page["structuredContent"]["page"].get("next")
+    assert sorted(slugs) == ["n0", "n1", "n2"]
+    assert server.through(graph, "ann").json("query", "my_notes")["row_count"] == 3
+
+    server.post("queries/all_notes", {}, actor="bob", status=404)
+    wait_until(lambda: any(line["actor"] == "bob" for line in denials(server, 1)))
+    assert [line["actor"] for line in denials(server, 1)] == ["bob"]
+
+
+def test_a_waiting_mutation_ends_when_its_rows_come_to_be_hidden(graph, policy, server):
+    take = 'update Person set { age: 1 } where name = "Late" limit 1 returning { salary }'
+    wide = POLICY.replace(SHOWN, "\n")
+    replace_policy(server, policy, wide)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(gq, server, "mutate", "agent", take, 403, wait="50s")
+        wait_until(lambda: server.metric("omnigraph_waiting_mutations") == 1)
+        replace_policy(server, policy, POLICY)
+        graph.load([node("Person", slug="late", name="Late", salary=MARK)])
+        head = graph.head()
+        assert "have changed since the request began" in waiting.result()["error"]
+    assert graph.head() == head
+
+
+def test_a_revert_is_judged_by_what_it_would_undo(graph, server):
+    def revert(body, status):
+        graph.mutate(f"query q() {{ {body} }}")
+        before = hidden_data(graph)
+        reply = server.post(f"commits/{graph.head()}/revert", {}, actor="agent", status=status)
+        assert hidden_data(graph) == before and not holds_mark(json.dumps(reply))
+
+    revert('update Person set { age: 1 } where slug = "ada"', 200)
+    revert("update Knows set { since: 1 } where since = 1999", 200)
+    revert('insert Note { slug: "n", text: "" }', 200)
+    revert('update Person set { age: 2, salary: "other" } where slug = "ada"', 403)
+    revert('insert Person { slug: "new", name: "New" }', 403)
+    revert('delete Note where slug = "tied"', 403)  # which had a hidden edge
+    revert('delete Badge where slug = "b1"', 403)
+
+
 def test_a_caller_is_shown_its_rules_and_only_tools_that_it_can_use(server):
     own = server.get("access", actor="a/b")
     assert [rule.get("branches") for rule in own["rules"]] == [["main"], ["agents/a%2Fb/*"]]
@@ -449,8 +541,10 @@ def test_explain_and_test_know_the_rules(tmp_path):
         POLICY
         + """  - id: staff
     allow: { actors: { issuer: "https://id.test", issuer_group: staff }, actions: [export] }
+  - { id: invoke, allow: { actors: { group: climbers }, actions: [invoke_query] } }
 """
     )
+    climber = {"actor": "climber", "query": "any"}
     staff = {"actor": "x", "action": "export", "issuer": "https://id.test"}
     cases = [
         ("allow", {"actor": "a", "action": "change", "branch": "agents/a/x"}),
@@ -462,6 +556,12 @@ def test_explain_and_test_know_the_rules(tmp_path):
         ("deny", {"actor": "ann", "action": "invoke_query", "query": "my_notes", "branch": "x"}),
         ("deny", {"actor": "ann", "action": "invoke_query", "query": "all_notes"}),
         ("deny", {"actor": "ann", "action": "invoke_query"}),
+        ("deny", {**climber, "action": "invoke_query", "branch": "x"}),
+        ("allow", {**climber, "action": "invoke_query"}),
+        ("deny", {**climber, "action": "invoke_query", "type": "Vault"}),
+        ("allow", {**climber, "action": "read"}),
+        ("deny", {**climber, "action": "change"}),
+        ("deny", {"actor": "scribe", "action": "read", "query": "any"}),
         ("allow", {**staff, "issuer_groups": ["staff"]}),
         ("deny", {**staff, "issuer_groups": ["staff"], "issuer": "https://other.test"}),
         ("deny", {**staff, "issuer_groups": ["agents"], "action": "read"}),
@@ -471,12 +571,15 @@ def test_explain_and_test_know_the_rules(tmp_path):
     ]
     (tmp_path / "cases.yaml").write_text(json.dumps({"version": 1, "cases": listed}))
     done = run("policy", "test", "--policy", policy, "--tests", tmp_path / "cases.yaml")
-    assert done.stdout == "policy tests passed: 12 cases\n"
+    assert done.stdout == "policy tests passed: 18 cases\n"
 
     asked = ["--actor", "both", "--action", "read", "--type", "Person", "--property", "salary"]
     explained = run_json("policy", "explain", "--policy", policy, *asked)
     assert explained["matched_rule"] == "payroll"
     assert [rule["id"] for rule in explained["rules"]] == ["agents", "payroll"]
+    asked = ["--actor", "climber", "--action", "invoke_query", "--query", "any"]
+    explained = run_json("policy", "explain", "--policy", policy, *asked)
+    assert explained["message"].endswith("if the query is a read")
 
 
 def test_a_rule_that_would_mislead_is_refused(tmp_path):

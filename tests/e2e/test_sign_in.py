@@ -676,3 +676,26 @@ def test_a_feed_goes_on_from_within_a_commit(graph):
     split = next(n for n, page in enumerate(pages) if "next_page_token" in json.loads(page))
     rest = graph.run(*flags, "--page-token", json.loads(pages[split])["next_page_token"])
     assert rest.stdout.splitlines() == pages[split + 1 :] != []
+
+
+def test_a_group_in_the_claims_gives_each_member_its_own_branches(graph, serve, trust, issuer):
+    agents = {"issuer_group": "agents"}
+    rights = ["read", "change", "branch_create"]
+    rules = [
+        {"id": "main", "allow": {"actors": agents, "actions": ["read"], "branches": ["main"]}},
+        {"id": "own", "allow": {"actors": agents, "actions": rights, "branches": ["a/{actor}/*"]}},
+    ]
+    policy = graph.file(json.dumps({"version": 1, "rules": rules}))
+    server = serve(graph, "--oidc-identity-trust", trust(), "--policy", policy)
+    own = {"ci": "a/principal:ci/7/x", "ci/7": "a/principal:ci%2F7/x", "*": "a/principal:*/x"}
+    own["auth0|a@b.c"] = "a/principal:auth0|a@b.c/x"
+    tokens = {name: bearer(issuer.token(sub=name, groups=["agents"])) for name in own}
+    for name, branch in own.items():
+        outsider = bearer(issuer.token(sub=name, groups=["people"]))
+        server.post("branches", {"name": branch}, headers=outsider, status=403)
+        server.post("branches", {"name": branch}, headers=tokens[name])
+    for name, headers in tokens.items():
+        assert server.get("branches", headers=headers)["branches"] == [own[name], "main"]
+        for owner, branch in own.items():
+            status = 200 if owner == name else 403
+            server.post("mutate", {**call(SIGN), "branch": branch}, headers=headers, status=status)
