@@ -83,7 +83,7 @@ Result<Json> discover_issuer(HttpClient& client, const std::string& issuer) {
 }
 
 Result<std::string> issuer_endpoint(const Json& description, std::string_view name) {
-  const std::string url = plain(description[name]);
+  std::string url = plain(description[name]);
   if (url.empty()) return fail(Reason::kInvalidInput, "the issuer has no {}", name);
   const bool is_downgrade =
       plain(description["issuer"]).starts_with("https://") && !url.starts_with("https://");

@@ -50,7 +50,7 @@ std::string tool_name_in(const std::string& graph, const std::string& query) {
 std::string listed_name(const std::string& name) {
   const bool starts_well = std::isdigit(static_cast<unsigned char>(name.front())) == 0;
   if (starts_well && name.size() <= kLongestToolName) return name;
-  const std::string prefixed = starts_well ? name : '_' + name;
+  std::string prefixed = starts_well ? name : '_' + name;
   if (prefixed.size() <= kLongestToolName) return prefixed;
   const std::string ending = fmt::format("_{:08x}", static_cast<uint32_t>(hash64(name)));
   return prefixed.substr(0, kLongestToolName - ending.size()) + ending;

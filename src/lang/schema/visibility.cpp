@@ -45,9 +45,9 @@ class GrantReader {
     // A text that has been dropped may have had any of the hidden names.
     const auto may_be_hidden = [&](PropertyId text) {
       return is_hidden(text) ||
-             (!hidden.empty() && !type.index_of(text) && !on_main(type).index_of(text));
+             (!hidden.empty() && !type.index_of(text) && !on_main(type)->index_of(text));
     };
-    for (const EntityType* version : {&type, &on_main(type)}) {
+    for (const EntityType* version : {&type, on_main(type)}) {
       for (size_t place = 0; place < version->properties.size(); ++place) {
         if (std::ranges::any_of(texts_behind(*version, place), may_be_hidden)) {
           hidden.push_back(version->properties[place].id);
@@ -70,9 +70,9 @@ class GrantReader {
   }
 
   // The type itself, if main lacks it.
-  const EntityType& on_main(const EntityType& type) const {
+  const EntityType* on_main(const EntityType& type) const {
     const EntityType* found = main_.find(type.id);
-    return found != nullptr ? *found : type;
+    return found != nullptr ? found : &type;
   }
 
   // Main has dropped it, and no revert has brought it back. Its last name is not kept.
@@ -80,12 +80,12 @@ class GrantReader {
     return is_retired(std::to_underlying(type.id)) && main_.find(type.id) == nullptr;
   }
   bool is_dropped(const EntityType& type, const Property& property) const {
-    return is_retired(std::to_underlying(property.id)) && !on_main(type).index_of(property.id);
+    return is_retired(std::to_underlying(property.id)) && !on_main(type)->index_of(property.id);
   }
   bool is_retired(uint64_t id) const { return std::ranges::binary_search(main_.retired_ids, id); }
 
   bool has_gone_by(const EntityType& type, std::string_view name) const {
-    return goes_by(type, name) || goes_by(on_main(type), name);
+    return goes_by(type, name) || goes_by(*on_main(type), name);
   }
 
   bool has_type(std::string_view name) const {
@@ -95,7 +95,7 @@ class GrantReader {
 
   // For a name in `types`, which shows one type at most.
   bool stands_for(std::string_view name, const EntityType& type) const {
-    if (!goes_by(on_main(type), name)) return false;
+    if (!goes_by(*on_main(type), name)) return false;
     const EntityType* named = main_.find_table(name);
     if (named != nullptr && (main_.find(type.id) != nullptr || is_dropped(type))) {
       return named->id == type.id;
@@ -108,7 +108,7 @@ class GrantReader {
                   std::vector<PropertyId>& hidden) const {
     bool is_known = false;
     bool is_in_type = false;
-    for (const EntityType* version : {&type, &on_main(type)}) {
+    for (const EntityType* version : {&type, on_main(type)}) {
       const std::optional<size_t> place = version->index_of(name);
       if (!place) continue;
       hidden.push_back(version->properties[*place].id);
