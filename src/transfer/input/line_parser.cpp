@@ -83,10 +83,14 @@ std::string with_long_integers_as_floats(std::string_view text) {
 // Whether integers are wanted, and one is written with a point or an exponent.
 bool has_floats_for_integers(element found, const Type& type) {
   if (type.scalar < Scalar::kI32 || type.scalar > Scalar::kU64) return false;
-  if (!found.is_array()) return found.is_double();
+  // simdjson's is_double() is true of integers too.
+  const auto is_float = [](element number) {
+    return number.type() == simdjson::dom::element_type::DOUBLE;
+  };
+  if (!found.is_array()) return is_float(found);
   const simdjson::dom::array items = found.get_array().value_unsafe();
   bool has_any = false;
-  for (const element item : items) has_any |= item.is_double();
+  for (const element item : items) has_any |= is_float(item);
   return has_any;
 }
 
