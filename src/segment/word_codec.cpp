@@ -1,9 +1,11 @@
 #include "segment/word_codec.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace omnigraph {
@@ -60,6 +62,27 @@ void pack(std::span<const int64_t> words, Frame frame, ByteWriter& out) {
   out.raw({packed.data(), size});
 }
 
+// Eight fields take a whole number of bytes, so within each eight every shift is a constant. Reads
+// up to 8 bytes past the last field.
+template <size_t kWidth, typename Word>
+void unpack_eights(const char* packed, uint64_t base, Word* words, size_t eights) {
+  for (; eights > 0; --eights, packed += kWidth, words += 8) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) {
+      uint64_t loaded = 0;
+      std::memcpy(&loaded, packed + i * kWidth / 8, sizeof loaded);
+      const uint64_t field = loaded >> (i * kWidth % 8) & ((uint64_t{1} << kWidth) - 1);
+      words[i] = static_cast<Word>(base + field);
+    }
+  }
+}
+
+// By width, as far as ordinals, hashes and lengths go.
+template <typename Word>
+constexpr auto kUnpackers = []<size_t... kWidth>(std::index_sequence<kWidth...>) {
+  return std::array{&unpack_eights<kWidth, Word>...};
+}(std::make_index_sequence<33>());
+
 template <typename Word>
 void unpack(ByteReader& in, std::span<Word> words) {
   const auto base = static_cast<uint64_t>(in.signed_varint());
@@ -79,7 +102,9 @@ void unpack(ByteReader& in, std::span<Word> words) {
   };
   const size_t whole_loads =
       packed.size() < 8 ? 0 : std::min(words.size(), (packed.size() - 8) * 8 / width + 1);
-  for (size_t i = 0; i < whole_loads; ++i) extract(i, 8);
+  const size_t eights = shift == 0 && width < kUnpackers<Word>.size() ? whole_loads / 8 : 0;
+  if (eights > 0) kUnpackers<Word>[width](packed.data(), base, words.data(), eights);
+  for (size_t i = eights * 8; i < whole_loads; ++i) extract(i, 8);
   for (size_t i = whole_loads; i < words.size(); ++i) {
     extract(i, std::min<size_t>(8, packed.size() - i * width / 8));
   }
