@@ -115,14 +115,39 @@ void append_value(const ArrowField& field, const Value& value, ArrowColumn& out)
   }
 }
 
+// Two moves that overlap cost far less than a call of memcpy().
+template <size_t kPiece>
+void copy_both_ends(char* to, const char* from, size_t size) {
+  std::memcpy(to, from, kPiece);
+  std::memcpy(to + size - kPiece, from + size - kPiece, kPiece);
+}
+
+void copy_text(char* to, const char* from, size_t size) {
+  if (size >= 4 && size < 8) {
+    copy_both_ends<4>(to, from, size);
+  } else if (size >= 8 && size <= 16) {
+    copy_both_ends<8>(to, from, size);
+  } else if (size > 0) {
+    std::memcpy(to, from, size);
+  }
+}
+
+// The texts of a page lie one after another, and are then copied as one.
 void copy_texts(std::span<const std::string_view> texts, size_t total_bytes, ArrowColumn& out) {
   out.offsets.resize(texts.size() + 1);
   out.values.resize(total_bytes);
+  int32_t* const offsets = out.offsets.data();
+  char* const values = out.values.data();
   size_t end = 0;
-  for (size_t row = 0; row < texts.size(); ++row) {
-    if (!texts[row].empty()) std::memcpy(&out.values[end], texts[row].data(), texts[row].size());
-    end += texts[row].size();
-    out.offsets[row + 1] = static_cast<int32_t>(end);
+  for (size_t row = 0; row < texts.size();) {
+    const char* const from = texts[row].data();
+    size_t size = 0;
+    do {
+      size += texts[row].size();
+      offsets[++row] = static_cast<int32_t>(end + size);
+    } while (row < texts.size() && texts[row].data() == from + size);
+    copy_text(values + end, from, size);
+    end += size;
   }
   out.length = texts.size();
 }

@@ -4,12 +4,14 @@
 #include <bit>
 #include <cerrno>
 #include <deque>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/exceptions.h"
+#include "python/kept_buffers.h"
 
 namespace omnigraph::python {
 namespace {
@@ -23,7 +25,7 @@ struct Exported {
   std::vector<Structure*> pointers;
   std::vector<const void*> buffers;
   std::array<std::string, 3> texts;
-  BatchPtr batch;
+  std::vector<std::shared_ptr<const void>> owners;
 
   Structure& add_child() { return *pointers.emplace_back(&children.emplace_back()); }
 
@@ -76,22 +78,24 @@ void export_field(const ArrowField& field, ArrowSchema& out) {
 }
 
 void export_column(const ArrowField& field, const ArrowColumn& column, const BatchPtr& batch,
-                   ArrowArray& out) {
+                   KeptBuffers& kept, ArrowArray& out) {
   auto held = std::make_unique<Exported<ArrowArray>>();
-  held->batch = batch;
+  const auto keep = [&](const auto& buffer) {
+    return held->owners.emplace_back(kept.keep(std::as_bytes(std::span(buffer)), batch)).get();
+  };
   for (size_t index = 0; index < field.children.size(); ++index) {
-    export_column(field.children[index], column.children[index], batch, held->add_child());
+    export_column(field.children[index], column.children[index], batch, kept, held->add_child());
   }
   std::vector<const void*>& buffers = held->buffers;
   const size_t null_count = column.null_count();
   if (field.kind != ArrowKind::kNull) {
     buffers.push_back(null_count == 0 ? nullptr : (held->texts[0] = arrow_validity(column)).data());
   }
-  if (field.has_offsets()) buffers.push_back(column.offsets.data());
+  if (field.has_offsets()) buffers.push_back(keep(column.offsets));
   if (field.kind == ArrowKind::kBool) {
     buffers.push_back((held->texts[1] = arrow_booleans(column)).data());
   } else if (field.has_fixed_width() || field.has_bytes()) {
-    buffers.push_back(column.values.data());
+    buffers.push_back(keep(column.values));
   }
   out = {.length = static_cast<int64_t>(column.length),
          .null_count = static_cast<int64_t>(null_count),
@@ -103,6 +107,7 @@ void export_column(const ArrowField& field, const ArrowColumn& column, const Bat
 struct ExportedStream {
   std::shared_ptr<Rows> rows;
   std::optional<Error> failure;
+  KeptBuffers kept;
 
   static ExportedStream& of(ArrowArrayStream* stream) {
     return *static_cast<ExportedStream*>(stream->private_data);
@@ -133,7 +138,9 @@ void export_rows(std::shared_ptr<Rows> rows, ArrowArrayStream& out) {
     return self.code_of([&]() -> Status {
       *array = {};
       const BatchPtr batch = OG_TRY(self.rows->next());
-      if (batch) export_column(self.rows->schema(), *batch, batch, *array);
+      if (!batch) return {};
+      self.kept.begin(batch);
+      export_column(self.rows->schema(), *batch, batch, self.kept, *array);
       return {};
     });
   };

@@ -139,6 +139,44 @@ def test_a_large_result_is_read_any_number_of_times_from_one_commit(opener, tmp_
             read(graph.query(fails_late))
 
 
+@only_embedded
+def test_a_whole_table_comes_back_equal_whichever_layers_hold_its_rows(opener):
+    graph = opener(SCHEMA)
+    rows = {}
+
+    def load(keys, mark):
+        # The texts add up to enough for a reader's batches to be moved into huge pages.
+        made = [
+            {
+                "k": key,
+                "s": None if key % 5000 == 7 else f"{mark}{key}" * (key % 23),
+                "e": "xy"[key % 2],
+                "g": None if key < 3000 else key / 4,
+            }
+            for key in keys
+        ]
+        graph.load(pa.Table.from_pylist(made), type="Row", mode="upsert")
+        rows.update((row["k"], row) for row in made)
+
+    def check():
+        text = (
+            "query q() { match { $r: Row } return { $r.k as k, $r.s as s, $r.e as e, $r.g as g } }"
+        )
+        found = graph.query(text).to_arrow()
+        found.validate(full=True)
+        assert found.sort_by("k").to_pylist() == [rows[key] for key in sorted(rows)]
+
+    load(range(100_001), "first")
+    load(range(100_001, 130_000), "second")
+    check()
+    load([5000, 110_000], "in the tail")
+    graph.mutate("query q() { delete Row where k = 20000 }")
+    del rows[20_000]
+    check()
+    load(range(40_000, 60_000), "above")
+    check()
+
+
 def test_a_large_result_is_read_again_with_the_same_parameters(opener):
     graph = opener(SCHEMA)
     graph.load(pa.table({"k": range(12_000)}), type="Row")
