@@ -1,11 +1,13 @@
 #include "query/write_evaluator.h"
 
+#include <optional>
 #include <utility>
 
 #include "base/hash_map.h"
 #include "query/exec/collect.h"
 #include "query/exec/evaluate.h"
 #include "query/exec/execution.h"
+#include "query/exec/operators.h"
 #include "query/exec/ordered_scan.h"
 #include "query/exec/project.h"
 #include "query/exec/sort.h"
@@ -14,6 +16,21 @@
 
 namespace omnigraph {
 namespace {
+
+Result<Batch> matched_rows(Execution& execution, const WritePlan& plan, const ir::Write& write,
+                           const Batch& outer) {
+  RowChoice first{plan.orders[0]};
+  if (const std::optional<ir::Expr>& limit = write.statements[0].limit) {
+    first.limit = OG_TRY(evaluate_count(execution, *limit, "limit"));
+  } else if (first.order.empty() && plan.ordered_scans.empty()) {
+    std::optional<Batch> row = OG_TRY(look_up_alone(execution, plan.pipeline));
+    if (row) return *std::move(row);
+  }
+  CollectSink sink(execution, plan.cuts_early ? first : RowChoice{});
+  OG_TRY(run_match(execution, plan.pipeline, plan.ordered_scans,
+                   outer.select(row_range(0, 1), plan.pipeline.inputs), first.limit, sink));
+  return OG_TRY(sink.finish()).take_all();
+}
 
 // The sorted rows up to those of the first `limit` targets.
 Selection rows_of_first_targets(const Selection& sorted, const Binding& targets, uint64_t limit) {
@@ -49,18 +66,10 @@ Result<Batch> WriteEvaluator::match(const Snapshot& snapshot, const ir::Write& w
   matched_.reset();
   const WritePlan& plan = write_plan();
   if (plan.may_read_deleted) matched_ = whole_ != nullptr ? *whole_ : snapshot;
-  Batch input = outer.select(row_range(0, 1), plan.pipeline.inputs);
-  if (write.match.clauses.empty()) return input;
+  if (write.match.clauses.empty()) return outer.select(row_range(0, 1), plan.pipeline.inputs);
 
   Execution execution = execution_on(snapshot);
-  RowChoice first{plan.orders[0]};
-  if (const std::optional<ir::Expr>& limit = write.statements[0].limit) {
-    first.limit = OG_TRY(evaluate_count(execution, *limit, "limit"));
-  }
-  CollectSink sink(execution, plan.cuts_early ? first : RowChoice{});
-  OG_TRY(
-      run_match(execution, plan.pipeline, plan.ordered_scans, std::move(input), first.limit, sink));
-  Batch rows = OG_TRY(sink.finish()).take_all();
+  Batch rows = OG_TRY(matched_rows(execution, plan, write, outer));
   if (rows.size == 0) {
     for (const ir::Statement& statement : write.statements) rows.bind({statement.target});
   }

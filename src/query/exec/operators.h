@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/error.h"
 #include "query/exec/batch.h"
 #include "query/exec/pipeline.h"
@@ -17,6 +19,10 @@ Status run_step(const CountStep& count, const Batch& input, const Outlet& outlet
 Status run_step(const PathStep& search, const Batch& input, const Outlet& outlet);
 Status run_step(const OptionalStep& optional, const Batch& input, const Outlet& outlet);
 Status run_step(const JoinStep& join, const Batch& input, const Outlet& outlet);
+
+// The row, if there is one, of a pipeline that has no input and only looks up one key or id. None
+// for any other pipeline. Setting up a run and its sink would cost as much as the look-up.
+Result<std::optional<Batch>> look_up_alone(Execution& execution, const Pipeline& pipeline);
 
 // The share of its table's row groups that a scan with constant bounds would not skip.
 Result<double> share_scanned(Execution& execution, const ScanStep& scan);

@@ -1,6 +1,7 @@
 #include "query/exec/relation.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "query/exec/entity_lists.h"
 #include "query/exec/evaluate.h"
 #include "query/exec/grouping.h"
+#include "query/exec/operators.h"
 #include "query/exec/ordered_scan.h"
 #include "query/exec/ranking.h"
 #include "query/exec/unnest.h"
@@ -83,6 +85,16 @@ Result<Batch> read_rows(Execution& execution, const ReadPlan& plan, const Batch&
 }
 
 Result<RowQueue> queue_read_rows(Execution& execution, const ReadPlan& plan) {
+  const bool takes_all = !plan.read->limit && !plan.read->offset && plan.order.empty() &&
+                         !plan.grouping && !plan.ranking && plan.ordered_scans.empty();
+  if (takes_all) {
+    if (std::optional<Batch> row = OG_TRY(look_up_alone(execution, plan.pipeline))) {
+      const size_t count = row->size;
+      std::vector<HeldBatch> parts(1);
+      parts[0].rows = *std::move(row);
+      return RowQueue(std::move(parts), count);
+    }
+  }
   return chosen_rows(execution, plan, Batch::unit(), true);
 }
 

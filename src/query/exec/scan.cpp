@@ -194,6 +194,21 @@ Result<double> share_scanned(Execution& execution, const ScanStep& scan) {
   return static_cast<double>(scanned) / static_cast<double>(count);
 }
 
+Result<std::optional<Batch>> look_up_alone(Execution& execution, const Pipeline& pipeline) {
+  if (pipeline.steps.size() != 1 || !pipeline.inputs.empty()) return std::nullopt;
+  const auto* lookup = std::get_if<LookupStep>(&pipeline.steps[0].action);
+  if (lookup == nullptr || lookup->any_of ||
+      (lookup->by != LookupStep::By::kKey && lookup->by != LookupStep::By::kId)) {
+    return std::nullopt;
+  }
+  OG_TRY(execution.check());
+  KeyFinder finder(execution, *lookup);
+  std::vector<Ordinal> found = OG_TRY(look_up_row(execution, *lookup, finder, Batch::unit()));
+  std::optional<Batch> row(Batch{.size = found.size()});
+  if (!found.empty()) row->bindings.push_back({lookup->variable, std::move(found)});
+  return row;
+}
+
 Status run_step(const ScanStep& scan, const Batch& input, const Outlet& outlet) {
   Execution& execution = outlet.execution();
   const Table& table = execution.table_of(scan.variable);
