@@ -54,6 +54,18 @@ class Link:
         self, operation: str, fields: dict[str, Any] | str, actor: str | None, /
     ) -> tuple[Reply, Rows | None]:
         """On this thread, where only SIGINT can interrupt it. Not for a server's queries."""
+    def perform_plain(
+        self,
+        writes: bool,
+        query: object,
+        params: object,
+        name: object,
+        branch: object,
+        actor: object,
+        /,
+    ) -> tuple[Reply, Rows | None] | None:
+        """As `perform` of mutate or query, but quicker. None, with nothing done, if the GQ or an
+        argument takes `perform`."""
     def close(self) -> None: ...
 
 @final

@@ -1,6 +1,5 @@
 """One exception for each reason of docs/errors.md."""
 
-import json
 from typing import Any, ClassVar
 
 from omnigraphdb import _values
@@ -215,7 +214,7 @@ BY_REASON = {kind.reason: kind for kind in Error.__subclasses__()}
 
 def error_of(body: str) -> Error:
     """The exception for an error's body. The engine calls this."""
-    details = json.loads(body)
+    details = _values.json_value(body)
     kind = BY_REASON.get(details["reason"], UsageError)
     failure = details.get("precondition_failure") or {}
     if failure.get("kind") == "guard":

@@ -1,7 +1,6 @@
 """What loads read, and where exports go."""
 
 import contextlib
-import importlib.util
 import io
 import os
 import stat
@@ -100,7 +99,7 @@ def opened_rows(data: Any) -> Iterator[object]:
     """As a job takes them."""
     is_pandas = isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ()))
     # pandas speaks Arrow only through pyarrow.
-    if is_pandas and importlib.util.find_spec("pyarrow") is None:
+    if is_pandas and not _parquet.has_pyarrow():
         data = _records_of_pandas(data)
     if hasattr(data, "__arrow_c_stream__"):
         try:

@@ -1,7 +1,6 @@
 """A graph, and the two ways to get one."""
 
 import contextlib
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -84,6 +83,11 @@ class Graph(Operations):
             settings: Settings for this call, by name.
             actor: What `actor()` gives.
         """
+        answer = None
+        if (snapshot, at, timeout, memory_limit, settings) == (None,) * 5:
+            answer = self._session.run_plain(False, query, params, name, branch, actor)
+            if answer and (batches := answer[1]) is not None and batches.is_whole:
+                return Result(answer[0], batches)
         operation = "invoke_query" if query is None else "query"
         fields: dict[str, Any] = {"expect_mutation": False} if query is None else {"query": query}
         fields["encoding"] = "tagged"
@@ -92,7 +96,7 @@ class Graph(Operations):
         if (name, branch, snapshot, at, timeout, memory_limit, settings) != (None,) * 7:
             fields |= given(name=name, branch=branch, snapshot=snapshot, at=at, settings=settings)
             fields |= given(timeout=seconds(timeout), memory_limit=memory_limit)
-        reply, batches = self._session.run_gq(operation, fields, actor)
+        reply, batches = answer or self._session.run_gq(operation, fields, actor)
         if batches is None or batches.is_whole:
             return Result(reply, batches)
         # As text, since the caller may go on to change its parameters.
@@ -133,6 +137,9 @@ class Graph(Operations):
             actor: Who writes. A server refuses any but the token's actor.
             options: Preconditions, `idempotency_key`, `on_conflict`, `timeout` and `message`.
         """
+        is_plain = not options and (wait, memory_limit, settings) == (None,) * 3
+        if is_plain and (done := self._session.run_plain(True, query, params, name, branch, actor)):
+            return Result(done[0])
         operation = "invoke_query" if query is None else "mutate"
         fields: dict[str, Any] = {"expect_mutation": True} if query is None else {"query": query}
         fields["encoding"] = "tagged"
@@ -293,7 +300,7 @@ class Graph(Operations):
             for line in lines:
                 file.write(last + b"\n")
                 last = line
-        return dict(json.loads(last)["baseline"])
+        return dict(_values.json_value(last)["baseline"])
 
     def stream(
         self,

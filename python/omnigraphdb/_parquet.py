@@ -1,6 +1,5 @@
 """Parquet files, which pyarrow reads and writes."""
 
-import importlib
 import itertools
 import os
 from collections.abc import Iterable
@@ -14,9 +13,17 @@ ROWS_PER_GROUP = 65_536
 BYTES_PER_GROUP = 64 << 20
 
 
+def has_pyarrow() -> bool:
+    from importlib.util import find_spec
+
+    return find_spec("pyarrow") is not None
+
+
 def pyarrow(part: str = "pyarrow") -> Any:
+    from importlib import import_module
+
     try:
-        return importlib.import_module(part)
+        return import_module(part)
     except ImportError as cause:
         raise ImportError("this needs pyarrow, which the extra `parquet` installs") from cause
 

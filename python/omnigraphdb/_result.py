@@ -1,7 +1,6 @@
 """The rows of a query or a mutation."""
 
 import contextlib
-import importlib.util
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, overload
@@ -91,7 +90,7 @@ class Result:
         import pandas
 
         # Without a mask, integers beside a null would become floats, and lose digits.
-        if not self._has_types() or importlib.util.find_spec("pyarrow") is None:
+        if not self._has_types() or not _parquet.has_pyarrow():
             columns = self._by_column()
             for name, values in columns.items():
                 if set(map(type, values)) in ({int, type(None)}, {bool, type(None)}):

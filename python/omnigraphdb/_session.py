@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import json
 import os
 import threading
 import time
@@ -94,6 +93,21 @@ class Session:
             return (self._link or self.link()).perform(operation, fields, actor or self.actor)
         return self._answer(operation, fields if isinstance(fields, str) else encode(fields), actor)
 
+    def run_plain(
+        self,
+        writes: bool,
+        query: str | None,
+        params: object,
+        name: str | None,
+        branch: str | None,
+        actor: str | None,
+    ) -> tuple[_core.Reply, _core.Rows | None] | None:
+        """A quicker way for a query or a mutation with no options. None if it takes `run_gq`."""
+        if not self.is_on_disk or this_thread.cancellation is not None:
+            return None
+        link = self._link or self.link()
+        return link.perform_plain(writes, query, params, name, branch, actor or self.actor)
+
     def run(
         self,
         operation: str,
@@ -103,7 +117,9 @@ class Session:
         on_progress: OnProgress | None = None,
     ) -> dict[str, Any]:
         text, _ = self._answer(operation, encode(fields), actor, data, on_progress)
-        reply: dict[str, Any] = _values.decode(text) if "encoding" in fields else json.loads(text)
+        reply: dict[str, Any] = (
+            _values.decode(text) if "encoding" in fields else _values.json_value(text)
+        )
         return reply
 
     def output(

@@ -1,7 +1,6 @@
 """A producer for the protocol of docs/streaming.md."""
 
 import itertools
-import json
 import os
 import threading
 import time
@@ -246,7 +245,7 @@ class Stream:
                 continue
             earlier = last_writes.get(key)
             member = "predecessor_write_id" if earlier else "predecessor_token"
-            planned.append((line, key, f'"{member}":{json.dumps(earlier or token)}'))
+            planned.append((line, key, f'"{member}":{_values.encode(earlier or token)}'))
             last_writes[key] = line.write_id
         return planned
 
@@ -281,7 +280,7 @@ class Stream:
         while lines:
             try:
                 output = self._session.output("stream", self._fields, self._actor, data)
-                acks = list(map(json.loads, _files.lines_of(output)))
+                acks = list(map(_values.json_value, _files.lines_of(output)))
                 if len(acks) == len(lines) and all(ack["status"] != "ack_unknown" for ack in acks):
                     return acks
                 raise RecoveryRequired("the store stopped answering during a stream's commit")

@@ -1,11 +1,10 @@
 """Transactions, by the protocol of docs/transactions.md."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from omnigraphdb import _files
+from omnigraphdb import _files, _values
 from omnigraphdb._errors import (
     ConstraintViolation,
     Error,
@@ -86,7 +85,7 @@ class Transaction:
         self._fields["transaction_id"] = reply["transaction_id"]
         self._steps.append(_joined(text, encode(given(if_digest=answer.get("digest")))))
         self._writes |= answer["kind"] != "read"
-        return Result(json.dumps(answer, separators=(",", ":")))
+        return Result(encode(answer))
 
     def _check_key(self) -> None:
         """After its own commit the function would read other rows, and might fail or write nothing.
@@ -114,7 +113,8 @@ class Transaction:
         others = encode(self._fields | {"dry_run": dry_run})
         fields = _joined(others, f'{{"steps":[{",".join(steps)}]}}')
         try:
-            return json.loads(str(self._session.run_gq("transaction", fields, self._actor)[0]))
+            reply, _ = self._session.run_gq("transaction", fields, self._actor)
+            return _values.json_value(str(reply))
         except IdempotencyConflict as error:
             key = self._fields.get("idempotency_key")
             message = (

@@ -1,8 +1,8 @@
-"""Between Python's values and those of the graph."""
+"""Between Python's values and those of the graph.
 
-import array
-import binascii
-import json
+A program that only looks things up needs no JSON, so modules are imported where they are used.
+"""
+
 import os
 import re
 import sys
@@ -42,7 +42,9 @@ def _for_json(value: Any) -> Any:
     if isinstance(value, timedelta):
         return {TIME_TAG: f"{'-' if value.days < 0 else ''}PT{abs(value).total_seconds():.3f}S"}
     if isinstance(value, bytes | bytearray | memoryview):
-        return {"$blob": BLOB_PREFIX + binascii.b2a_base64(value, newline=False).decode()}
+        from binascii import b2a_base64
+
+        return {"$blob": BLOB_PREFIX + b2a_base64(value, newline=False).decode()}
     if hasattr(value, "tolist"):
         if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
             return list(value) if value.ndim else _time_of_numpy(value)
@@ -67,14 +69,25 @@ def _for_json(value: Any) -> Any:
     raise TypeError(f"the graph has no type for a value of {type(value).__name__}")
 
 
-_encode_marked = json.JSONEncoder(
-    separators=(",", ":"), allow_nan=False, check_circular=False, default=_for_json
-).encode
+@cache
+def _json() -> Any:
+    import json
+
+    return json
+
+
+@cache
+def _marked_encoder() -> Callable[[object], str]:
+    import json
+
+    return json.JSONEncoder(
+        separators=(",", ":"), allow_nan=False, check_circular=False, default=_for_json
+    ).encode
 
 
 def encode(value: object) -> str:
     """Raises TypeError, ValueError or RecursionError for what the graph cannot take."""
-    text = _encode_marked(value)
+    text = _marked_encoder()(value)
     return re.sub(f'"{DECIMAL_MARK}([^"]*)"', r"\1", text) if DECIMAL_MARK in text else text
 
 
@@ -86,7 +99,7 @@ def _exact_number(digits: str) -> Any:
 
 def as_encoded(text: str) -> Any:
     """What `encode` turns into this very text."""
-    return json.loads(text, parse_float=_exact_number)
+    return _json().loads(text, parse_float=_exact_number)
 
 
 def date_of_days(days: int) -> date:
@@ -102,7 +115,9 @@ def _vector_maker() -> Callable[[bytearray], Any]:
     try:
         import numpy
     except ImportError:
-        return lambda floats: array.array("f", floats)
+        from array import array
+
+        return lambda floats: array("f", floats)
     return lambda floats: numpy.frombuffer(floats, numpy.float32)
 
 
@@ -110,8 +125,14 @@ def vector_of_bytes(floats: bytearray) -> Any:
     return _vector_maker()(floats)
 
 
-def json_value(text: str) -> Any:
-    return json.loads(text)
+def _vector_of_numbers(items: list[Any]) -> Any:
+    from array import array
+
+    return vector_of_bytes(bytearray(array("f", map(float, items))))
+
+
+def json_value(text: str | bytes) -> Any:
+    return _json().loads(text)
 
 
 def _moment(parse: Callable[[str], date]) -> Callable[[str], date | str]:
@@ -122,7 +143,9 @@ def _moment(parse: Callable[[str], date]) -> Callable[[str], date | str]:
 def _blob(image: str | dict[str, Any]) -> Any:
     """An external URI stays text, and a large Blob its size and ETag."""
     if isinstance(image, str) and image.startswith(BLOB_PREFIX):
-        return binascii.a2b_base64(image[len(BLOB_PREFIX) :])
+        from binascii import a2b_base64
+
+        return a2b_base64(image[len(BLOB_PREFIX) :])
     return image
 
 
@@ -130,7 +153,7 @@ TAGS: dict[str, Callable[[Any], Any]] = {
     "$date": _moment(date.fromisoformat),
     "$datetime": _moment(datetime.fromisoformat),
     "$float": float,
-    "$vector": lambda items: vector_of_bytes(bytearray(array.array("f", map(float, items)))),
+    "$vector": _vector_of_numbers,
     "$json": json_value,
     "$blob": _blob,
 }
@@ -146,8 +169,8 @@ def decoder(tags: dict[str, Callable[[Any], Any]]) -> Callable[[str], Any]:
                 return tags[tag](value)
         return members
 
-    decode_tagged = json.JSONDecoder(object_hook=untagged).decode
-    return lambda text: decode_tagged(text) if '{"$' in text else json.loads(text)
+    tagged = cache(lambda: _json().JSONDecoder(object_hook=untagged))
+    return lambda text: tagged().decode(text) if '{"$' in text else json_value(text)
 
 
 decode = decoder(TAGS)

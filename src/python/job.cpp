@@ -194,7 +194,7 @@ Result<Answer> Job::take_answer() {
   auto batches = std::make_unique<RemoteBatches>(shared_from_this());
   ArrowHead head = OG_TRY(batches->read_head());
   const uint64_t row_count = read_json_text(head.result, 1)["row_count"].as_uint().value_or(0);
-  Answer answer{Json::Raw{std::move(head.result)}};
+  Answer answer{Json(Json::Raw{std::move(head.result)})};
   answer.rows = OG_TRY(Rows::open(std::move(head.schema), row_count, std::move(batches)));
   return answer;
 }

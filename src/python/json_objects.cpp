@@ -12,16 +12,6 @@ namespace {
 // A deeper value is left to the encoder, which also refuses one that holds itself.
 constexpr int kMostPlainDepth = 8;
 
-// None if it has half of a surrogate pair.
-std::optional<std::string_view> plain_text_of(PyObject* value) {
-  if (!PyUnicode_CheckExact(value)) return std::nullopt;
-  Py_ssize_t size = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(value, &size);
-  if (text != nullptr) return std::string_view(text, size);
-  PyErr_Clear();
-  return std::nullopt;
-}
-
 // With the digits of repr(), which a Json property keeps.
 std::optional<Json> plain_float_of(double value) {
   if (!std::isfinite(value)) return std::nullopt;
@@ -73,6 +63,15 @@ std::optional<Json> plain_json_within(PyObject* value, int depth) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> plain_text_of(nanobind::handle value) {
+  if (!PyUnicode_CheckExact(value.ptr())) return std::nullopt;
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+  if (text != nullptr) return std::string_view(text, size);
+  PyErr_Clear();
+  return std::nullopt;
+}
 
 std::optional<Json> plain_json_of(nanobind::handle value) {
   return plain_json_within(value.ptr(), kMostPlainDepth);

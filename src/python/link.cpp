@@ -7,6 +7,7 @@
 #include "api/all_pages.h"
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "db/arrow_rows.h"
 #include "db/stored_queries.h"
 #include "storage/local/descriptor_pool.h"
 #include "text/json_parse.h"
@@ -22,6 +23,12 @@ class LocalBatches final : public BatchSource {
  private:
   PendingRows rows_;
 };
+
+Result<std::shared_ptr<Rows>> local_rows(PendingRows pending, uint64_t row_count) {
+  ArrowField schema = pending.arrow_schema();
+  return Rows::open(std::move(schema), row_count,
+                    std::make_unique<LocalBatches>(std::move(pending)));
+}
 
 // Takes the fields out of the call.
 Result<Request> request_of(Call& call) {
@@ -56,15 +63,48 @@ Result<Answer> perform_here(Context& context, const Request& request, const Stre
     context.rows = &pending;
     return perform_with(context, page, streams);
   };
-  Answer answer{OG_TRY(call_for_all_pages(request, std::cref(perform_page)))};
-  if (!pending) return answer;
-  ArrowField schema = pending->arrow_schema();
-  answer.rows = OG_TRY(Rows::open(std::move(schema), *answer.result["row_count"].as_uint(),
-                                  std::make_unique<LocalBatches>(*std::move(pending))));
-  return answer;
+  Json result = OG_TRY(call_for_all_pages(request, std::cref(perform_page)));
+  if (!pending) return Answer{std::move(result)};
+  const uint64_t row_count = *result["row_count"].as_uint();
+  return Answer{std::move(result), OG_TRY(local_rows(*std::move(pending), row_count))};
+}
+
+Result<std::optional<Answer>> read_plainly(const Database& database, const PlainCall& call) {
+  Result<std::optional<QueryAnswer>> read = plain_read(database, call);
+  if (!read) return Failure(std::move(read).error());
+  if (!*read) return std::nullopt;
+  QueryAnswer& answer = **read;
+  ReadReply reply(answer, call.branch);
+  std::shared_ptr<Rows> rows;
+  if (const QueryResult& batch = answer.rows.batch(); batch.row_count == reply.row_count) {
+    ArrowField schema = arrow_schema_of(batch);
+    ArrowColumn columns = OG_TRY(arrow_batch_of(batch, schema));
+    rows = Rows::whole(std::move(schema), std::move(columns));
+  } else {
+    rows = OG_TRY(local_rows({std::move(answer), reply.branch}, reply.row_count));
+  }
+  return Answer{std::move(reply), std::move(rows)};
+}
+
+Result<std::optional<Answer>> write_plainly(const Database& database, const PlainCall& call) {
+  std::optional<WriteReply> reply = OG_TRY(plain_write(database, call));
+  if (!reply) return std::nullopt;
+  return Answer{*std::move(reply)};
 }
 
 }  // namespace
+
+const Json& Reply::json() {
+  if (const auto* read = std::get_if<ReadReply>(&held_)) held_ = read->json();
+  if (auto* write = std::get_if<WriteReply>(&held_)) held_ = std::move(*write).json();
+  return std::get<Json>(held_);
+}
+
+uint64_t Reply::count(std::string_view member) const {
+  const auto* write = std::get_if<WriteReply>(&held_);
+  const Json* result = write != nullptr ? &write->outcome.result : std::get_if<Json>(&held_);
+  return result != nullptr ? (*result)[member].as_uint().value_or(0) : 0;
+}
 
 // A call's hold on the graph, which close() waits for.
 class Link::Running {
@@ -72,21 +112,25 @@ class Link::Running {
   Running(Link& link, std::atomic<bool>& cancelled) : link_(link), cancelled_(cancelled) {
     const std::lock_guard lock(link.mutex_);
     if (link.is_closed_) return;
-    context = link.context_;
+    database = link.database_;
     remote = link.remote_;
     link.running_.push_back(&cancelled);
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
   ~Running() {
-    context.reset();
+    database.reset();
     remote.reset();
     const std::lock_guard lock(link_.mutex_);
     std::erase(link_.running_, &cancelled_);
     if (link_.is_closed_) link_.call_ended_.notify_all();
   }
 
-  std::optional<Context> context;  // none if the link is closed
+  Status check_open() const {
+    return database || remote ? Status() : fail(Reason::kUsage, "the graph has been closed");
+  }
+
+  std::shared_ptr<Database> database;
   std::shared_ptr<RemoteConnection> remote;
 
  private:
@@ -108,7 +152,7 @@ Result<std::shared_ptr<Link>> Link::open(const std::string& location, const std:
     Call call = *init;
     OG_TRY(omnigraph::perform(first, OG_TRY(request_of(call))));
   }
-  context.database = OG_TRY(Database::open(location, std::move(options)));
+  link->database_ = OG_TRY(Database::open(location, std::move(options)));
   static std::atomic<pid_t> closing_process = 0;
   if (closing_process.exchange(::getpid()) != ::getpid()) close_idle_files_from_now_on();
   return link;
@@ -135,8 +179,7 @@ void Link::set_token(std::string token) {
 
 // A fold that fails loses nothing, and the next writer tries it again.
 Link::~Link() {
-  if (context_.database)
-    std::ignore = catching([&] { return context_.graph().finish_maintenance(); });
+  if (database_) std::ignore = catching([&] { return database_->graph().finish_maintenance(); });
 }
 
 Result<Answer> Link::perform(Call call, Streams streams, const Cancelled& cancelled) {
@@ -145,9 +188,14 @@ Result<Answer> Link::perform(Call call, Streams streams, const Cancelled& cancel
   streams.cancelled = cancelled;
   const auto run = [&]() -> Result<Answer> {
     Running running(*this, *cancelled);
-    if (!running.context) return fail(Reason::kUsage, "the graph has been closed");
-    running.context->actor = streams.expected_actor = call.actor;
-    if (!is_remote_) return perform_here(*running.context, request, streams);
+    OG_TRY(running.check_open());
+    streams.expected_actor = call.actor;
+    if (!is_remote_) {
+      Context context = context_;
+      context.database = running.database;
+      context.actor = call.actor;
+      return perform_here(context, request, streams);
+    }
     if (request.operation().routes.empty()) {
       return fail(Reason::kUsage, "'{}' needs the graph's own path or bucket, not a server",
                   call.operation);
@@ -159,6 +207,17 @@ Result<Answer> Link::perform(Call call, Streams streams, const Cancelled& cancel
   return catching(run, request.may_write() ? Reason::kInternal : Reason::kResourceLimit);
 }
 
+Result<std::optional<Answer>> Link::perform_plain(const PlainCall& call, bool writes,
+                                                  std::atomic<bool>& cancelled) {
+  if (is_remote_) return std::nullopt;
+  const auto run = [&]() -> Result<std::optional<Answer>> {
+    const Running running(*this, cancelled);
+    OG_TRY(running.check_open());
+    return (writes ? write_plainly : read_plainly)(*running.database, call);
+  };
+  return catching(run, writes ? Reason::kInternal : Reason::kResourceLimit);
+}
+
 Status Link::close() {
   std::unique_lock lock(mutex_);
   is_closed_ = true;
@@ -168,7 +227,7 @@ Status Link::close() {
     OG_TRY(run_signal_handlers());
     lock.lock();
   }
-  const std::shared_ptr<Database> database = std::move(context_.database);
+  const std::shared_ptr<Database> database = std::move(database_);
   remote_.reset();
   lock.unlock();
   if (database) std::ignore = database->graph().finish_maintenance();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "api/connection.h"
+#include "api/gq/plain_calls.h"
 #include "api/remote.h"
 #include "python/rows.h"
 
@@ -23,8 +24,24 @@ struct Call {
   std::optional<std::string> actor;
 };
 
+// An operation's result. Most callers never look at most of one, so it is put together on demand.
+class Reply {
+ public:
+  Reply() = default;
+  Reply(Json result) : held_(std::move(result)) {}
+  Reply(ReadReply read) : held_(std::move(read)) {}
+  Reply(WriteReply write) : held_(std::move(write)) {}
+
+  const Json& json();
+  // Of the nodes or edges written: 0 if there is no such member.
+  uint64_t count(std::string_view member) const;
+
+ private:
+  std::variant<Json, ReadReply, WriteReply> held_;
+};
+
 struct Answer {
-  Json result;
+  Reply result;
   std::shared_ptr<Rows> rows;  // null unless they are a query's, which the result then lacks
 };
 
@@ -46,6 +63,9 @@ class Link {
   void set_token(std::string token);
   // Joins the pages of a listing. Through a server, a query's answer goes to `streams.arrow`.
   Result<Answer> perform(Call call, Streams streams, const Cancelled& cancelled);
+  // As perform() of `query` or `mutate`, on a graph in this process. None if it takes perform().
+  Result<std::optional<Answer>> perform_plain(const PlainCall& call, bool writes,
+                                              std::atomic<bool>& cancelled);
   // Cancels the calls that are running and waits for them, unless a signal's handler raises.
   Status close();
 
@@ -55,7 +75,8 @@ class Link {
   Context context_{.environment = system_environment(), .owns_process = true};
   bool is_remote_ = false;
 
-  std::mutex mutex_;  // also guards context_.database
+  std::mutex mutex_;
+  std::shared_ptr<Database> database_;
   std::shared_ptr<RemoteConnection> remote_;
   std::string token_;
   std::vector<std::atomic<bool>*> running_;

@@ -42,11 +42,6 @@ struct RowsHandle {
   std::shared_ptr<Rows> rows;
 };
 
-// Most callers never look at most of a reply, so it becomes text only on demand.
-struct ReplyHandle {
-  Json result;
-};
-
 struct JobHandle {
   explicit JobHandle(std::shared_ptr<Job> started) : job(std::move(started)) {}
   OfThisProcess<Job> job;
@@ -73,28 +68,68 @@ std::variant<std::string, Json> fields_of(nb::handle fields) {
   return nb::cast<std::string>(PackageFunction("omnigraphdb._session", "encode")(fields));
 }
 
-// Going to another thread and back would take longer than a look-up does.
-nb::tuple perform_on_this_thread(const LinkHandle& self, const std::string& operation,
-                                 nb::handle fields, const std::optional<std::string>& actor) {
-  const std::shared_ptr<Link> link = must(self.link->get());
-  const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
-  while (true) {
-    Call call{operation, fields_of(fields), actor};
+// Going to another thread and back would take longer than a look-up does. `attempt` is called with
+// the lock, and makes the call through `watched`.
+template <typename Attempt>
+auto on_this_thread(std::atomic<bool>& cancelled, const Attempt& attempt) {
+  const auto watched = [&](const auto& call) {
     // A signal that came before the watch would wait for the call's end. So would one from a thread
     // that gets the lock, if the watch began only after that.
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    Result<Answer> answer = [&] {
-      const InterruptWatch watch(*cancelled);
-      return unlocked([&] { return link->perform(std::move(call), {}, cancelled); });
-    }();
+    const InterruptWatch watch(cancelled);
+    return unlocked(call);
+  };
+  while (true) {
+    auto outcome = attempt(watched);
     // If the signal's handler does not raise, the call goes on, as a system call would.
-    const bool was_cancelled = cancelled->exchange(false);
+    const bool was_cancelled = cancelled.exchange(false);
     if (was_cancelled && PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (was_cancelled && !answer && answer.error().reason() == Reason::kCancelled) continue;
-    if (!answer) raise_error(answer.error());
-    return nb::make_tuple(ReplyHandle{std::move(answer->result)},
-                          rows_object(std::move(answer->rows)));
+    if (outcome) return *std::move(outcome);
+    if (!was_cancelled || outcome.error().reason() != Reason::kCancelled) {
+      raise_error(outcome.error());
+    }
   }
+}
+
+nb::tuple answer_object(Answer&& answer) {
+  return nb::make_tuple(std::move(answer.result), rows_object(std::move(answer.rows)));
+}
+
+nb::tuple perform_call(const LinkHandle& self, const std::string& operation, nb::handle fields,
+                       const std::optional<std::string>& actor) {
+  const std::shared_ptr<Link> link = must(self.link->get());
+  const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
+  return answer_object(on_this_thread(*cancelled, [&](const auto& watched) {
+    Call call{operation, fields_of(fields), actor};
+    return watched([&] { return link->perform(std::move(call), {}, cancelled); });
+  }));
+}
+
+// False if it is given and is no word, which a Request knows how to refuse.
+bool take_word(nb::handle given, std::string_view& word) {
+  if (!given.is_none()) word = plain_text_of(given).value_or("");
+  return given.is_none() || !word.empty();
+}
+
+nb::object perform_plain_call(const LinkHandle& self, bool writes, nb::handle query,
+                              nb::handle parameters, nb::handle name, nb::handle branch,
+                              nb::handle actor) {
+  std::optional<Json> values = plain_json_of(parameters);
+  if (!values || (!values->is_null() && values->as_object() == nullptr)) return nb::none();
+  const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
+  PlainCall call{.parameters = *std::move(values), .interrupt = {.cancelled = cancelled}};
+  std::string_view writer;
+  if (query.is_none() || !take_word(query, call.query) || !take_word(name, call.name) ||
+      !take_word(branch, call.branch) || !take_word(actor, writer)) {
+    return nb::none();
+  }
+  if (!writer.empty()) call.actor = writer;
+
+  const std::shared_ptr<Link> link = must(self.link->get());
+  std::optional<Answer> answer = on_this_thread(*cancelled, [&](const auto& watched) {
+    return watched([&] { return link->perform_plain(call, writes, *cancelled); });
+  });
+  return answer ? nb::object(answer_object(*std::move(answer))) : nb::none();
 }
 
 JobInput input_of(nb::handle data) {
@@ -139,11 +174,9 @@ std::string operations_json() {
 }
 
 void define_reply(const nb::module_& module) {
-  nb::class_<ReplyHandle>(module, "Reply")
-      .def("__str__", [](const ReplyHandle& self) { return text_object(self.result.text()); })
-      .def("count", [](const ReplyHandle& self, const char* member) {
-        return self.result[member].as_uint().value_or(0);
-      });
+  nb::class_<Reply>(module, "Reply")
+      .def("__str__", [](Reply& self) { return text_object(self.json().text()); })
+      .def("count", [](const Reply& self, const char* member) { return self.count(member); });
 }
 
 void define_rows(const nb::module_& module) {
@@ -211,7 +244,7 @@ void define_job(const nb::module_& module) {
            [](Self self) {
              Answer answer = must(on_job(self, &Job::take_answer));
              const std::string text =
-                 unlocked([&] { return std::exchange(answer.result, {}).text(); });
+                 unlocked([&] { return std::exchange(answer.result, {}).json().text(); });
              return nb::make_tuple(text_object(text), rows_object(std::move(answer.rows)));
            })
       .def("take_output",
@@ -251,7 +284,9 @@ void define_link(const nb::module_& module) {
            [](const LinkHandle& self, std::string token) {
              must(self.link->get())->set_token(std::move(token));
            })
-      .def("perform", perform_on_this_thread, nb::arg(), nb::arg(), nb::arg().none())
+      .def("perform", perform_call, nb::arg(), nb::arg(), nb::arg().none())
+      .def("perform_plain", perform_plain_call, nb::arg(), nb::arg().none(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("close", [](const LinkHandle& self) {
         const std::shared_ptr<Link> link = must(self.link->get());
         must(unlocked([&] { return link->close(); }));

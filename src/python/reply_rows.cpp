@@ -98,15 +98,6 @@ Status append_cell(const ArrowField& field, const Json& given, ArrowColumn& out)
   return {};
 }
 
-class OneBatch final : public BatchSource {
- public:
-  explicit OneBatch(ArrowColumn batch) : batch_(std::move(batch)) {}
-  Result<std::optional<ArrowColumn>> next() override { return std::exchange(batch_, std::nullopt); }
-
- private:
-  std::optional<ArrowColumn> batch_;
-};
-
 }  // namespace
 
 Result<std::shared_ptr<Rows>> rows_of_reply(std::string_view reply) {
@@ -115,8 +106,7 @@ Result<std::shared_ptr<Rows>> rows_of_reply(std::string_view reply) {
   if (schema.kind != ArrowKind::kStruct) return mistyped_reply();
   ArrowColumn batch(schema);
   for (const Json& row : items_of(result["rows"])) OG_TRY(append_cell(schema, row, batch));
-  const uint64_t row_count = batch.length;
-  return Rows::open(std::move(schema), row_count, std::make_unique<OneBatch>(std::move(batch)));
+  return Rows::whole(std::move(schema), std::move(batch));
 }
 
 }  // namespace omnigraph::python

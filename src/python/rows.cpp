@@ -20,6 +20,14 @@ Result<std::shared_ptr<Rows>> Rows::open(ArrowField schema, uint64_t row_count,
   return rows;
 }
 
+std::shared_ptr<Rows> Rows::whole(ArrowField schema, ArrowColumn batch) {
+  auto rows = std::make_shared<Rows>();
+  rows->row_count_ = batch.length;
+  rows->first_ = std::make_shared<ArrowColumn>(std::move(batch));
+  rows->schema_ = std::make_shared<ArrowField>(std::move(schema));
+  return rows;
+}
+
 std::shared_ptr<Rows> Rows::first_batch_alone() const {
   auto rows = std::make_shared<Rows>();
   rows->schema_ = schema_;

@@ -28,6 +28,8 @@ class Rows {
   // Reads the first batch, and lets go of the source if that has all the rows.
   static Result<std::shared_ptr<Rows>> open(ArrowField schema, uint64_t row_count,
                                             std::unique_ptr<BatchSource> source);
+  // `batch` has all the rows.
+  static std::shared_ptr<Rows> whole(ArrowField schema, ArrowColumn batch);
 
   const ArrowField& schema() const { return *schema_; }
   uint64_t row_count() const { return row_count_; }

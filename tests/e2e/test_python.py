@@ -108,6 +108,55 @@ def test_a_result_is_a_sequence_that_shows_as_a_table(graph):
     assert graph.query("branch list").to_pandas()["name"].tolist() == ["main"]
 
 
+@only_embedded
+def test_a_call_with_no_options_answers_as_one_with_options_does(graph):
+    """An option sends a call through the table of operations, which the others go around."""
+
+    def outcome(method, *arguments, **named):
+        try:
+            result = method(*arguments, **named)
+        except omnigraphdb.Error as error:
+            return type(error), error.details
+        return result.rows, list(result.details.items()), bool(result), result.affected_nodes
+
+    graph.branch_create("side")
+    graph.load([{"text": "a note"}], type="Note", branch="side")
+    reads = [
+        "query q() { match { $t: Task } return { $t, actor() as who } order { $t.slug } }",
+        'query q($j: Json = 1) { match { $t: Task { slug: "a" } } return { $j as j } }',
+        'query q() { match { $n: Note } return { $n } order { bm25($n.text, "note") } limit 1 }',
+        'query q() { match { $t: Task { slug: "none" } } return { $t.slug } }',
+        "explain query q() { match { $t: Task } return { $t.slug } }",
+        "show all;",
+        "query q( {",
+        "",
+    ]
+    calls = [(text, None, None) for text in reads]
+    calls += [(QUERIES, None, name) for name in (None, "", "board", "nope", 7)]
+    calls += [(QUERIES, given, "credit") for given in ({"slug": "a"}, {"slug": 1}, {}, ["a"], "a")]
+    calls += [(QUERIES, {"slug": "none"}, "claim")]
+    calls += [(QUERIES, {"slug": slug, "to": -1}, "set_credit") for slug in ("a", "none")]
+    for text, params, name in calls:
+        for branch in (None, "side", "nope", ""):
+            for method in (graph.query, graph.mutate):
+                call = partial(outcome, method, text, params, name=name, branch=branch, actor="ada")
+                assert call() == call(settings={}), (method, text, params, name, branch)
+
+    for slug, options in [("a", {}), ("b", {"settings": {}})]:
+        won = graph.mutate(
+            QUERIES, {"slug": slug}, name="claim", branch="side", actor="ada", **options
+        )
+        assert (won.affected_nodes, won.rows) == (1, [{"slug": slug, "owner": "ada"}])
+        assert (won.details["branch"], won.details["actor_id"]) == ("side", "ada")
+        assert won.details["commit"] == graph.commit_show(won.commit_id)
+
+    # What a read reports is put together later, but is that of its own time.
+    before, read = graph.query(QUERIES, name="board").details, graph.query(QUERIES, name="board")
+    graph.mutate(QUERIES, name="next")
+    graph.close()
+    assert read.details == before
+
+
 def test_each_mistake_raises_its_own_exception_and_changes_nothing(graph, tmp_path):
     head = graph.snapshot()["graph_commit_id"]
     loop = []

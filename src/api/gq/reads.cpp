@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "api/gq/plain_calls.h"
 #include "api/gq/script.h"
 #include "api/pending_rows.h"
 #include "api/state_fields.h"
@@ -33,31 +34,63 @@ Json ranking_json(const ir::Read& read, const ir::Ranking& ranking, bool is_exha
                        {"score_columns", std::move(columns)}});
 }
 
-// All but the rows.
-Json query_result(const Request& request, const Script& script, const QueryAnswer& answer) {
-  const ir::Query& query = answer.query->query();
-  const BranchState& state = *answer.state;
-  const std::vector<ResultColumn>& columns = answer.rows.batch().columns;
+Json read_target(Json branch, Json snapshot) {
+  Json::Object target;
+  target.reserve(2);
+  target.emplace_back("branch", std::move(branch));
+  target.emplace_back("snapshot", std::move(snapshot));
+  return target;
+}
+
+Json read_target(const Request& request) {
+  const Json& snapshot = request.json("snapshot");
+  return read_target(snapshot.is_null() ? request.json("branch") : Json(), snapshot);
+}
+
+Json first_read_members(Json target, std::string_view name, Json columns, Json rows,
+                        size_t row_count) {
+  Json::Object members;
+  members.reserve(8);
+  members.emplace_back("query_name", name);
+  members.emplace_back("target", std::move(target));
+  members.emplace_back("row_count", row_count);
+  members.emplace_back("columns", std::move(columns));
+  members.emplace_back("rows", std::move(rows));
+  return members;
+}
+
+// The members that no option asks for. Of `rows`, only the columns' names and types count.
+Json usual_result(const ReadReply& reply, Json target, const QueryResult& rows, bool is_plan) {
+  const ir::Query& query = reply.query->query();
   Json::Array names;
-  for (const ResultColumn& column : columns) names.emplace_back(column.name);
+  for (const ResultColumn& column : rows.columns) names.emplace_back(column.name);
   Json::Object versions;
-  for (const EntityType* type : answer.query->tables()) {
-    versions.emplace_back(type->table_key(), state.snapshot.table(type->id).version());
+  for (const EntityType* type : reply.query->tables()) {
+    versions.emplace_back(type->table_key(), reply.table_versions[versions.size()]);
   }
 
-  Json result =
-      read_result(request, query.name, std::move(names), Json::array(), answer.rows.row_count());
-  result.set("graph_commit_id", state.commit.id.text());
-  result.set("manifest_version", state.commit.version);
+  Json result = first_read_members(std::move(target), query.name, std::move(names), Json::array(),
+                                   reply.row_count);
+  result.set("graph_commit_id", reply.commit_id.text());
+  result.set("manifest_version", reply.version);
   result.set("table_versions", std::move(versions));
-  if (query.read && query.read->ranking && !script.file().is_explain()) {
-    result.set("ranking", ranking_json(*query.read, *query.read->ranking, !answer.is_approximate));
+  if (query.read && query.read->ranking && !is_plan) {
+    result.set("ranking", ranking_json(*query.read, *query.read->ranking, !reply.is_approximate));
   }
-  answer.rows.batch().name_json_columns(result);
+  rows.name_json_columns(result);
+  return result;
+}
+
+// All but the rows.
+Json query_result(const Request& request, const Script& script, const QueryAnswer& answer,
+                  std::string_view branch) {
+  const QueryResult& rows = answer.rows.batch();
+  Json result =
+      usual_result({answer, branch}, read_target(request), rows, script.file().is_explain());
   if (answer.digest) result.set("digest", answer.digest->text());
   if (request.given()["column_types"] == Json(true)) {
     Json::Array types;
-    for (const ResultColumn& column : columns) types.emplace_back(column.type_text());
+    for (const ResultColumn& column : rows.columns) types.emplace_back(column.type_text());
     result.set("column_types", std::move(types));
   }
   return result;
@@ -73,7 +106,7 @@ Result<Json> read_query(const Context& context, const Request& request, const Sc
   QueryAnswer answer = OG_TRY(context.database->query(
       call, {std::move(state), of_commit || request.has("at"), context.actor, std::move(embed),
              request.flag("digest"), std::move(visible)}));
-  Json result = query_result(request, call.script, answer);
+  Json result = query_result(request, call.script, answer, branch);
   rows.emplace(std::move(answer), std::move(branch));
   return result;
 }
@@ -92,20 +125,37 @@ Result<bool> put_rows_into(Json& result, const Context& context, PendingRows& ro
 
 Json read_result(const Request& request, std::string_view name, Json columns, Json rows,
                  size_t row_count) {
-  const Json& snapshot = request.json("snapshot");
-  Json::Object target;
-  target.reserve(2);
-  target.emplace_back("branch", snapshot.is_null() ? request.json("branch") : Json());
-  target.emplace_back("snapshot", snapshot);
+  return first_read_members(read_target(request), name, std::move(columns), std::move(rows),
+                            row_count);
+}
 
-  Json::Object members;
-  members.reserve(8);
-  members.emplace_back("query_name", name);
-  members.emplace_back("target", std::move(target));
-  members.emplace_back("row_count", row_count);
-  members.emplace_back("columns", std::move(columns));
-  members.emplace_back("rows", std::move(rows));
-  return members;
+ReadReply::ReadReply(const QueryAnswer& answer, std::string_view branch_read)
+    : query(answer.query),
+      branch(branch_read),
+      commit_id(answer.state->commit.id),
+      version(answer.state->commit.version),
+      row_count(answer.rows.row_count()),
+      is_approximate(answer.is_approximate) {
+  table_versions.reserve(query->tables().size());
+  for (const EntityType* type : query->tables()) {
+    table_versions.push_back(answer.state->snapshot.table(type->id).version());
+  }
+}
+
+Json ReadReply::json() const {
+  QueryResult no_rows;
+  for (const ir::Output& output : query->query().read->outputs) {
+    no_rows.columns.push_back({output.name, output.value.type});
+  }
+  return usual_result(*this, read_target(branch, Json()), no_rows, false);
+}
+
+Result<std::optional<QueryAnswer>> plain_read(const Database& database, const PlainCall& call) {
+  const Script script = OG_TRY(database.script(call.query, call.name));
+  if (!script.query || script.writes() || script.file().is_explain()) return std::nullopt;
+  BranchStatePtr state = OG_TRY(database.state({.branch = call.branch}));
+  return database.query({script, call.parameters, call.interrupt},
+                        {.state = std::move(state), .actor = call.actor});
 }
 
 Result<Json> run_read(Context& context, const Request& request, const Script& script) {

@@ -3,6 +3,7 @@
 
 #include "api/commit_json.h"
 #include "api/errors.h"
+#include "api/gq/plain_calls.h"
 #include "api/gq/script.h"
 #include "api/state_fields.h"
 #include "api/write_fields.h"
@@ -23,10 +24,8 @@ struct MutationAnswer {
   Result<Json> operator()(Result<MutationOutcome> outcome) const {
     if (!outcome)
       return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
-    Json result = std::move(outcome->result);
-    if (outcome->replayed && !may_read) result = with_rows_withheld(result);
-    result.set("branch", branch);
-    return with_commit(std::move(result), actor, *outcome);
+    if (outcome->replayed && !may_read) outcome->result = with_rows_withheld(outcome->result);
+    return WriteReply{*std::move(outcome), branch, actor}.json();
   }
 };
 
@@ -74,6 +73,24 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
 }
 
 }  // namespace
+
+Json WriteReply::json() && {
+  Json result = std::move(outcome.result);
+  result.set("branch", branch);
+  return with_commit(std::move(result), actor, outcome);
+}
+
+Result<std::optional<WriteReply>> plain_write(const Database& database, const PlainCall& call) {
+  const Script script = OG_TRY(database.script(call.query, call.name));
+  if (!script.query || !script.writes() || script.proposal() != nullptr) return std::nullopt;
+  WriteOptions write{.branch = std::string(call.branch),
+                     .actor = call.actor,
+                     .cancelled = call.interrupt.cancelled};
+  Result<MutationOutcome> outcome =
+      database.mutate({script, call.parameters, call.interrupt}, write, {Encoding::kTagged});
+  if (!outcome) return Failure(std::move(outcome).error());
+  return WriteReply{*std::move(outcome), std::move(write.branch), std::move(write.actor)};
+}
 
 Result<Json> run_write(Context& context, const Request& request, const Script& script) {
   OG_TRY(script.check_writes());
