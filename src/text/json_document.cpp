@@ -16,11 +16,21 @@ namespace {
 // Less than kMaxNesting, so that a line, a feed or a request that carries the value can be read.
 constexpr size_t kMaxDocumentNesting = 100;
 
+// Through any number of tags. One that was kept would be lost when the value is loaded again.
+const std::string* time_under_tags(const Json& json) {
+  const Json::Object* members = json.as_object();
+  if (members == nullptr || members->size() != 1 || members->front().first != kTimeTag) {
+    return nullptr;
+  }
+  const Json& inner = members->front().second;
+  return inner.as_string() != nullptr ? inner.as_string() : time_under_tags(inner);
+}
+
 Status write_document(std::string& out, const Json& json, size_t depth) {
   if (json.as_raw() != nullptr && !json.as_number()) {
     return write_document(out, OG_TRY(parse_json(json.as_raw()->text)), depth);
   }
-  if (const auto time = tagged_text(json, kTimeTag)) {
+  if (const std::string* time = time_under_tags(json)) {
     write_json_string(out, *time);
     return {};
   }
