@@ -32,15 +32,18 @@ Json read_json_at(ByteReader& in, size_t depth) {
     case JsonTag::kString: return in.sized();
     case JsonTag::kRaw: return Json::Raw{std::string(in.sized())};
     case JsonTag::kArray: {
-      Json::Array items(in.count());
-      for (Json& item : items) item = read_json_at(in, depth + 1);
+      // Nothing is reserved, since each nested count could claim all the bytes that are left.
+      Json::Array items;
+      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+        items.push_back(read_json_at(in, depth + 1));
+      }
       return items;
     }
     case JsonTag::kObject: {
-      Json::Object members(in.count());
-      for (auto& [name, member] : members) {
-        name = in.sized();
-        member = read_json_at(in, depth + 1);
+      Json::Object members;
+      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+        const std::string_view name = in.sized();
+        members.emplace_back(name, read_json_at(in, depth + 1));
       }
       return members;
     }
