@@ -13,7 +13,7 @@
 namespace omnigraph {
 namespace {
 
-// Work that grows with its data, or with the graph, has none.
+// Work that grows with its input, or with the graph, has no deadline.
 bool has_deadline(const Operation& operation) {
   return operation.output_media_type.empty() && !operation.input &&
          (!operation.writes || operation.runs_gq);
@@ -92,7 +92,7 @@ Result<Json> perform(Context& context, const Request& request) {
   if (!result && must_hide_rows_in_errors(context, request)) {
     result = Failure(without_rows(result.error()));
   }
-  // The outermost stays, since its front may yet fetch rows.
+  // The outermost operation stays in the context: its front may yet fetch rows under its rights.
   if (outer != nullptr) context.operation = outer;
   return result;
 }

@@ -295,7 +295,8 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
   for (bool is_renewed = false; token; is_renewed = true) {
     const Microseconds started = environment_->steady_time();
     Attempt sent = send(operation, graph, fields, streams, *token);
-    // A token that was outlived had been accepted. If a new one is refused, so would the next be.
+    // A token that expired during the call is renewed as often as that happens. One that is refused
+    // outright is renewed only once, since a further one would be refused too.
     const bool was_outlived = has_outlived_token(sent.result);
     if (!sent.was_turned_away || (was_outlived ? starts_anew(operation, fields) : is_renewed)) {
       return sent;

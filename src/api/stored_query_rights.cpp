@@ -14,6 +14,10 @@ namespace {
 constexpr std::array kWideningFields = {"snapshot", "at",           "settings",
                                         "set",      "memory_limit", "if_table_versions"};
 
+Action action_needed_by(const StoredQueries::Entry& entry) {
+  return entry.declaration().is_mutation ? Action::kChange : Action::kRead;
+}
+
 bool is_named_by_a_rule(const Context& context, std::string_view name) {
   return context.authorizer &&
          context.is_allowed(
@@ -59,9 +63,8 @@ bool own_rights_reach_further(const Context& context, const Access& by_rule) {
   const auto found = stored->entries().find(by_rule.query);
   if (found == stored->entries().end()) return false;
   const StoredQueries::Entry& entry = found->second;
-  const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
-  const Result<Visibility> own =
-      context.visibility({.action = needed, .branch = by_rule.branch, .is_probe = true});
+  const Result<Visibility> own = context.visibility(
+      {.action = action_needed_by(entry), .branch = by_rule.branch, .is_probe = true});
   if (!own) return false;
   const Result<Visibility> granted = context.visibility(by_rule);
   if (!granted || granted->is_everything()) return false;
@@ -74,10 +77,9 @@ bool own_rights_reach_further(const Context& context, const Access& by_rule) {
 
 bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) {
   if (is_usable_by_a_rule(context, entry)) return true;
-  const Action needed = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
   return (context.is_allowed({Action::kInvokeQuery}) ||
           is_named_by_a_rule(context, entry.declaration().name)) &&
-         context.is_allowed({.action = needed, .on_some_branch = true}) &&
+         context.is_allowed({.action = action_needed_by(entry), .on_some_branch = true}) &&
          !mentions_hidden(context, entry, own_visibility(context, entry, {.on_some_branch = true}));
 }
 

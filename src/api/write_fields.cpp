@@ -50,12 +50,6 @@ Sha256 request_digest(const Request& request) {
 
 }  // namespace
 
-Result<size_t> AuthorizedInput::read(std::span<char> into) {
-  const size_t count = OG_TRY(context_.input->read(into));
-  if (count == 0) OG_TRY(allow_());
-  return count;
-}
-
 std::vector<Field> write_fields() {
   return {{.name = "if_commit",
            .help = "Write only if this commit is still the branch's head.",
@@ -106,7 +100,7 @@ Field unkept_message_field() {
 }
 
 Result<WriteRights> write_rights(const Context& context, std::string_view branch, Action action) {
-  // Other operations run only for callers without such limits.
+  // An operation that does not declare `filters` is refused to any caller with limited rights.
   if (!context.authorizer || (context.operation != nullptr && !context.operation->filters)) {
     return WriteRights();
   }
@@ -136,7 +130,7 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
   if (request.given()["on_conflict"] == Json("retry")) options.on_conflict = OnConflict::kRetry;
 
   options.preconditions.commit = request.optional_text("if_commit");
-  // A replay is looked for before the preconditions, and no head meets this one.
+  // No head meets this precondition, so the write can only be replayed, which is tried first.
   if (request.flag("replay_only")) options.preconditions.commit = "a result to replay";
   options.preconditions.manifest_version = request.count("if_manifest_version");
   if (const Json::Object* versions = request.json("if_table_versions").as_object()) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "api/operation.h"
@@ -25,21 +23,5 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
 // Every write of an operation that `filters` must carry these.
 Result<WriteRights> write_rights(const Context& context, std::string_view branch,
                                  Action action = Action::kChange);
-
-// Context::input, which fails in place of its end if the caller is no longer allowed the upload,
-// which can last much longer than its token.
-class AuthorizedInput final : public ByteSource {
- public:
-  AuthorizedInput(const Context& context, std::function<Status()> allow)
-      : context_(context), allow_(std::move(allow)) {}
-
-  Result<size_t> read(std::span<char> into) override;
-  std::optional<uint64_t> size() const override { return context_.input->size(); }
-  void abandon() override { context_.input->abandon(); }
-
- private:
-  const Context& context_;
-  std::function<Status()> allow_;
-};
 
 }  // namespace omnigraph

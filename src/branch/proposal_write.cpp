@@ -39,7 +39,8 @@ class ProposalAttempt {
     if (name_.is_keyed) {
       if (auto replay = OG_TRY(look_for_earlier_try())) return replay;
     }
-    // Only now, since a retry is answered even if its base has expired or been dropped.
+    // The base is opened only now, since a retry is answered even if it has expired or been
+    // dropped.
     if (asked_.base) start_ = OG_TRY(graph_.state_at(*asked_.base));
     if (!branch_) {
       Result<OpenBranchPtr> created = table_.create_hidden(name_, *start_);
@@ -88,8 +89,9 @@ class ProposalAttempt {
     return {};
   }
 
-  // Gives its outcome, whatever has become of the proposal since. If it left an empty branch at the
-  // same start, sets branch_. Any other branch that has the name is deleted.
+  // Gives the outcome of an earlier try with this key, whatever has become of its proposal since.
+  // If that try left an empty branch at the same start, sets branch_. Any other branch that has the
+  // name is deleted.
   Result<std::optional<WriteOutcome>> look_for_earlier_try() {
     const std::optional<BranchRecord> record = OG_TRY(table_.find(name_.text()));
     if (!record) return std::nullopt;
@@ -125,7 +127,7 @@ class ProposalAttempt {
   }
 
   Result<WriteOutcome> write(const Prepare& prepare) {
-    // A drop of the base that this does not see will see the new branch.
+    // The new branch exists by now. So if this check misses a drop of the base, that drop finds it.
     if (asked_.base) OG_TRY(check_not_dropped(graph_, start_->commit));
     return PendingWrite::run(table_, options_, prepare, branch_);
   }

@@ -16,7 +16,7 @@ namespace {
 
 struct Standing {
   bool is_dropped = false;
-  bool has_expired = false;  // as it has if it is published
+  bool has_expired = false;  // also true once it is published
   std::optional<Commit> publication;
   OpenBranchPtr target;
   ViewPtr target_head;
@@ -50,7 +50,7 @@ Result<bool> is_sealed(GraphContext& context, BranchId branch) {
   return !end.empty() && OG_TRY(context.replayer.decode(branch, end)).back()->sealed_at;
 }
 
-// Also if it has been deleted, since its history may live on in others.
+// Opens the target even if it has been deleted, since its history may live on in other branches.
 Status open_target(BranchTable& table, const Commit& proposal, Standing& standing) {
   const ProposalName& name = *proposal.proposal;
   Result<OpenBranchPtr> target = table.resolve(name.target);
@@ -63,7 +63,8 @@ Status open_target(BranchTable& table, const Commit& proposal, Standing& standin
     if (reason != Reason::kNotFound && reason != Reason::kHistoryDropped) {
       return Failure(head.error());
     }
-    // Only that log could tell whether it was published, and it may have been merged from there.
+    // Only the target's log could tell whether the proposal was published, so this must not say
+    // that it has expired.
     return fail(Reason::kHistoryDropped, "cleanup has dropped the branch that commit '{}' was for",
                 proposal.id.text());
   }
@@ -73,7 +74,8 @@ Status open_target(BranchTable& table, const Commit& proposal, Standing& standin
 }
 
 Result<Standing> standing_of(Graph& graph, const Commit& proposal) {
-  // The seal first: a publication that it did not stop is then in the head, or still on its way.
+  // The seal is read before the target's head. A publication that the seal did not stop is then
+  // in that head, or still on its way.
   Standing standing;
   standing.is_dropped = OG_TRY(is_sealed(graph.context(), position_of(proposal.id).branch));
   OG_TRY(open_target(graph.branch_table(), proposal, standing));
@@ -125,7 +127,8 @@ Result<std::vector<BranchRecord>> live_descendants(BranchTable& table, const Com
   return descendants;
 }
 
-// Until none is left, since a writer may be adding one. It stops once it sees its base's seal.
+// Repeats until none is left, since a writer may be adding a descendant. Such a writer gives up
+// once it sees that its base is sealed.
 Status drop_descendants(BranchTable& table, const Commit& commit) {
   if (commit.proposal->kind != ProposalKind::kUnattached) return {};
   while (true) {
@@ -214,7 +217,7 @@ Status drop_proposal(Graph& graph, const Commit& commit) {
   if (before.publication) return already_published(commit);
 
   BranchTable& table = graph.branch_table();
-  // Also if it has been dropped, since that drop may have been cut short.
+  // Even if the commit has been dropped already, since that drop may have been cut short.
   if (const Status done = drop_descendants(table, commit); !done) {
     return drop_unfinished(done.error());
   }

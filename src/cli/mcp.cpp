@@ -61,9 +61,6 @@ Result<McpAccess> direct_mcp_access(Context context, const Request& request) {
 Result<McpAccess> remote_mcp_access(const ServerAddress& address,
                                     const std::shared_ptr<Environment>& environment,
                                     const Request& request) {
-  if (request.has("queries")) {
-    return fail(Reason::kUsage, "--queries is for --store; a server offers its own stored queries");
-  }
   const auto graphs = std::make_shared<ServerGraphs>(address, environment);
   McpAccess access{.connect = [graphs](std::string_view id) { return graphs->connect(id); },
                    .read_only = request.flag("read_only"),

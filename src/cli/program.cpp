@@ -1,6 +1,5 @@
 #include "cli/program.h"
 
-#include <algorithm>
 #include <exception>
 #include <filesystem>
 #include <new>
@@ -14,6 +13,7 @@
 #include "base/variables.h"
 #include "branch/graph.h"
 #include "cli/alias.h"
+#include "cli/error_text.h"
 #include "cli/help.h"
 #include "cli/mcp.h"
 #include "cli/terminal_signals.h"
@@ -102,46 +102,6 @@ Status save_rejects(Json& result, OutputFile& file) {
   return file.finish();
 }
 
-// A page of a merge's conflicts, and then what a terminal still shows: the totals and the way on.
-std::string conflicts_for_people(const Json& details) {
-  std::string text;
-  for (const Json& conflict : items_of(details["merge_conflicts"])) {
-    text += fmt::format("\n  {} {} {}: {}", plain(conflict["kind"]), plain(conflict["type_name"]),
-                        plain(conflict["entity_id"]), plain(conflict["message"]));
-    if (const Json* id = conflict.find("conflict_id")) text += "\n    id     " + plain(*id);
-    for (const char* side : {"base", "source", "target"}) {
-      if (const Json* row = conflict.find(side))
-        text += fmt::format("\n    {:<6} {}", side, row->text());
-    }
-  }
-  for (const Json& total : items_of(details["merge_conflict_totals"])) {
-    text += fmt::format("\n{}: {} {}", plain(total["type_name"]), plain(total["count"]),
-                        plain(total["kind"]));
-  }
-  if (const Json* next = details.find("next_conflict_offset")) {
-    text += "\nNot all are listed. For the next, add --conflict-offset " + plain(*next);
-  }
-  const auto has_id = [](const Json& conflict) { return conflict.find("conflict_id") != nullptr; };
-  if (std::ranges::any_of(items_of(details["merge_conflicts"]), has_id)) {
-    text +=
-        "\nSettle one with --take-source ID or --take-target ID, or all of these with "
-        "--prefer source|target --if-conflicts " +
-        plain(details["conflict_digest"]);
-  }
-  return text;
-}
-
-// What an error's details add to its message for a person.
-std::string error_for_people(const Error& error) {
-  // Wrappers look for this word, and without it would send the write again.
-  const bool is_unsettled = error.reason() == Reason::kRecoveryRequired;
-  std::string text = (is_unsettled ? "error: recovery_required: " : "error: ") + error.message();
-  text += conflicts_for_people(error.details());
-  const std::string id = plain(error.details()["recovery_required"]["operation_id"]);
-  if (!id.empty()) text += "\nTo settle it, run: omnigraph operation status " + id;
-  return text;
-}
-
 }  // namespace
 
 Program::Program(std::shared_ptr<Environment> environment)
@@ -226,6 +186,10 @@ Status Program::confirm(const Request& request) const {
 }
 
 Status Program::connect(const Request& request) {
+  const bool names_queries = line_.operation->endless && request.has("queries");
+  if (destination_.server && names_queries) {
+    return fail(Reason::kUsage, "--queries is for --store; a server offers its own stored queries");
+  }
   if (destination_.server) {
     remote_ = std::make_unique<RemoteConnection>(*destination_.server, context_.environment);
     return {};
@@ -239,7 +203,7 @@ Status Program::connect(const Request& request) {
   // Folding cannot wait for the end of a command that may have none.
   options.graph.background_maintenance = line_.operation->endless;
   if (line_.operation->endless) close_idle_files_from_now_on();
-  if (line_.operation->endless && request.has("queries")) {
+  if (names_queries) {
     destination_.stored_queries = OG_TRY(StoredQueries::read(request.text("queries")));
   }
   options.stored_queries = destination_.stored_queries;
@@ -337,9 +301,6 @@ Result<int> Program::serve_mcp(const Request& request) {
 }
 
 Result<int> Program::start_shell(const Request& request) {
-  if (remote_ && request.has("queries")) {
-    return fail(Reason::kUsage, "--queries is for --store; a server offers its own stored queries");
-  }
   is_in_shell_ = true;
   return run_shell(*this, *context_.environment, line_, request, destination_.text());
 }
@@ -347,10 +308,10 @@ Result<int> Program::start_shell(const Request& request) {
 Result<int> Program::run_in_shell(const CommandLine& line) {
   OG_TRY(take_up_new_token());
   CommandLine shells_own = std::exchange(line_, line);
-  // An operation leaves its encoding and its deadline there.
+  // An operation leaves its encoding and its deadline in the context, so that is put back.
   Context opened = context_;
   as_json_ = presentation(line_).format == "json";
-  // What a write has to report is printed whatever is pressed.
+  // Ctrl-C stops the output of a read, but not the report of a write.
   stdout_ = StandardOutput(!line.operation->writes);
   Result<int> code = catching(
       [&]() -> Result<int> {
@@ -364,7 +325,7 @@ Result<int> Program::run_in_shell(const CommandLine& line) {
   return code;
 }
 
-// One that is not renewed may have been replaced, with `login`, since the shell began.
+// `login` may have replaced a static token since the shell began.
 Status Program::take_up_new_token() {
   if (!remote_ || destination_.server->token.empty()) return {};
   Destination now = OG_TRY(choose_destination(line_, config_));

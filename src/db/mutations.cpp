@@ -119,7 +119,7 @@ Result<Waiter> plan_wait(const Database& database, ScriptCall call, WriteOptions
   return waiter;
 }
 
-// For a query that has such a clause.
+// The script must ask for a proposal.
 Result<Proposing> proposal_asked(const ScriptCall& call, const MutationOptions& options) {
   if (options.wait > Microseconds(0)) {
     return fail(Reason::kInvalidInput, "a mutation that is written as a proposal cannot wait");
@@ -174,7 +174,7 @@ Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOpti
 void Database::submit(const ScriptCall& call, WriteOptions write, const MutationOptions& options,
                       std::function<void(Result<MutationOutcome>)> done) const {
   if (call.script.proposal() != nullptr) {
-    // It takes several appends, one after another.
+    // A proposal takes several appends in turn, for which this thread must not wait.
     return done(fail(Reason::kInvalidInput, "a proposal is made by mutate(), not submit()"));
   }
   if (options.wait > Microseconds(0)) {

@@ -7,10 +7,10 @@
 
 #include "api/gq/script.h"
 #include "api/operation.h"
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "fleet/downlink.h"
-#include "fleet/messages.h"
-#include "log/fields.h"
+#include "server/admitted_request.h"
 #include "server/metrics.h"
 
 namespace omnigraph {
@@ -19,10 +19,10 @@ namespace {
 // What a write depends on besides its request: a stored query's text, the limits that the
 // process's variables set, what the cluster says of the graph, and what its policy hides. A server
 // makes another's write only if they agree on all that.
-uint64_t terms_of(std::span<const Script> scripts, const Deployment& deployment,
-                  std::string_view graph_id) {
-  std::string terms;
-  ByteWriter out(terms);
+uint64_t assumptions_of(std::span<const Script> scripts, const Deployment& deployment,
+                        std::string_view graph_id) {
+  std::string assumptions;
+  ByteWriter out(assumptions);
   out.varint(deployment.revision);
   out.fixed(deployment.narrowing_fingerprint(graph_id));
   for (const Script& script : scripts) {
@@ -32,7 +32,7 @@ uint64_t terms_of(std::span<const Script> scripts, const Deployment& deployment,
       out.sized(setting.source);
     }
   }
-  return hash64(terms);
+  return hash64(assumptions);
 }
 
 // By the actor's own right, and not by that of a stored query.
@@ -40,22 +40,6 @@ bool may_read_branch(const Context& context, const Request& request) {
   return !context.authorizer ||
          context.authorizer(
              {.action = Action::kRead, .branch = request.text("branch"), .is_probe = true});
-}
-
-void write_identity(ByteWriter& out, const ActorPtr& actor) {
-  out.byte(actor ? 1 : 0);
-  if (!actor) return;
-  out.sized(actor->name);
-  out.sized(actor->issuer);
-  out.varint(actor->groups.size());
-  for (const std::string& group : actor->groups) out.sized(group);
-}
-
-ActorPtr read_identity(ByteReader& in) {
-  if (in.byte() == 0) return nullptr;
-  Actor actor{std::string(in.sized()), std::string(in.sized())};
-  for (size_t left = in.count(); left > 0 && in.ok(); --left) actor.groups.emplace_back(in.sized());
-  return std::make_shared<const Actor>(std::move(actor));
 }
 
 // A write that waits for work does so on the server that was called, which passes each try on.
@@ -66,44 +50,16 @@ Json one_try(const Request& request) {
   return fields;
 }
 
-// A request as its server admitted it. It holds no token: the sender vouches for the actor.
-struct AdmittedRequest {
-  std::string operation;
-  Json fields;
-  ActorPtr actor;
-  bool may_read = false;
-  Encoding encoding = Encoding::kDefault;
-  uint64_t query_memory_bytes = 0;
-  Microseconds query_timeout{0};
-  uint64_t terms = 0;
-
-  static std::string describe(const Context& context, const Request& request, uint64_t terms) {
-    std::string bytes;
-    ByteWriter out(bytes);
-    out.sized(request.operation().name);
-    write_exact_json(out, request.has("wait") ? one_try(request) : request.given());
-    write_identity(out, context.identity);
-    out.byte(may_read_branch(context, request) ? 1 : 0);
-    out.fixed(context.encoding);
-    out.varint(context.query_memory_bytes);
-    write_time(out, context.interrupt.timeout.value_or(Microseconds(0)));
-    out.fixed(terms);
-    return bytes;
-  }
-
-  static std::optional<AdmittedRequest> read(std::string_view bytes) {
-    ByteReader in(bytes);
-    AdmittedRequest admitted{.operation = std::string(in.sized()),
-                             .fields = read_exact_json(in),
-                             .actor = read_identity(in),
-                             .may_read = in.byte() != 0,
-                             .encoding = in.fixed<Encoding>(),
-                             .query_memory_bytes = in.varint(),
-                             .query_timeout = read_time(in),
-                             .terms = in.fixed<uint64_t>()};
-    return in.ok() && in.at_end() ? std::optional(std::move(admitted)) : std::nullopt;
-  }
-};
+AdmittedRequest as_admitted(const Context& context, const Request& request, uint64_t assumptions) {
+  return {.operation = std::string(request.operation().name),
+          .fields = request.has("wait") ? one_try(request) : request.given(),
+          .actor = context.identity,
+          .may_read = may_read_branch(context, request),
+          .encoding = context.encoding,
+          .query_memory_bytes = context.query_memory_bytes,
+          .query_timeout = context.interrupt.timeout.value_or(Microseconds(0)),
+          .assumptions = assumptions};
+}
 
 // Keeps a write from being made.
 struct DecliningRouter final : WriteRouter {
@@ -177,8 +133,8 @@ decltype(Context::route_write) FleetService::write_routing(const Deployment& dep
                              std::span<const Script> scripts) {
     const std::shared_ptr<FleetMember> member = member_for(context.database->shared_graph());
     if (!member->is_following(request.text("branch"))) return member->router(std::nullopt);
-    return member->router(AdmittedRequest::describe(
-        context, request, terms_of(scripts, deployment, context.graph_id)));
+    const uint64_t assumptions = assumptions_of(scripts, deployment, context.graph_id);
+    return member->router(as_admitted(context, request, assumptions).encode());
   };
 }
 
@@ -201,7 +157,7 @@ std::shared_ptr<FleetMember> FleetService::member_with(Ulid id) {
 void FleetService::take_on(Graph& graph, std::string_view described,
                            std::shared_ptr<WriteRouter> router) const {
   revision_watch_.note_use();
-  std::optional<AdmittedRequest> admitted = AdmittedRequest::read(described);
+  std::optional<AdmittedRequest> admitted = AdmittedRequest::decode(described);
   const Operation* operation = admitted ? find_operation(admitted->operation) : nullptr;
   const std::shared_ptr<const Deployment> deployment = deployer_.current();
   const auto served = std::ranges::find(deployment->graphs, &graph, [](const auto& named) {
@@ -229,9 +185,10 @@ void FleetService::take_on(Graph& graph, std::string_view described,
     };
   }
   if (may_read_branch(context, *request) != admitted->may_read) return;
-  context.route_write = [router = std::move(router), terms = admitted->terms, deployment](
-                            const Context& own, const Request&, std::span<const Script> scripts) {
-    return terms_of(scripts, *deployment, own.graph_id) == terms
+  context.route_write = [router = std::move(router), assumptions = admitted->assumptions,
+                         deployment](const Context& own, const Request&,
+                                     std::span<const Script> scripts) {
+    return assumptions_of(scripts, *deployment, own.graph_id) == assumptions
                ? router
                : std::make_shared<DecliningRouter>();
   };

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "api/authorized_input.h"
 #include "api/commit_json.h"
 #include "api/describe.h"
 #include "api/errors.h"

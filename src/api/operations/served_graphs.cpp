@@ -40,7 +40,7 @@ Result<Json> discover_graphs(Context& context, const Request&) {
       {{"graphs", std::move(graphs)}, {"visibility", "granted"}, {"actor_id", context.actor}});
 }
 
-// One that takes no branch and no commit is about all branches, or those that rules name.
+// If not, the operation is about all branches, or about those that the caller's rules name.
 bool names_a_branch(const Operation& operation) {
   return std::ranges::any_of(
       std::array{"branch", "source", "from", "commit_id"},
