@@ -1,6 +1,9 @@
-add_executable(fuzz main.cpp sample.cpp stored_targets.cpp text_targets.cpp jwt_target.cpp
-                    mcp_targets.cpp shell_target.cpp ${PROJECT_SOURCE_DIR}/src/server/oidc/jwt.cpp)
+add_executable(fuzz main.cpp sample.cpp access_targets.cpp mcp_targets.cpp message_targets.cpp
+                    shell_target.cpp stored_targets.cpp text_targets.cpp)
+foreach(source admitted_request oidc/claims oidc/jwt oidc/trust)
+  target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/server/${source}.cpp)
+endforeach()
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
-target_link_libraries(fuzz PRIVATE archive::cjose archive::jansson omnigraph_cli)
+target_link_libraries(fuzz PRIVATE archive::cjose archive::jansson omnigraph_cli omnigraph_fleet)
 join_sources(fuzz)

@@ -28,7 +28,14 @@ Target chosen_target() {
                                                       {"feed", feed},
                                                       {"proposal_name", proposal_name},
                                                       {"mcp_page", mcp_page},
-                                                      {"shell", shell}};
+                                                      {"shell", shell},
+                                                      {"json_value", json_value},
+                                                      {"policy_file", policy_file},
+                                                      {"trust_file", trust_file},
+                                                      {"change_cursor", change_cursor},
+                                                      {"server_reply", server_reply},
+                                                      {"peer_messages", peer_messages},
+                                                      {"row_records", row_records}};
   const char* name = std::getenv("OMNIGRAPH_FUZZ_TARGET");
   if (name != nullptr && targets.contains(name)) return targets.at(name);
   fmt::print(stderr, "OMNIGRAPH_FUZZ_TARGET must be one of:\n");

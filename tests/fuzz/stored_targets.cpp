@@ -8,6 +8,7 @@
 
 #include "api/changes/change_parser.h"
 #include "base/hash.h"
+#include "branch/idempotency.h"
 #include "branch/purge_record.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
@@ -25,6 +26,7 @@
 #include "table/order_pages.h"
 #include "table/snapshot_editor.h"
 #include "text/json_parse.h"
+#include "write/write_marks.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -158,6 +160,13 @@ struct LoggedSample {
 void proposal_name(std::string_view input) {
   const std::optional<ProposalName> name = ProposalName::parse(input);
   OG_ASSERT(!name || (is_hidden_name(input) && name->target == public_name(input)));
+}
+
+void row_records(std::string_view input) {
+  const Result<WriteMarks> marks = decode_marks(input);
+  require_value_or_corrupt(marks);
+  if (marks) OG_ASSERT(must(decode_marks(encode_marks(*marks))) == *marks);
+  without_purged_outcome(input);
 }
 
 void log_entry(std::string_view input) {

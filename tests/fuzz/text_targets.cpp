@@ -7,6 +7,7 @@
 #include "lang/gq.h"
 #include "lang/migration/migration.h"
 #include "query/prepared_query.h"
+#include "text/json_document.h"
 #include "transfer/export/export.h"
 #include "transfer/load.h"
 #include "transfer/replica/replica_writer.h"
@@ -88,6 +89,13 @@ void arrow(std::string_view input) {
 }
 
 void jsonl(std::string_view input) { load_and_reload(input, {}); }
+
+// One document has one text.
+void json_value(std::string_view input) {
+  const Result<Value> document = parse_json_document(input);
+  if (!document || document->is_null()) return;
+  OG_ASSERT(must(parse_json_document(document->as_string())) == *document);
+}
 
 // What a replica takes, it must be able to export.
 void feed(std::string_view input) {
