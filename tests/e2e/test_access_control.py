@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import node, run, run_json
+from support.mcp_client import tool_call
 from support.server import wait_until
 from support.streams import Producer, send, streamed
 from support.tasks import CLAIM, INCREMENT, LOOK_UP, SCHEMA, call, task
@@ -250,13 +251,12 @@ def test_a_lost_token_file_keeps_the_tokens_and_holds_back_no_policy(graph, serv
     server.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "error" not in server.get("snapshot", actor="stranger", status=None))
     server.get("snapshot", actor="admin", status=403)
-    wait_until(lambda: any(line["event"] == "tokens_refused" for line in server.log()))
+    wait_until(lambda: server.events("tokens_refused"))
 
 
 def test_mcp_acts_as_the_caller(server):
     def look_up(actor):
-        params = {"name": "look_up", "arguments": {"params": {"slug": "t1"}}}
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        message = tool_call("look_up", params={"slug": "t1"})
         return server.request("POST", "/mcp", message, actor, status=None).text
 
     assert SECRET in look_up("admin") and SECRET not in look_up("agent")
@@ -274,7 +274,7 @@ def test_sighup_takes_up_new_tokens_and_policies_and_ends_a_feed(graph, serve):
 
     policy.write_text("version: 2")
     server.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: any(line["event"] == "deployment_refused" for line in server.log()))
+    wait_until(lambda: server.events("deployment_refused"))
     server.get("snapshot", actor="admin")
 
     tokens.write_text(json.dumps({**TOKENS, "agent": "rotated"}))

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import edge, node, run_json
+from support.mcp_client import tool_call
 
 SCHEMA = """
 node Task { slug: String @key  note: String?  tags: [String]? }
@@ -65,9 +66,7 @@ def test_http_and_mcp_need_the_flag_too(new_graph, serve):
     server = serve(graph)
 
     def call_tool(**arguments):
-        params = {"name": "schema_apply", "arguments": arguments}
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        return server.post("/mcp", message)["result"]
+        return server.post("/mcp", tool_call("schema_apply", **arguments))["result"]
 
     head = graph.head()
     for flag in ({}, {"allow_data_loss": False}):
@@ -119,10 +118,7 @@ def test_a_cluster_changes_no_graph_if_one_would_lose_data(tmp_path):
 def test_mcp_returns_every_row_that_a_write_took(new_graph, serve):
     server = serve(new_graph(SCHEMA, [node("Task", slug=f"t{i}") for i in range(150)]))
     take = 'query q() { delete Task where slug != "" returning { slug } }'
-    params = {"name": "mutate", "arguments": {"query": take}}
-    reply = server.post(
-        "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    )
+    reply = server.post("/mcp", tool_call("mutate", query=take))
     assert len(reply["result"]["structuredContent"]["rows"]) == 150
 
 

@@ -10,6 +10,7 @@ import uuid
 import pytest
 
 from support import run_json
+from support.mcp_client import tool_call
 from support.minio import BUCKET
 from support.proxy import Fault
 from support.server import wait_until
@@ -50,8 +51,7 @@ def config(tmp_path):
 
 
 def call_tool(server, actor, name, route="/mcp", **arguments):
-    params = {"name": name, "arguments": arguments}
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    message = tool_call(name, **arguments)
     return server.post(route, message, actor=actor)["result"]["structuredContent"]
 
 
@@ -66,7 +66,7 @@ def test_a_clusters_graph_without_a_policy_is_closed(config, serve):
     assert "ruled" in call_tool(server, "owner", "schema_plan", schema_source=SCHEMA)["uri"]
     question = ["--cluster", config, "--graph", "bare", "--actor", "owner", "--action", "read"]
     assert run_json("policy", "explain", *question)["decision"] == "deny"
-    wait_until(lambda: any(line["event"] == "graph_without_policy" for line in server.log()))
+    wait_until(lambda: server.events("graph_without_policy"))
 
     env = {"OMNIGRAPH_ALLOW_READS_WITHOUT_POLICY": "1"}
     lenient = serve(None, "--cluster", config, tokens=TOKENS, env=env, graph_id="bare")
@@ -83,7 +83,7 @@ def test_a_revision_that_cannot_be_served_still_takes_rights_away(config, serve)
     changed = POLICY.replace("[reader, drafter,", "[drafter,").replace("[owner]", "[drafter]")
     (config / "policy.yaml").write_text(changed)
     run_json("cluster", "apply", "--config", config)
-    wait_until(lambda: any(line["event"] == "deployment_refused" for line in server.log()))
+    wait_until(lambda: server.events("deployment_refused"))
     server.get("snapshot", actor="reader", status=403)
     server.get("snapshot", actor="drafter")
     rows = {"data": json.dumps(task("t"))}
@@ -142,7 +142,7 @@ def test_only_a_writer_of_a_log_can_fence_it(new_s3_graph, serve, proxy, log, wr
     before = outcomes("reader")
     taken = before.count("aborted")
     assert before == ["aborted"] * taken + ["forbidden"] * (len(ids) - taken) and taken < 4
-    wait_until(lambda: sum(each["event"] == "denied" for each in server.log()) == len(ids) - taken)
+    wait_until(lambda: len(server.events("denied")) == len(ids) - taken)
     if log == 0:
         assert taken > 0 and outcomes("drafter") == before
     refusal = call_tool(

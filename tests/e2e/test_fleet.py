@@ -13,6 +13,7 @@ import pytest
 
 from support import in_parallel, program
 from support.issuer import Issuer
+from support.mcp_client import tool_call
 from support.minio import BUCKET
 from support.ports import reserved_address
 from support.proxy import Fault
@@ -158,8 +159,7 @@ def test_a_passed_write_is_answered_as_any_other(graph, serve):
     ]:
         passed, direct = (each.post("mutate", body, status=status) for each in (sender, committer))
         assert passed == direct
-    tool = {"name": "mutate", "arguments": call(INCREMENT, slug="a")}
-    sender.post("mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": tool})
+    sender.post("mcp", tool_call("mutate", **call(INCREMENT, slug="a")))
     assert count_in(graph) == 1
     assert (sender.metric(PASSED), sender.metric(TAKEN_BACK), committer.metric(RECEIVED)) == (
         7,

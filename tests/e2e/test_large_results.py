@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from support import node
+from support.mcp_client import tool_call
 from support.programs import IS_SANITIZED, run, scale
 from support.server import wait_until
 
@@ -179,8 +180,7 @@ def test_memory_does_not_grow_with_the_result(graph, serve):
         assert peak_bytes(graph, form) < 80 * MIB, form
     assert peak_bytes(server.through(graph), "csv") < 80 * MIB
 
-    call = {"name": "query", "arguments": {"query": source, "page_size": 2}}
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    message = tool_call("query", query=source, page_size=2)
     page = server.post("/mcp", message)["result"]["structuredContent"]
     assert (len(page["rows"]), page["page"]["total"]) == (2, count)
     assert server.peak_bytes() < 80 * MIB

@@ -134,7 +134,7 @@ def test_a_server_reports_folds_that_fail(new_graph, serve):
         post(server, f"note-{count}")
         wait_until(lambda count=count: server.metric(metric) >= count)
 
-    line = wait_until(lambda: [x for x in server.log() if x["event"] == "maintenance_failed"])[0]
+    line = wait_until(lambda: server.events("maintenance_failed"))[0]
     assert (line["level"], line["chore"], line["branch"]) == ("error", "fold", "main")
     assert line["store"] == graph.store and "segments" in line["error"] and line["tail_bytes"] > 0
 

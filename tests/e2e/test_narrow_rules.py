@@ -111,17 +111,17 @@ def denials(server, count):
     """Once the log has so many."""
 
     def logged():
-        found = [line for line in server.log() if line["event"] == "denied"]
+        found = server.events("denied")
         return len(found) >= count and found
 
     return wait_until(logged)
 
 
 def replace_policy(server, path, text):
-    before = sum(line["event"] == "reloaded" for line in server.log())
+    before = len(server.events("reloaded"))
     path.with_name("next").write_text(text)
     path.with_name("next").replace(path)
-    wait_until(lambda: sum(line["event"] == "reloaded" for line in server.log()) > before)
+    wait_until(lambda: len(server.events("reloaded")) > before)
 
 
 def test_an_actor_has_only_the_branches_with_its_name(server):
@@ -311,7 +311,7 @@ def test_a_hidden_name_that_is_gone_hides_more(graph, policy, server):
 
     replace_policy(server, policy, POLICY.replace(SHOWN, "\n      hide: [Persn.salary]\n"))
     assert types() == set()
-    warnings = [line["warning"] for line in server.log() if line["event"] == "policy_warning"]
+    warnings = [line["warning"] for line in server.events("policy_warning")]
     assert "'Persn.salary' is not on main, so the rule shows nothing" in warnings
     assert any("'Account.iban' is part of each row's id" in each for each in warnings)
 

@@ -74,20 +74,16 @@ def status(server, actor, route="snapshot"):
     return server.request("GET", route, actor=actor, status=None).status
 
 
-def count(server, event):
-    return sum(line["event"] == event for line in server.log())
-
-
 def test_a_swapped_secret_revokes_and_a_broken_one_holds_back_nothing_else(
     graph, secret, serve_with_secret
 ):
     server = serve_with_secret(graph, "--policy", secret.directory / "policy")
     secret.update(tokens=json.dumps({**TOKENS, "bob": "token-of-bo2"}), policy="version: 2")
-    wait_until(lambda: status(server, "bob") == 401 and count(server, "deployment_refused"))
+    wait_until(lambda: status(server, "bob") == 401 and server.events("deployment_refused"))
     assert status(server, "ada") == 200
 
     secret.update(tokens='{"ada": "tok', policy=POLICY.replace("[ada, bob]", "[bob]"))
-    wait_until(lambda: status(server, "ada") == 403 and count(server, "tokens_refused"))
+    wait_until(lambda: status(server, "ada") == 403 and server.events("tokens_refused"))
     server.tokens["bob"] = "token-of-bo2"
     assert status(server, "bob") == 200
 
@@ -97,7 +93,7 @@ def test_a_swapped_secret_revokes_and_a_broken_one_holds_back_nothing_else(
     assert status(server, None) == 401
     secret.update(tokens=json.dumps(server.tokens))
     wait_until(lambda: status(server, "bob") == 200)
-    assert count(server, "tokens_refused") == count(server, "deployment_refused") == 1
+    assert len(server.events("tokens_refused")) == len(server.events("deployment_refused")) == 1
     assert "token-of" not in server.log_path.read_text()
 
 
@@ -186,7 +182,7 @@ def test_a_renewed_certificate_is_served_once_its_key_is_there(graph, serve, tmp
     with closing(http.client.HTTPSConnection("127.0.0.1", server.port, context=trust)) as earlier:
         earlier.connect()
         tls.update(chain=new["chain"])
-        wait_until(lambda: count(server, "certificate_refused"))
+        wait_until(lambda: server.events("certificate_refused"))
         assert served() == old["chain"]
         tls.update(key=new["key"])
         wait_until(lambda: served() == new["chain"])

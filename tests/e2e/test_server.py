@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from support import in_parallel, program, run_json
+from support.mcp_client import tool_call
 from support.server import wait_until
 from support.tasks import CLAIM, INCREMENT, LOOK_UP, SCHEMA, call, task
 
@@ -311,11 +312,6 @@ def test_sigterm_finishes_work_and_ends_what_only_waits(graph, serve):
     acknowledgements.close()
     assert server.process.wait(20) == 0
     assert len(graph.rows(LOOK_UP, params={"slug": "late"})) == 1
-
-
-def tool_call(name, **arguments):
-    params = {"name": name, "arguments": arguments}
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
 
 
 def test_sigterm_ends_a_poll_that_waits_over_mcp(graph, serve):

@@ -101,10 +101,6 @@ def actor_of(server, token):
     return ask(server, token).json["actor_id"]
 
 
-def events(server, name):
-    return [line for line in server.log() if line["event"] == name]
-
-
 def encoded(value):
     data = value if isinstance(value, bytes) else json.dumps(value).encode()
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
@@ -197,7 +193,7 @@ def test_bad_tokens_are_refused_and_never_shown(start, issuer):
     for (cause, bad), reply in zip(cases, replies, strict=True):
         assert cause in reply.json["error"] and bad not in reply.text
         assert reply.headers["WWW-Authenticate"] == 'Bearer error="invalid_token"'
-    wait_until(lambda: len(events(server, "request")) > len(cases))
+    wait_until(lambda: len(server.events("request")) > len(cases))
     log = server.log_path.read_text()
     assert not any(part in log for each in issuer.issued for part in each.split(".")[1:])
 
@@ -217,7 +213,7 @@ def test_keys_rotate_and_unknown_ones_cause_few_fetches(start, issuer, trust):
 
     # A token that has been remembered goes with its key.
     trust(refresh_keys="1s")
-    wait_until(lambda: events(server, "reloaded"))
+    wait_until(lambda: server.events("reloaded"))
     with closing(server.connect()) as feed:
         feed.request("GET", server.path("changes/follow"), headers=bearer(old))
         pages = feed.getresponse()
@@ -246,12 +242,12 @@ def test_a_feed_outlasts_changes_that_leave_its_key_as_it_is(start, issuer, trus
 
         issuer.is_down = True
         trust(refresh_keys="1s")
-        wait_until(lambda: events(server, "issuer_unavailable"))
+        wait_until(lambda: server.events("issuer_unavailable"))
         assert_feed_shows_a_write("after another interval")
 
         issuer.keys[0].jwk = dict(reversed(issuer.keys[0].jwk.items()), x5t="of-a-new-certificate")
         issuer.is_down = False
-        wait_until(lambda: len(events(server, "issuer_keys")) >= 2)
+        wait_until(lambda: len(server.events("issuer_keys")) >= 2)
         assert_feed_shows_a_write("after other words")
 
 
@@ -261,7 +257,7 @@ def test_an_issuer_that_is_down_holds_up_only_tokens_with_unknown_keys(start, is
     known = issuer.token()
     assert ask(server, known, 503).json["disposition"]["action"] == "retry"
     assert actor_of(server, "static-token") == "static"
-    assert "503" in wait_until(lambda: events(server, "issuer_unavailable"))[0]["error"]
+    assert "503" in wait_until(lambda: server.events("issuer_unavailable"))[0]["error"]
     issuer.is_down = False
     ask(server, known)
 
@@ -295,8 +291,8 @@ def test_an_issuer_must_prove_itself(start, tmp_path):
         assert actor_of(server, good.token()) == "0:ada"
         for each in causes:
             ask(server, each.token(), 503)
-        wait_until(lambda: len(events(server, "issuer_unavailable")) >= len(causes))
-        errors = {line["issuer"]: line["error"] for line in events(server, "issuer_unavailable")}
+        wait_until(lambda: len(server.events("issuer_unavailable")) >= len(causes))
+        errors = {line["issuer"]: line["error"] for line in server.events("issuer_unavailable")}
         assert all(cause in errors[each.url] for each, cause in causes.items()), errors
 
 
@@ -323,13 +319,13 @@ def test_no_one_poses_as_an_issuers_actor(start, issuer, trust, tmp_path):
 
         file.write_text(json.dumps({"static": "two", "acme:ada": "forged"}))
         trust(issuers=[ours])
-        wait_until(lambda: len(events(server, "reloaded")) == 2)
+        wait_until(lambda: len(server.events("reloaded")) == 2)
         assert actor_of(server, "two") == "static"
         assert "only an issuer gives" in ask(server, "forged", 401).json["error"]
         ask(server, guest, 401)
 
         trust(issuers=[ours, theirs | {"actor_prefix": "acme:x"}])
-        assert "same actor" in wait_until(lambda: events(server, "trust_refused"))[0]["error"]
+        assert "same actor" in wait_until(lambda: server.events("trust_refused"))[0]["error"]
         assert actor_of(server, issuer.token()) == "acme:ada"
 
 

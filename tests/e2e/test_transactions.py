@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support import edge, in_parallel, node, scale
+from support.mcp_client import tool_call
 
 CLIENTS = 20
 SCHEMA = """
@@ -323,8 +324,7 @@ def test_interleaved_transactions_agree_with_a_model(bank, serve):
 
 def test_a_model_calls_it_as_a_tool(bank):
     def call(name, **arguments):
-        params = {"name": name, "arguments": arguments}
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        message = tool_call(name, **arguments)
         reply = bank.run("mcp", "--queries", bank.file(SOURCE, ".gq"), stdin=json.dumps(message))
         return json.loads(reply.stdout)["result"]["structuredContent"]
 

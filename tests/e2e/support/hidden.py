@@ -4,6 +4,7 @@ import base64
 import json
 
 from support.graph import edge, node
+from support.mcp_client import McpClient
 
 MARK = "s3cret"
 SCHEMA = """
@@ -87,9 +88,8 @@ def hidden_data(graph, branch="main"):
 
 
 def call_mcp(server, actor, method, **params):
-    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-    return server.post("mcp", body, actor=actor)["result"]
+    return McpClient(server, actor, "mcp").ask(method, **params)
 
 
 def tool_names(server, actor):
-    return {tool["name"] for tool in call_mcp(server, actor, "tools/list")["tools"]}
+    return set(McpClient(server, actor, "mcp").tools())

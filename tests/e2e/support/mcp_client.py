@@ -5,6 +5,11 @@ import json
 PAGE_BYTES = 40 * 1024
 
 
+def tool_call(name, /, **arguments):
+    params = {"name": name, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+
+
 class McpClient:
     """Talks to a server's /mcp."""
 

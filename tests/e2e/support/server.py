@@ -120,6 +120,9 @@ class Server:
         lines = self.log_path.read_text().splitlines(keepends=True)
         return [json.loads(line) for line in lines if line.endswith("\n")]
 
+    def events(self, name):
+        return [line for line in self.log() if line["event"] == name]
+
     def through(self, graph, actor=None):
         """The same Graph, with its commands sent to this server."""
         remote = copy.copy(graph)
