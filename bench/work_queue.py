@@ -28,7 +28,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.engines import PROGRAMS
+from harness.engines import PROGRAMS, Omnigraph
 from harness.postgres import postgres
 from harness.served import Client, serving
 from harness.workload import Parameters, Rows
@@ -140,15 +140,6 @@ def over_http(client: Client, source: str, calls: Sequence[Parameters]) -> Timed
     )
 
 
-def in_process(store: Path, source: str, calls: Sequence[Parameters]) -> Timed:
-    request = json.dumps({"source": source, "calls": calls}) + "\n"
-    command = [PROGRAMS / "omnigraph-query-driver", store]
-    reply = json.loads(subprocess.check_output(command, input=request, text=True))
-    if "error" in reply:
-        sys.exit(reply["error"])
-    return reply["seconds"], [values_of(rows) for rows in reply["rows"]]
-
-
 @contextmanager
 def sqlite_with(path: Path, jobs: Sequence[Job]) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
@@ -173,7 +164,11 @@ def measure_questions(scratch: Path, count: int) -> list[tuple[float, float, flo
     store = new_graph(scratch / f"jobs-{count}", SCHEMA, {"Job": as_csv(jobs)})
     slugs = [job[0] for job in random.Random(2).sample(jobs, CALLS)]
     figures = []
-    with sqlite_with(scratch / f"jobs-{count}.db", jobs) as database:
+    # Each side stays open through all rounds, as a program that embeds it would.
+    with (
+        sqlite_with(scratch / f"jobs-{count}.db", jobs) as database,
+        closing(Omnigraph(store)) as ours,
+    ):
         os.sync()
         for question in QUESTIONS:
             # The first pass warms each side's cache.
@@ -186,7 +181,8 @@ def measure_questions(scratch: Path, count: int) -> list[tuple[float, float, flo
             for number in range(ROUNDS):
                 with serving(store) as port, closing(Client(port)) as client:
                     served, answers = over_http(client, question.gq, calls)
-                embedded, own_answers = in_process(store, question.gq, calls)
+                timing = ours.run(question.gq, calls)
+                embedded, own_answers = timing.seconds, timing.rows
                 peer, expected = each_timed(calls, ask_sqlite)
                 rounds.append([median_ms(seconds[CALLS:]) for seconds in (served, embedded, peer)])
                 if number > 0:
