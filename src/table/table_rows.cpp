@@ -75,8 +75,9 @@ Result<std::optional<Column>> read_run(const Table& table, ColumnId column,
   cells.layout == Layout::kWords ? cells.words.reserve(ordinals.size())
                                  : cells.bytes.reserve(ordinals.size());
   while (cells.size() < ordinals.size()) {
-    const size_t position = start->position + cells.size();
-    const ColumnPtr page = OG_TRY(section->column_page(position / kRowsPerGroup));
+    const auto position = static_cast<uint32_t>(start->position + cells.size());
+    const size_t index = OG_TRY(section->page_of_position(position));
+    const ColumnPtr page = OG_TRY(section->column_page(index));
     const size_t skipped = position % kRowsPerGroup;
     OG_ASSERT(skipped < page->size());
     const size_t count = std::min(page->size() - skipped, ordinals.size() - cells.size());
