@@ -202,9 +202,12 @@ class Bench:
             "a static token, stored queries only": ("stored_claim", "bench", STORED_ONLY_POLICY),
             "a JWT, stored queries only": ("stored_claim", token, STORED_ONLY_POLICY),
         }
-        rounds = [
-            [self.claim_rate(*case, *flags) for case in cases.values()] for _ in range(LOCAL_ROUNDS)
-        ]
+        names, rounds = list(cases), []
+        # Each case takes each place in the order twice, since the machine's speed drifts.
+        for first in [*range(len(names))] * 2:
+            order = names[first:] + names[:first]
+            found = {name: self.claim_rate(*cases[name], *flags) for name in order}
+            rounds.append([found[name] for name in names])
         print(f"| {CLIENTS} clients claim with | a second | of the first | by round |")
         print("|---|---|---|---|")
         medians = [statistics.median(rates) for rates in zip(*rounds, strict=True)]

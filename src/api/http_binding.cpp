@@ -46,7 +46,11 @@ std::optional<std::string_view> placeholder(std::string_view segment) {
 
 bool fits_pattern(std::string_view pattern, std::string_view path, RouteMatch& match) {
   match.path_values.clear();
-  if (!pattern.contains('{')) return pattern == path;
+  // Up to its first placeholder a pattern is plain text, and most differ within a letter or two.
+  for (size_t at = 0; at == pattern.size() || pattern[at] != '{'; ++at) {
+    if (at == pattern.size() || at == path.size()) return pattern.size() == at && path.size() == at;
+    if (pattern[at] != path[at]) return false;
+  }
   while (!pattern.empty() && !path.empty()) {
     const std::string_view wanted = take_segment(pattern);
     const std::string_view found = take_segment(path);

@@ -63,11 +63,11 @@ bool own_rights_reach_further(const Context& context, const Access& by_rule) {
   const auto found = stored->entries().find(by_rule.query);
   if (found == stored->entries().end()) return false;
   const StoredQueries::Entry& entry = found->second;
+  const Result<Visibility> granted = context.visibility(by_rule);
+  if (!granted || granted->is_everything()) return false;
   const Result<Visibility> own = context.visibility(
       {.action = action_needed_by(entry), .branch = by_rule.branch, .is_probe = true});
   if (!own) return false;
-  const Result<Visibility> granted = context.visibility(by_rule);
-  if (!granted || granted->is_everything()) return false;
   if (mentions_hidden(context, entry, granted)) return true;
   const Result<BranchStatePtr> head = context.graph().known_head("main");
   return head && context.is_allowed({Action::kRead, by_rule.branch}) &&
