@@ -133,6 +133,8 @@ class Stream:
                     self._report_refusals()
                 except Exception as error:
                     raised.append(error)
+        except Exception as failure:
+            raised.insert(0, failure)  # The stream's own failure matters most.
         finally:
             self._abandon()
         _raise_first(raised)

@@ -611,6 +611,23 @@ def test_an_on_refusal_that_raises_misses_no_line(graph, failure):
     assert (raised, sorted(seen), credit_of(graph, "instead")) == (1, credits, 1)
 
 
+def test_a_stream_that_fails_while_it_closes_tells_of_earlier_errors(graph):
+    graph.branch_create("brief")
+
+    def on_refusal(line, error):
+        graph.branch_delete("brief")
+        stream.write(node("Task", slug="late", status="open", credit=1))
+        raise LookupError("the first trouble")
+
+    stream = graph.stream(branch="brief", on_refusal=on_refusal)
+    # Holding the stream's lock keeps the refusal from arriving before `write` returns.
+    with stream._changed:
+        stream.write(node("Task", slug="a", credit=Decimal("0.5")))
+    with pytest.raises(omnigraphdb.NotFound) as raised:
+        stream.close()
+    assert "the first trouble" in "".join(getattr(raised.value, "__notes__", []))
+
+
 def test_a_stream_keeps_its_tokens_and_reports_what_is_refused(graph):
     for first in (0, 50):  # The second stream finds keys that have tokens.
         with graph.stream() as stream:
