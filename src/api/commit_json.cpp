@@ -39,9 +39,17 @@ Json redacted_commit_json(const Commit& commit) {
   return shown;
 }
 
+Commit without_hidden_message(const Context& context, Commit commit) {
+  if (!context.authorizer || !commit.message || commit.actor == context.actor) return commit;
+  const Result<Visibility> seen =
+      context.visibility({.action = Action::kRead, .branch = commit.branch, .is_probe = true});
+  if (!seen || !seen->is_everything()) commit.message.reset();
+  return commit;
+}
+
 Json commit_json_for(const Context& context, const Commit& commit) {
-  return context.allow({Action::kRead, commit.branch}) ? commit_json(commit)
-                                                       : redacted_commit_json(commit);
+  if (!context.allow({Action::kRead, commit.branch})) return redacted_commit_json(commit);
+  return commit_json(without_hidden_message(context, commit));
 }
 
 Json with_commit(Json result, const std::optional<std::string>& actor,

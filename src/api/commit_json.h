@@ -15,7 +15,10 @@ Json commit_json(const Commit& commit);
 // Without who made it and why, for a caller who may read a branch that starts from this commit but
 // not the branch that it was made on.
 Json redacted_commit_json(const Commit& commit);
-// Whichever of the two the caller may see.
+// A message may tell of anything and cannot be filtered. So this leaves out that of another actor's
+// commit, unless the caller sees every type and property on the commit's branch.
+Commit without_hidden_message(const Context& context, Commit commit);
+// As much of the commit as the caller may see.
 Json commit_json_for(const Context& context, const Commit& commit);
 
 // Adds `actor_id`, `commit` and, for a replay, `replayed` to a write's result.

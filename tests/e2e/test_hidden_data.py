@@ -68,11 +68,13 @@ def read(body, **fields):
 
 def set_salary(graph, value, branch, clause=""):
     update = f'update Person set {{ salary: "{value}", age: 40 }} where slug = "ken"'
-    return graph.mutate(f"query q() {clause} {{ {update} }}", "--branch", branch)["commit"]
+    flags = ["--branch", branch, "--message", f"Ken gets {value}"]
+    return graph.mutate(f"query q() {clause} {{ {update} }}", *flags)["commit"]
 
 
 def migrate(graph, schema, branch="main"):
-    graph.json("schema", "apply", "--schema", graph.file(schema, ".pg"), "--branch", branch)
+    flags = ["--branch", branch, "--message", MARK]
+    graph.json("schema", "apply", "--schema", graph.file(schema, ".pg"), *flags)
 
 
 def make_history(new_graph):
@@ -215,15 +217,15 @@ def ways_to_rows(old, change, proposal):
         Way("putBlob", None, others=[{**scan, "data": "other"}]),
         Way("clearBlob", None, others=[scan]),
         Way("createBranch", "branch_create", others=[{"name": "copy", "from_commit": old}]),
-        Way("listBranches", "branch_list", others=[{"detailed": True}]),
+        Way("listBranches", "branch_list", [{"detailed": True}]),
         Way("deleteBranch", "branch_delete", others=[{"branch": "spare"}]),
         Way(
-            "getBranchDiff", "branch_diff", [pair], [{**pair, "stat": True}, {"source": "renamed"}]
+            "getBranchDiff", "branch_diff", [pair, {"source": "renamed"}], [{**pair, "stat": True}]
         ),
         Way(
             "diffBranches", None, [{"from": old, "to": "draft"}, {"from": "main", "to": "renamed"}]
         ),
-        Way("getMergeBase getBranchMergeBase", None, others=[pair]),
+        Way("getMergeBase getBranchMergeBase", None, [pair]),
         Way(
             "mergeBranches",
             "branch_merge",
@@ -241,14 +243,12 @@ def ways_to_rows(old, change, proposal):
                 {"commit_id": each, "dry_run": dry} for each in (old, last) for dry in (True, False)
             ],
         ),
-        Way(
-            "listCommits", "commit_list", others=[{}, {"branch": "draft", "listing": "unpublished"}]
-        ),
-        Way("getCommit", "commit_show", others=[{"commit_id": last}]),
+        Way("listCommits", "commit_list", [{}, {"branch": "draft", "listing": "unpublished"}]),
+        Way("getCommit", "commit_show", [{"commit_id": last}]),
         Way(
             "getOperationStatus",
             "operation_status",
-            others=[{"operation_id": change["operation_id"]}],
+            [{"operation_id": change["operation_id"]}],
         ),
         Way(
             "getCommitChanges",

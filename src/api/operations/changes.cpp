@@ -5,6 +5,7 @@
 #include "api/change_listing.h"
 #include "api/changes/blob_lines.h"
 #include "api/changes/change_json.h"
+#include "api/commit_json.h"
 #include "api/gq/script.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
@@ -37,7 +38,7 @@ Result<Json> read_commit_changes(const Context& context, const Request& request,
   diff->restrict_to(visible);
   ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
   Json result = block_json(
-      make_block(logged.commit, *diff, std::move(page.changes), cursor.position.has_value()),
+      make_block(without_hidden_message(context, logged.commit), *diff, std::move(page.changes), cursor.position.has_value()),
       context.encoding);
   // A replica must not take part of a commit for the whole. A feed says this in its cursor.
   if (const uint64_t digest = digest_of_filter(wanted.filter); digest != digest_of_filter({})) {
@@ -105,7 +106,10 @@ Json purge_for_caller(const Context& context, const PurgeRecord& purge) {
   return shown;
 }
 
-Json page_for_caller(const Context& context, const FeedPage& page, const ChangeFilter& filter) {
+Json page_for_caller(const Context& context, FeedPage page, const ChangeFilter& filter) {
+  for (ChangeBlock& block : page.blocks) {
+    block.commit = without_hidden_message(context, std::move(block.commit));
+  }
   Json::Array purges;
   for (const PurgeRecord& purge : page.purges) purges.push_back(purge_for_caller(context, purge));
   return feed_page_json(page, filter, context.encoding, std::move(purges));
@@ -120,8 +124,8 @@ Result<Json> poll_changes(Context& context, const Request& request) {
   PageRequest patient = wanted;
   const Microseconds wait = request.duration("wait").value_or(Microseconds(0));
   if (patient.interrupt.timeout) *patient.interrupt.timeout += wait;
-  const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, patient, wait));
-  return page_for_caller(context, page, wanted.filter);
+  FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, patient, wait));
+  return page_for_caller(context, std::move(page), wanted.filter);
 }
 
 std::string describe_feed_page(const Json& result) {
@@ -143,7 +147,7 @@ Result<Json> follow_changes(Context& context, const Request& request) {
   Cursor cursor = OG_TRY(read_feed_start(context, request, wanted.filter));
   // The first line comes at once, so that the caller knows from when on it misses nothing.
   for (Microseconds patience(0);; patience = request.flag("once") ? patience : kFollowHeartbeat) {
-    const FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
+    FeedPage page = OG_TRY(poll_feed(context.graph(), branch, cursor, wanted, patience));
     const Visibility visible = OG_TRY(context.visibility({Action::kRead, branch}));
     if (visible.pinned_fingerprint() != wanted.filter.visibility) return reject_other_visibility();
     cursor = page.next;
@@ -151,7 +155,7 @@ Result<Json> follow_changes(Context& context, const Request& request) {
     if (request.flag("blobs")) {
       OG_TRY(write_blob_lines(context.graph(), page.blocks, *context.output, wanted.interrupt));
     }
-    const Json line = page_for_caller(context, page, wanted.filter);
+    const Json line = page_for_caller(context, std::move(page), wanted.filter);
     OG_TRY(context.output->write(line.text() + '\n'));
     if (is_last) return Json();
   }
@@ -212,7 +216,7 @@ Result<Json> list_row_history(Context& context, const Request& request) {
   if (!request.has("limit")) options.most_other_commits = kUsualCommitsSearched;
   if (request.has("page_token")) options.page_token = request.text("page_token");
   options.visibility_on = visibility_on_branches(context, visible);
-  const RowHistory history =
+  RowHistory history =
       OG_TRY(row_history(context.graph(), *state, type->id, request.text("id"), options));
   Json result = Json::object({{"kind", entity_kind_name(type->kind)},
                               {"type", type->name},
@@ -220,7 +224,8 @@ Result<Json> list_row_history(Context& context, const Request& request) {
                               {"truncated", history.truncated}});
   if (history.next_page_token) result.set("next_page_token", *history.next_page_token);
   Json::Array entries;
-  for (const RowHistory::Entry& entry : history.entries) {
+  for (RowHistory::Entry& entry : history.entries) {
+    entry.commit = without_hidden_message(context, std::move(entry.commit));
     entries.push_back(history_entry_json(entry, context.encoding));
   }
   return std::move(result.set("history", std::move(entries)));

@@ -36,7 +36,7 @@ Result<Json> show_proposals(Context& context, const Request& request, ProposalKi
   Json::Array commits;
   for (const Commit& commit :
        OG_TRY(list_proposals(context.graph(), *head, kind, context.interrupt))) {
-    commits.push_back(commit_json(commit));
+    commits.push_back(commit_json_for(context, commit));
   }
   return Json::object(
       {{"commits", std::move(commits)}, {"head_commit_id", head->commit.id.text()}});
@@ -51,9 +51,10 @@ Result<Json> show_commits(Context& context, const Request& request) {
                         .interrupt = context.interrupt};
   Json::Array commits;
   const auto add = [&](const Commit& commit, bool is_readable) {
+    const Json shown = is_readable ? commit_json(without_hidden_message(context, commit))
+                                   : redacted_commit_json(commit);
     // A long history is held as text, which is several times smaller than its values.
-    commits.emplace_back(
-        Json::Raw{(is_readable ? commit_json(commit) : redacted_commit_json(commit)).text()});
+    commits.emplace_back(Json::Raw{shown.text()});
   };
   const CommitPage page = OG_TRY(list_commits(context.graph(), state->commit.id, listing, add));
   Json result;
@@ -66,7 +67,7 @@ Result<Json> show_commit(Context& context, const Request& request) {
   const Ulid id = OG_TRY(parse_commit_id(request.text("commit_id")));
   const LoggedCommit logged = OG_TRY(context.graph().commit(id));
   OG_TRY(context.allow({Action::kRead, logged.commit.branch}));
-  return commit_json(logged.commit);
+  return commit_json_for(context, logged.commit);
 }
 
 // Whether the caller could have made an operation in this log.
@@ -103,7 +104,7 @@ Result<Json> show_operation_status(Context& context, const Request& request) {
   if (status.commit) OG_TRY(context.allow({Action::kRead, status.commit->branch}));
   return Json::object({{"operation_id", id},
                        {"state", status.committed ? "committed" : "aborted"},
-                       {"commit", status.commit ? commit_json(*status.commit) : Json()}});
+                       {"commit", status.commit ? commit_json_for(context, *status.commit) : Json()}});
 }
 
 std::string describe_operation_status(const Json& result) {

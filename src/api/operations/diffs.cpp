@@ -104,7 +104,7 @@ Result<Json> diff_named_branch(Context& context, const Request& request) {
                          request.optional_text("page_token")));
   Json result = branch_pair_json(request, *page.to, *page.target, page.from);
   result.set("base_commit_id", page.from.front().text());
-  Json cause = cause_json(page.to->commit);
+  Json cause = cause_json(without_hidden_message(context, page.to->commit));
   // A branch with no commit of its own is at one of its parent's.
   if (!context.allow({Action::kRead, page.to->commit.branch})) {
     cause.set("actor_id", nullptr).set("message", nullptr);
