@@ -107,7 +107,7 @@ Result<std::optional<Json>> PreparedWrite::install(Draft& draft) const {
   }
   draft.merged_source = merged_source_;
   draft.new_blobs = new_blobs_;
-  if (relies_on_ != Reliance::kOwnChecks) draft.has_judged_segments = true;
+  if (relies_on_ != Reliance::kOwnChecks) draft.has_checked_bulk_rights = true;
   return std::optional<Json>(std::move(result));
 }
 

@@ -134,7 +134,7 @@ struct Draft {
   std::optional<std::vector<BlobObject>> new_blobs;
   // Whether the rights to what it writes in bulk were checked aside, so that the committer need
   // only check the rows that it writes one by one.
-  bool has_judged_segments = false;
+  bool has_checked_bulk_rights = false;
   WorkMeter* meter = nullptr;
 
   // To be called as the work goes on, with how many rows it is known to involve. A failure must end

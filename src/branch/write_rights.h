@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "branch/write.h"
@@ -18,6 +19,14 @@ Status check_write_rights(const Draft& draft);
 // The same for a table that is given segments before there is a draft to hold them.
 Status check_segment_rights(const WriteOptions& options, const Snapshot& before,
                             const Snapshot& after, TypeId type);
+
+// A denial unless the caller may delete these live rows, and the edges that would go with them. To
+// be asked before they go: a later step of the write could learn how many edges there were.
+Status check_deletion_rights(const Draft& draft, const EntityType& type,
+                             std::span<const Ordinal> rows);
+// A denial if the size of the draft's changes would tell of hidden values. Those of a row are
+// written again with it.
+Status check_size_may_be_told(const Draft& draft);
 
 // The denial of a write to this type. Its message names the type only if the caller can see it.
 Failure unwritable(const WriteOptions& options, const SchemaPtr& schema, const EntityType& type);

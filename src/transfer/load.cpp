@@ -208,7 +208,7 @@ class Loader {
       if (options_.mode == LoadMode::kOverwrite) {
         OG_TRY(check_overwrite_may_go_on(*input_, bulk->base, draft));
       }
-      draft.has_judged_segments = true;
+      draft.has_checked_bulk_rights = true;
       return commit->apply(draft);
     };
   }

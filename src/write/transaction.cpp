@@ -52,24 +52,6 @@ bool erase_touches_cardinality(const Schema& schema, const EntityType& type) {
   });
 }
 
-// A denial if the node has an edge that the caller may not write as a whole.
-Status check_cascade_rights(const Draft& draft, const EntityType& type, Ordinal node) {
-  if (type.is_edge() || draft.options.rights.writable.is_everything()) return {};
-  const Snapshot& snapshot = draft.editor.snapshot();
-  const VisibleSchema writable = draft.options.rights.writable.of(snapshot.shared_schema());
-  for (const EntityTypePtr& edge : snapshot.schema().types) {
-    for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
-      const TypeId end = direction == Direction::kForward ? edge->source : edge->target;
-      if (end != type.id || writable.shows_all_of(*edge)) continue;
-      AdjacencyReader reader(snapshot.table(edge->id), direction, true);
-      const Neighbors neighbors = OG_TRY(reader.of(node));
-      if (!neighbors.edges.empty())
-        return unwritable(draft.options, snapshot.shared_schema(), *edge);
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
 // The changes are yet to be copied into an entry and its record, and each row has its place in the
@@ -186,6 +168,13 @@ Result<Transaction::Erased> Transaction::erase_all(const EntityType& type,
   const std::vector<Ordinal> live =
       OG_TRY(distinct_live_rows(snapshot().table(type.id), {ordinals.begin(), ordinals.end()}));
   OG_TRY(draft_.check_size(live.size()));
+  OG_TRY(check_deletion_rights(draft_, type, live));
+  return erase_live(type, live, dependence);
+}
+
+Result<Transaction::Erased> Transaction::erase_live(const EntityType& type,
+                                                    std::span<const Ordinal> live,
+                                                    Dependence dependence) {
   const uint64_t cascaded = OG_TRY(erase_edges_of(type, live));
   OG_TRY(for_each_row(snapshot(), type, live, [&](Ordinal ordinal, const Row& row) -> Status {
     OG_TRY(detach_marks(draft_, type.id, row.id, row.marks, dependence));
@@ -226,13 +215,17 @@ Result<Snapshot> Transaction::without_promised_nodes(std::span<const TypeId> typ
   Transaction hiding(copy);
   for (const TypeId type : types) {
     const std::set<Ordinal>& nodes = promised_.at(type);
-    OG_TRY(hiding.erase_all(*snapshot().schema().find(type),
-                            std::vector<Ordinal>(nodes.begin(), nodes.end())));
+    const std::vector<Ordinal> live =
+        OG_TRY(distinct_live_rows(snapshot().table(type), {nodes.begin(), nodes.end()}));
+    OG_TRY(hiding.erase_live(*snapshot().schema().find(type), live, {}));
   }
   return copy.editor.snapshot();
 }
 
 Status Transaction::validate() {
+  for (const auto& [type, work] : pending_) {
+    OG_TRY(check_no_hidden_unique_is_tested(draft_, type, work.written));
+  }
   const std::vector<Violation> found = OG_TRY(violations(1));
   if (found.empty()) return {};
   return Failure(Error(Reason::kConstraintViolation, found.front().message));
@@ -284,7 +277,7 @@ Status Transaction::erase_alone(const EntityType& type, Ordinal ordinal,
     OG_TRY(transaction.erase(type, ordinal, stream));
     return {};
   };
-  OG_TRY(check_cascade_rights(draft_, type, ordinal));
+  OG_TRY(check_deletion_rights(draft_, type, {&ordinal, 1}));
   if (erase_touches_cardinality(snapshot().schema(), type)) OG_TRY(rehearse(write));
   return write(*this);
 }
@@ -391,12 +384,8 @@ Result<uint64_t> Transaction::erase_edges_of(const EntityType& node_type,
     }
     OG_TRY(draft_.check_size(edges.size()));
     if (edges.empty()) continue;
-    // The commit would be denied too, but a transaction's next step could first learn their number.
-    const SchemaPtr& schema = snapshot().shared_schema();
-    if (!draft_.options.rights.writable.of(schema).shows(*edge)) {
-      return unwritable(draft_.options, schema, *edge);
-    }
-    erased += OG_TRY(erase_all(*edge, edges)).edges;
+    edges = OG_TRY(distinct_live_rows(snapshot().table(edge->id), std::move(edges)));
+    erased += OG_TRY(erase_live(*edge, edges, {})).edges;
   }
   if (connected.empty()) return erased;
   std::ranges::sort(connected);

@@ -80,10 +80,12 @@ class Transaction {
   // An @embed vector that is not among them is cleared if its text changes.
   Status rewrite(const EntityType& type, Ordinal ordinal, Row row,
                  std::span<const size_t> properties, Dependence dependence = {});
-  // Erases a row, and a node's edges with it. A row that is already gone counts nothing.
+  // Erases a row, and a node's edges with it. A row that is already gone counts nothing. The
+  // caller's rights are left to the commit, so that a merge can first list its conflicts.
   Result<Erased> erase(const EntityType& type, Ordinal ordinal,
                        std::optional<std::string> stream = {});
-  // The same for many rows, with repeats, fetching their pages together.
+  // The same for many rows, with repeats, fetching their pages together. This checks the rights
+  // at once.
   Result<Erased> erase_all(const EntityType& type, std::span<const Ordinal> ordinals,
                            Dependence dependence = {});
 
@@ -96,9 +98,10 @@ class Transaction {
   // The snapshot without those nodes of `types`, and without the edges that wait for them.
   Result<Snapshot> without_promised_nodes(std::span<const TypeId> types) const;
 
-  // Checks every constraint on the final state of what was written: kConstraintViolation.
+  // Checks every constraint on the final state of what was written: kConstraintViolation. It is
+  // kForbidden if the verdict could depend on values that are hidden from the write's caller.
   Status validate();
-  // The same, but finds up to `limit` violations.
+  // Finds up to `limit` violations, and denies nothing.
   Result<std::vector<Violation>> violations(size_t limit);
 
   // Writes that stand or fall alone: each is validated at once, and kConstraintViolation or
@@ -137,6 +140,8 @@ class Transaction {
   void note_source(const EntityType& edge, Ordinal source, bool gained);
   Status erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
                    const std::optional<std::string>& stream);
+  Result<Erased> erase_live(const EntityType& type, std::span<const Ordinal> live,
+                            Dependence dependence);
   Result<uint64_t> erase_edges_of(const EntityType& node_type, std::span<const Ordinal> nodes);
   Draft scratch_draft() const;
   Status rehearse(const std::function<Status(Transaction&)>& write);

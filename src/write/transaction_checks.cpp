@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "branch/write_rights.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
 
@@ -18,6 +19,24 @@ Result<std::vector<Ordinal>> distinct_live_among(const Rows& rows, std::vector<O
   }
   ordinals.resize(kept);
   return ordinals;
+}
+
+// Whether `members` has a hidden one, and the row's tuple may be new and free of nulls. This looks
+// at no hidden value but those of a new row, which are the defaults. `old` is none for such a row.
+bool tests_hidden_unique(const VisibleSchema& seen, const EntityType& type, const Members& members,
+                         const std::optional<Row>& old, const Row& row) {
+  bool is_hidden = false;
+  bool is_new_tuple = !old;
+  for (const ColumnId member : members) {
+    const std::optional<size_t> place = type.index_of(member);
+    if (!place) continue;  // an endpoint, which an edge's ordinal keeps
+    const bool is_seen = seen.shows(type, type.properties[*place]);
+    is_hidden |= !is_seen;
+    if (old && !is_seen) continue;
+    if (row.values[*place].is_null()) return false;
+    is_new_tuple |= old && old->values[*place] != row.values[*place];
+  }
+  return is_hidden && is_new_tuple;
 }
 
 }  // namespace
@@ -39,16 +58,36 @@ Status for_each_row(const Snapshot& snapshot, const EntityType& type,
   return {};
 }
 
+Status check_no_hidden_unique_is_tested(const Draft& draft, TypeId type_id,
+                                        const std::vector<Ordinal>& written) {
+  const Visibility& visible = draft.options.rights.visible;
+  if (visible.is_everything() || written.empty()) return {};
+  const Snapshot& snapshot = draft.editor.snapshot();
+  const EntityType& type = *snapshot.schema().find(type_id);
+  const VisibleSchema seen = visible.of(snapshot.shared_schema());
+  if (seen.shows_every_unique_of(type)) return {};
+  const Table& base = draft.base.snapshot.table(type.id);
+  const std::vector<Ordinal> live = OG_TRY(distinct_live_rows(snapshot.table(type.id), written));
+  return for_each_row(snapshot, type, live, [&](Ordinal ordinal, const Row& row) -> Status {
+    std::optional<Row> old;
+    if (OG_TRY(base.contains(ordinal))) old = OG_TRY(base.row(ordinal));
+    const auto is_tested = [&](const Members& members) {
+      return tests_hidden_unique(seen, type, members, old, row);
+    };
+    if (std::ranges::none_of(type.uniques, is_tested)) return {};
+    return denied_write(
+        draft.options, &type,
+        fmt::format("it would test a @unique of {} that has a hidden member", type.name));
+  });
+}
+
 Result<std::string> message_for_caller(const Snapshot& snapshot, const VisibleSchema& seen,
                                        const Violation& violation) {
   std::string bare = "the write breaks a rule about data that is hidden from its actor";
   const Table& table = snapshot.table(violation.type);
   const EntityType& type = table.type();
   if (!seen.shows(type)) return bare;
-  if (violation.kind == Violation::Kind::kUnique &&
-      seen.schema()->find(type.id)->uniques.size() < type.uniques.size()) {
-    return bare;
-  }
+  if (violation.kind == Violation::Kind::kUnique && !seen.shows_every_unique_of(type)) return bare;
   if (violation.kind != Violation::Kind::kValue || seen.shows_all_of(type))
     return violation.message;
 

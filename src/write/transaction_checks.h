@@ -33,6 +33,12 @@ Status for_each_row(const Snapshot& snapshot, const EntityType& type,
 Status find_cardinality_violations(const Snapshot& snapshot, const EntityType& edge,
                                    const std::vector<Ordinal>& sources, ViolationList& list);
 
+// A denial if one of the written rows could newly collide in a @unique that is hidden from the
+// draft's caller, whether or not it does: a collision would show that two hidden values are equal.
+// Takes ordinals with repeats, live or not.
+Status check_no_hidden_unique_is_tested(const Draft& draft, TypeId type_id,
+                                        const std::vector<Ordinal>& written);
+
 // The violation's message, unless that would tell of something which is not `seen`.
 Result<std::string> message_for_caller(const Snapshot& snapshot, const VisibleSchema& seen,
                                        const Violation& violation);

@@ -260,8 +260,7 @@ def test_visible_conflicts_are_reviewed_and_settled(admin, agent):
     assert conflict["base"]["properties"]["title"] == "first"
 
     # Ids and digests are hashes, against which a guess at a hidden value could be tested.
-    for branch in ("main", "work"):
-        admin.set("b", 'hush_pay: "hush-both"', branch)
+    admin.set("b", 'hush_pay: "hush-main"')
     assert admin.merge("work", 409)["merge_conflicts"][0]["conflict_id"] != conflict["conflict_id"]
     admin.migrate(SCHEMA + "node HushMore { n: I32 }")
     assert agent.merge("work", 409)["conflict_digest"] == first["conflict_digest"]

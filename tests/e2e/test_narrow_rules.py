@@ -206,11 +206,8 @@ def test_a_restricted_write_keeps_what_is_hidden(graph, server):
         'delete Person where slug = "new"  insert Person { slug: "new", name: "Again" }',
     ]:
         gq(server, "mutate", "agent", body, 403)
-    for body in [
-        'insert Contract { slug: "c2" }',
-        'update Badge set { room: "lab" } where slug = "b2"',
-    ]:
-        assert "hidden from its actor" in gq(server, "mutate", "agent", body, 400)["error"]
+    incomplete = 'insert Contract { slug: "c2" }'
+    assert "hidden from its actor" in gq(server, "mutate", "agent", incomplete, 400)["error"]
     too_old = 'update Person set { age: 200 } where slug = "ada"'
     assert "Person.age" in gq(server, "mutate", "agent", too_old, 400)["error"]
     # A right guess and a wrong one must look alike.

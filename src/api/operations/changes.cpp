@@ -37,9 +37,9 @@ Result<Json> read_commit_changes(const Context& context, const Request& request,
   const auto diff = OG_TRY(Diff::of_commit(context.graph(), logged));
   diff->restrict_to(visible);
   ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
-  Json result = block_json(
-      make_block(without_hidden_message(context, logged.commit), *diff, std::move(page.changes), cursor.position.has_value()),
-      context.encoding);
+  Json result = block_json(make_block(without_hidden_message(context, logged.commit), *diff,
+                                      std::move(page.changes), cursor.position.has_value()),
+                           context.encoding);
   // A replica must not take part of a commit for the whole. A feed says this in its cursor.
   if (const uint64_t digest = digest_of_filter(wanted.filter); digest != digest_of_filter({})) {
     result.set("filter_digest", std::to_string(digest));

@@ -102,9 +102,10 @@ Result<Json> show_operation_status(Context& context, const Request& request) {
   OG_TRY(allow_settling(context, id, request.flag("read_only")));
   const OperationStatus status = OG_TRY(context.graph().settle_operation(id));
   if (status.commit) OG_TRY(context.allow({Action::kRead, status.commit->branch}));
-  return Json::object({{"operation_id", id},
-                       {"state", status.committed ? "committed" : "aborted"},
-                       {"commit", status.commit ? commit_json_for(context, *status.commit) : Json()}});
+  return Json::object(
+      {{"operation_id", id},
+       {"state", status.committed ? "committed" : "aborted"},
+       {"commit", status.commit ? commit_json_for(context, *status.commit) : Json()}});
 }
 
 std::string describe_operation_status(const Json& result) {

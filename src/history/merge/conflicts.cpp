@@ -77,11 +77,26 @@ ConflictList::ConflictList(Baseline& base, const Snapshot& source, const Draft& 
       review_(&review),
       prefer_(prefer) {
   const Visibility& visible = write_->rights.visible;
-  if (!visible.is_everything()) visible_ = visible.narrow(target_->shared_schema());
+  if (!visible.is_everything()) visible_ = visible.of(target_->shared_schema());
+}
+
+Status ConflictList::check_change_is_visible(const EntityType& type, const RowVersion& base,
+                                             const RowVersion& source) const {
+  if (!visible_ || base.ambiguous || source.has_same_values(base)) return {};
+  if (!visible_->shows(type)) return denial_of(type);
+  for (size_t place = 0; source.entity && place < type.properties.size(); ++place) {
+    const Property& property = type.properties[place];
+    // A vector is cleared with its text.
+    const size_t decisive = type.embedded_text_of(place).value_or(place);
+    if (visible_->shows(type, type.properties[decisive])) continue;
+    const Value& unchanged = base.entity ? base.entity->values[place] : property.default_value;
+    if (!has_same_content(source.entity->values[place], unchanged)) return denial_of(type);
+  }
+  return {};
 }
 
 Result<const EntityType*> ConflictList::shown_type(const EntityType& type) const {
-  const EntityType* shown = visible_ ? visible_->find(type.id) : &type;
+  const EntityType* shown = visible_ ? visible_->schema()->find(type.id) : &type;
   if (shown == nullptr) return denial_of(type);
   return shown;
 }
@@ -123,10 +138,10 @@ Result<std::optional<Side>> ConflictList::settle(const Clash& clash) {
 Status ConflictList::add(ConflictKind kind, const EntityType& type, const std::string& id,
                          const std::string& message) {
   // These messages do not say which properties they quote.
-  const EntityType& shown = *OG_TRY(shown_type(type));
-  if ((kind == ConflictKind::kUniqueViolation && shown.uniques.size() < type.uniques.size()) ||
-      (kind == ConflictKind::kValueConstraintViolation &&
-       shown.properties.size() < type.properties.size())) {
+  OG_TRY(shown_type(type));
+  if (visible_ &&
+      ((kind == ConflictKind::kUniqueViolation && !visible_->shows_every_unique_of(type)) ||
+       (kind == ConflictKind::kValueConstraintViolation && !visible_->shows_all_of(type)))) {
     return denial_of(type);
   }
   if (rows_.emplace(type.id, id).second) OG_TRY(record(kind, type, type, id, message));
@@ -202,7 +217,8 @@ void ConflictList::tally(const EntityType& type, ConflictKind kind, std::optiona
 
 // The target's schema decides which of the source's values a merge would drop.
 std::string ConflictList::digest() const {
-  return short_hash(clash_ids_ + (visible_ ? print_schema(*visible_) : target_->schema().source));
+  return short_hash(clash_ids_ +
+                    (visible_ ? print_schema(*visible_->schema()) : target_->schema().source));
 }
 
 Status ConflictList::check_decisions() const {

@@ -78,6 +78,11 @@ class ConflictList {
   ConflictList(Baseline& base, const Snapshot& source, const Draft& draft,
                const ConflictReview& review, std::optional<Side> prefer);
 
+  // A denial if the source has changed anything hidden in this row. That holds even if the target
+  // has the same change, or a caller who may write one side could test guesses at the other's.
+  Status check_change_is_visible(const EntityType& type, const RowVersion& base,
+                                 const RowVersion& source) const;
+
   // Two versions of one row, of which a merge can keep either.
   struct Clash {
     ConflictKind kind;
@@ -119,7 +124,7 @@ class ConflictList {
   const Snapshot* source_;
   const Snapshot* target_;
   const WriteOptions* write_;
-  SchemaPtr visible_;  // of the target's schema; null if the caller sees everything
+  std::optional<VisibleSchema> visible_;  // the target's; none if the caller sees everything
   const ConflictReview* review_;
   std::optional<Side> prefer_;
   std::set<std::pair<TypeId, std::string>> rows_;

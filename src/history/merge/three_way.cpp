@@ -209,6 +209,7 @@ class RowMerger {
     const RowVersion& base = rows.bases[index];
     const RowVersion& source = rows.sources[index];
     const RowVersion& target = rows.targets[index];
+    OG_TRY(conflicts_.check_change_is_visible(type, base, source));
     UnsharedMarks unshared;
     if (!source.has_same_values(base) && !target.has_same_values(base)) {
       unshared = OG_TRY(merge_.marks.unshared(type.id, id, source, target));

@@ -86,7 +86,8 @@ Status check_declaration(const Source& source, const TypeDeclaration& type) {
       return refuse_schema(source, span,
                            fmt::format("duplicate property {}.{}", type.name.text, name));
     }
-    if (type.kind == TypeDeclaration::Kind::kEdge) OG_TRY(check_not_an_endpoint(source, name, span));
+    if (type.kind == TypeDeclaration::Kind::kEdge)
+      OG_TRY(check_not_an_endpoint(source, name, span));
     OG_TRY(check_conversion_hints(source, property));
     OG_TRY(check_annotations(source, property.annotations, false));
   }

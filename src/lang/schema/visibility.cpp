@@ -242,6 +242,11 @@ bool VisibleSchema::shows_all_of(const EntityType& type) const {
          });
 }
 
+bool VisibleSchema::shows_every_unique_of(const EntityType& type) const {
+  const EntityType* shown = narrowed_->find(type.id);
+  return shown != nullptr && shown->uniques.size() == type.uniques.size();
+}
+
 Visibility Visibility::of_grants(std::vector<Grant> grants) {
   Visibility made;
   if (std::ranges::none_of(grants, &Grant::is_everything)) {

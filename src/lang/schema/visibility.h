@@ -35,6 +35,8 @@ class VisibleSchema {
   bool shows(const EntityType& type) const { return narrowed_->find(type.id) != nullptr; }
   bool shows(const EntityType& type, const Property& property) const;
   bool shows_all_of(const EntityType& type) const;
+  // A @unique is hidden with any of its members.
+  bool shows_every_unique_of(const EntityType& type) const;
   const SchemaPtr& schema() const { return narrowed_; }
 
  private:

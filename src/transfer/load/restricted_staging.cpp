@@ -29,7 +29,7 @@ Status check_loadable(const Snapshot& snapshot, const EntityType& type, LoadMode
                                         : edge->source == type.id && edge->cardinality.minimum > 0;
   };
   if (std::ranges::any_of(type.properties, is_needed_and_hidden) ||
-      seen.schema()->find(type.id)->uniques.size() < type.uniques.size() ||
+      !seen.shows_every_unique_of(type) ||
       std::ranges::any_of(schema->types, is_hidden_and_affected)) {
     return denied_write(
         write, &type,

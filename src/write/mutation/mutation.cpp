@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "branch/write_rights.h"
 #include "write/mutation/mutation_attempt.h"
 #include "write/mutation/read_set.h"
 
@@ -36,6 +37,7 @@ class PendingMutation {
       read_set_.emplace(draft.base, std::move(attempt.matched()));
     }
     const size_t bytes = draft.editor.changes().size();
+    if (mutation_.most_bytes) OG_TRY(check_size_may_be_told(draft));
     if (mutation_.most_bytes && bytes > *mutation_.most_bytes) {
       return over_limit("write_max_bytes", *mutation_.most_bytes, bytes);
     }
