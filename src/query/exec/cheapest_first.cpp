@@ -34,6 +34,8 @@ uint32_t CheapestFirst::cheapest_visit(Ordinal node) const {
 }
 
 bool CheapestFirst::comes_later(const Offer& left, const Offer& right) {
+  // This nearly always decides, and the heap spends most of its time here.
+  if (left.cost.rounded != right.cost.rounded) return left.cost.rounded > right.cost.rounded;
   return std::tie(left.cost, left.hops, left.node) > std::tie(right.cost, right.hops, right.node);
 }
 
@@ -74,26 +76,27 @@ Status CheapestFirst::expand(uint32_t visit) {
   OG_TRY(arcs_.list({&from.node, 1}, trace_.direction(), found_));
   OG_TRY(arcs_.filter(found_));
   for (const Arc& arc : found_) {
-    const double cost = costs_[visit] + arcs_.weight(arc);
-    if (!std::isfinite(cost)) return evaluation_error("E3", "the cost of a path is not finite");
+    const PathCost cost = costs_[visit].plus(arcs_.weight(arc));
+    if (!std::isfinite(cost.rounded))
+      return evaluation_error("E3", "the cost of a path is not finite");
     offer({cost, from.hops + 1, arc.node, visit, arc.type, arc.edge});
   }
   return charge_.set(trace_.size_bytes() + places_.size_bytes() +
-                     costs_.capacity() * sizeof(double) + known_.capacity() * sizeof(Known) +
+                     costs_.capacity() * sizeof(PathCost) + known_.capacity() * sizeof(Known) +
                      offers_.capacity() * sizeof(Offer));
 }
 
 double CheapestFirst::least_cost_to(Ordinal node) const {
   const uint32_t visit = cheapest_visit(node);
-  if (visit != SearchTrace::kNone) return costs_[visit];
-  return offers_.empty() ? std::numeric_limits<double>::infinity() : offers_.front().cost;
+  if (visit != SearchTrace::kNone) return costs_[visit].rounded;
+  return offers_.empty() ? std::numeric_limits<double>::infinity() : offers_.front().cost.rounded;
 }
 
 Result<uint32_t> CheapestFirst::visit_within(const CheapestFirst* other, double budget) {
   while (!offers_.empty()) {
     Offer best = take_offer();
     const bool is_root = best.previous == SearchTrace::kNone;
-    if (other != nullptr && best.cost + other->least_cost_to(best.node) > budget) continue;
+    if (other != nullptr && best.cost.rounded + other->least_cost_to(best.node) > budget) continue;
     if (!is_root || !seeks_cycle_) {
       Known& known = known_[places_.find(best.node)];
       if (is_outdone(known, best.hops)) continue;
@@ -131,7 +134,7 @@ Result<uint32_t> CheapestFirst::reach(CheapestFirst& other, Ordinal goal) {
     const uint32_t far = other.cheapest_visit(side.trace_[visit].node);
     if (near != SearchTrace::kNone && far != SearchTrace::kNone &&
         uint64_t{trace_[near].hops} + other.trace_[far].hops <= most_hops_) {
-      budget = (costs_[near] + other.costs_[far]) * kRoundingMargin;
+      budget = (costs_[near].rounded + other.costs_[far].rounded) * kRoundingMargin;
     }
   }
   while (is_open()) OG_TRY(visit_within(&other, budget));

@@ -7,6 +7,7 @@
 #include "query/exec/arc_reader.h"
 #include "query/exec/execution.h"
 #include "query/exec/node_set.h"
+#include "query/exec/path_cost.h"
 #include "query/exec/search_trace.h"
 
 namespace omnigraph {
@@ -23,7 +24,7 @@ class CheapestFirst {
   Result<uint32_t> visit_next() { return visit_within(nullptr, 0); }
 
   SearchTrace& trace() { return trace_; }
-  double cost(uint32_t visit) const { return costs_[visit]; }
+  PathCost cost(uint32_t visit) const { return costs_[visit]; }
   uint32_t cheapest_visit(Ordinal node) const;
 
   // Searches on to the root of `other`, which runs the other way and tells it where not to look.
@@ -31,7 +32,7 @@ class CheapestFirst {
 
  private:
   struct Offer {
-    double cost = 0;
+    PathCost cost;
     uint32_t hops = 0;
     Ordinal node = 0;
     uint32_t previous = SearchTrace::kNone;
@@ -43,7 +44,7 @@ class CheapestFirst {
     }
   };
   struct Known {
-    double offered_cost = 0;  // of the best offer
+    PathCost offered_cost;  // of the best offer
     uint32_t offered_hops = 0;
     Ordinal node = 0;
     uint32_t cheapest_visit = SearchTrace::kNone;
@@ -61,8 +62,8 @@ class CheapestFirst {
 
   ArcReader& arcs_;
   SearchTrace trace_;
-  std::vector<double> costs_;  // of each visit
-  NodeMap places_;             // in `known_`
+  std::vector<PathCost> costs_;  // of each visit
+  NodeMap places_;               // in `known_`
   std::vector<Known> known_;
   std::vector<Offer> offers_;  // a heap
   uint32_t most_hops_ = 0;

@@ -134,7 +134,7 @@ Result<std::optional<PathFinder::Best>> PathFinder::search_closed_by(Ordinal nod
                                                                      uint32_t most_hops) {
   arcs_.bar_edge(closing);
   std::optional<Best> best = OG_TRY(search_between(node, closing.node, most_hops - 1, false));
-  if (best) best = Best{best->cost + arcs_.weight(closing), best->hops + 1};
+  if (best) best = Best{best->cost.plus(arcs_.weight(closing)), best->hops + 1};
   return best;
 }
 

@@ -9,6 +9,7 @@
 #include "query/exec/breadth_first.h"
 #include "query/exec/cheapest_first.h"
 #include "query/exec/cycle_index.h"
+#include "query/exec/path_cost.h"
 #include "query/exec/search_trace.h"
 
 namespace omnigraph {
@@ -42,7 +43,7 @@ class PathFinder {
 
  private:
   struct Best {
-    double cost = 0;
+    PathCost cost;
     uint32_t hops = 0;
     auto operator<=>(const Best&) const = default;
   };

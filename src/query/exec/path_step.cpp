@@ -7,6 +7,7 @@
 #include "query/exec/arc_reader.h"
 #include "query/exec/evaluate.h"
 #include "query/exec/operators.h"
+#include "query/exec/path_cost.h"
 #include "query/exec/path_finder.h"
 #include "query/expr/cells.h"
 
@@ -96,9 +97,9 @@ class PathRows : public PathSink {
   void add_route(const PathRoute& route) {
     hops_held_ += route.arcs.size();
     if (keeps_cost_ && path_.weight) {
-      double cost = 0;
-      for (const Arc& arc : route.arcs) cost += arcs_.weight(arc);
-      costs_.append_word(word_of_float(cost));
+      PathCost cost;
+      for (const Arc& arc : route.arcs) cost = cost.plus(arcs_.weight(arc));
+      costs_.append_word(word_of_float(cost.rounded));
     }
     if (keeps_nodes_) {
       Value::List nodes;
