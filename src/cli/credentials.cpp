@@ -15,6 +15,7 @@
 #include "cli/config.h"
 #include "storage/local/directories.h"
 #include "storage/local/output_file.h"
+#include "text/text_input.h"
 
 namespace omnigraph {
 namespace {
@@ -27,7 +28,7 @@ Result<std::string> read_credentials(const std::string& path) {
     return fail(Reason::kInvalidInput, "others can read or change {}; run chmod 600 on it",
                 in_quotes(path));
   }
-  return read_file(path, kMaxSourceBytes);
+  return read_text_file(path, kMaxSourceBytes);
 }
 
 struct SplitCredentials {
@@ -49,26 +50,35 @@ SplitCredentials split_credentials(std::string_view text, std::string_view serve
   return parts;
 }
 
+bool is_quoted(std::string_view value) {
+  return value.size() >= 2 && value.front() == value.back() &&
+         (value.front() == '"' || value.front() == '\'');
+}
+
 std::string value_in(std::span<const std::string_view> lines, std::string_view key) {
   for (const std::string_view line : lines) {
     const size_t sign = line.find('=');
     if (sign == std::string_view::npos || trim(line.substr(0, sign)) != key) continue;
     const std::string_view value = trim(line.substr(sign + 1));
-    const bool quoted = value.size() >= 2 && value.front() == value.back() &&
-                        (value.front() == '"' || value.front() == '\'');
-    return std::string(quoted ? value.substr(1, value.size() - 2) : value);
+    return std::string(is_quoted(value) ? value.substr(1, value.size() - 2) : value);
   }
   return {};
 }
 
+// As value_in() reads it back.
+Result<std::string> written_value(std::string_view token) {
+  const std::string value = OG_TRY(checked_token(token));
+  return is_quoted(value) ? '"' + value + '"' : value;
+}
+
 Result<std::string> section_of(std::string_view server, const StoredCredential& credential) {
   std::string text =
-      fmt::format("[{}]\ntoken = {}\n", server, OG_TRY(checked_token(credential.token)));
+      fmt::format("[{}]\ntoken = {}\n", server, OG_TRY(written_value(credential.token)));
   if (credential.granted_under.empty()) return text;
   return text + fmt::format(
                     "granted_under = {}\nrenew_at = {}\nexpires_at = {}\nrefresh_token = {}\n",
                     credential.granted_under, credential.renew_at.count(),
-                    credential.expires_at.count(), OG_TRY(checked_token(credential.refresh_token)));
+                    credential.expires_at.count(), OG_TRY(written_value(credential.refresh_token)));
 }
 
 }  // namespace
@@ -95,14 +105,31 @@ std::string token_of_variable(std::string_view server) {
   return std::string(trim(process_variable(variable)));
 }
 
-Result<StoredCredential> stored_credential(std::string_view server) {
-  const std::string text = OG_TRY(read_credentials(OG_TRY(credentials_path())));
+StoredCredential credential_in(std::string_view text, std::string_view server) {
+  constexpr uint64_t kLatestSecond = uint64_t{1} << 40;  // still fits in microseconds
   const std::vector<std::string_view> lines = split_credentials(text, server).own;
   const auto time = [&](std::string_view key) {
-    return std::chrono::seconds(parse_integer<uint32_t>(value_in(lines, key)).value_or(0));
+    const uint64_t second = parse_integer<uint64_t>(value_in(lines, key)).value_or(0);
+    return std::chrono::seconds(std::min(second, kLatestSecond));
   };
-  return StoredCredential{value_in(lines, "token"), value_in(lines, "granted_under"),
-                          time("renew_at"), time("expires_at"), value_in(lines, "refresh_token")};
+  return {value_in(lines, "token"), value_in(lines, "granted_under"), time("renew_at"),
+          time("expires_at"), value_in(lines, "refresh_token")};
+}
+
+Result<std::string> with_credential(std::string_view text, std::string_view server,
+                                    const std::optional<StoredCredential>& credential) {
+  const auto is_odd = [](unsigned char each) { return each <= ' ' || each == '[' || each == ']'; };
+  if (std::ranges::any_of(server, is_odd)) {
+    return fail(Reason::kInvalidInput, "a server's name holds no space or bracket: {}",
+                in_quotes(server));
+  }
+  std::string changed = split_credentials(text, server).others;
+  if (credential) changed += OG_TRY(section_of(server, *credential));
+  return changed;
+}
+
+Result<StoredCredential> stored_credential(std::string_view server) {
+  return credential_in(OG_TRY(read_credentials(OG_TRY(credentials_path()))), server);
 }
 
 Result<std::string> find_token(const std::optional<std::string>& server) {
@@ -125,14 +152,8 @@ Result<CredentialsWriter> CredentialsWriter::lock(bool waits) {
 
 Status CredentialsWriter::store(std::string_view server,
                                 const std::optional<StoredCredential>& credential) const {
-  const auto is_odd = [](unsigned char each) { return each <= ' ' || each == '[' || each == ']'; };
-  if (std::ranges::any_of(server, is_odd)) {
-    return fail(Reason::kInvalidInput, "a server's name holds no space or bracket: {}",
-                in_quotes(server));
-  }
   const std::string stored = OG_TRY(read_credentials(path_));
-  std::string text = split_credentials(stored, server).others;
-  if (credential) text += OG_TRY(section_of(server, *credential));
+  const std::string text = OG_TRY(with_credential(stored, server, credential));
   if (text == stored) return {};
   const std::unique_ptr<OutputFile> file = OG_TRY(OutputFile::create(path_, 0600));
   OG_TRY(file->write(text));

@@ -24,6 +24,11 @@ Result<std::string> credentials_path();
 // Without the space around it. Fails unless it can be sent in a header.
 Result<std::string> checked_token(std::string_view token);
 
+// These two take the text of a credentials file. With no credential, the server's is removed.
+StoredCredential credential_in(std::string_view text, std::string_view server);
+Result<std::string> with_credential(std::string_view text, std::string_view server,
+                                    const std::optional<StoredCredential>& credential);
+
 // Each is empty if there is none.
 std::string token_of_variable(std::string_view server);
 Result<StoredCredential> stored_credential(std::string_view server);

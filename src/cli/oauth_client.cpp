@@ -99,6 +99,17 @@ Result<OAuthSettings> OAuthSettings::read(const Json& auth) {
   return settings;
 }
 
+Result<StoredCredential> read_grant(const ProviderReply& reply, Microseconds now) {
+  StoredCredential credential;
+  credential.token = OG_TRY(checked_token(plain(reply.body["access_token"])));
+  if (reply.status != 200 || credential.token.empty()) return provider_refusal(reply);
+  const seconds lifetime = seconds_in(reply.body, "expires_in", kAssumedTokenLifetime);
+  credential.expires_at = std::chrono::floor<seconds>(now) + lifetime;
+  credential.renew_at = credential.expires_at - std::min(kRenewalMargin, lifetime / 2);
+  credential.refresh_token = plain(reply.body["refresh_token"]);
+  return credential;
+}
+
 OAuthClient::OAuthClient(OAuthSettings settings, std::shared_ptr<Environment> environment)
     : settings_(std::move(settings)),
       environment_(std::move(environment)),
@@ -186,13 +197,8 @@ Result<ProviderReply> OAuthClient::post(std::string_view endpoint_name, Form for
 }
 
 Result<StoredCredential> OAuthClient::granted(const ProviderReply& reply) const {
-  StoredCredential credential;
-  credential.token = OG_TRY(checked_token(plain(reply.body["access_token"])));
-  if (reply.status != 200 || credential.token.empty()) return provider_refusal(reply);
-  const seconds lifetime = seconds_in(reply.body, "expires_in", kAssumedTokenLifetime);
-  credential.expires_at = std::chrono::floor<seconds>(environment_->wall_time()) + lifetime;
-  credential.renew_at = credential.expires_at - std::min(kRenewalMargin, lifetime / 2);
-  if (settings_.is_for_person) credential.refresh_token = plain(reply.body["refresh_token"]);
+  StoredCredential credential = OG_TRY(read_grant(reply, environment_->wall_time()));
+  if (!settings_.is_for_person) credential.refresh_token.clear();
   return credential;
 }
 

@@ -31,6 +31,9 @@ struct OAuthSettings {
   std::string resource;
 };
 
+// The token in the answer of a token endpoint. `now` is wall time.
+Result<StoredCredential> read_grant(const ProviderReply& reply, Microseconds now);
+
 // Gets tokens from an identity provider. A refusal is kUnauthorized. For one thread at a time.
 class OAuthClient {
  public:

@@ -153,6 +153,11 @@ def test_a_token_goes_only_to_its_own_server(server, tmp_path):
     assert token_sent("my-prod") is None
     assert credentials.read_text() == "[other]\ntoken = unrelated\n"
 
+    credentials.write_bytes(b"\xef\xbb\xbf[my-prod]\r\ntoken = 'edited'\r\n")
+    assert token_sent("my-prod") == "Bearer edited"
+    run("login", "my-prod", "--token", '"quoted"', env=env)
+    assert token_sent("my-prod") == 'Bearer "quoted"'
+
 
 def test_an_alias_calls_a_stored_read(server, tmp_path):
     (tmp_path / "config.yaml").write_text(f"""

@@ -586,6 +586,14 @@ def test_a_write_stays_undecided_if_no_token_can_be_had_to_resend_it(issuer, con
     assert "may or may not have happened" in failed.stderr and not statuses
 
 
+def test_a_token_that_lasts_a_century_is_stored_as_such(start, issuer, configure):
+    issuer.lifetime = 100 * 365 * 86400
+    remote = configure(start(), **as_agent(issuer))
+    for _ in range(2):
+        remote.run("access")
+    assert issuer.requests["client_credentials"] == 1
+
+
 def test_a_person_signs_in_once_and_many_commands_refresh_once(start, issuer, configure):
     remote = configure(start(), provider="oauth_device", issuer=issuer.url, client_id="cli")
     assert "omnigraph login prod" in remote.run("access", status=1).stderr
