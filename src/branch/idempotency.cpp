@@ -47,9 +47,11 @@ void write_result(ByteWriter& out, const Json& value) {
 Json read_result(ByteReader& in, size_t depth) {
   if (depth > 2 * kMaxNesting) in.fail();
   switch (in.fixed<ResultTag>()) {
-    case ResultTag::kScalar:
-      if (auto value = parse_json(in.sized())) return *std::move(value);
-      break;
+    case ResultTag::kScalar: {
+      Result<Json> value = parse_json(in.sized());
+      if (!value || value->as_array() != nullptr || value->as_object() != nullptr) break;
+      return *std::move(value);
+    }
     case ResultTag::kRaw: return Json::Raw{std::string(in.sized())};
     case ResultTag::kArray: {
       Json::Array items;

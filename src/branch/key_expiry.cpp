@@ -44,7 +44,13 @@ Result<std::optional<AgeNotes>> read_age_notes(const Table& table) {
   ByteReader in(is_text ? std::string_view(row.values[0].as_string()) : std::string_view());
   AgeNotes notes{.noted_at = read_commit(in).created_at};
   while (!in.at_end()) notes.limits.push_back(in.signed_varint());
-  if (!in.ok()) return corrupt("the idempotency table", "its notes of age are malformed");
+  // No sum of a note and an ordinal limit may overflow.
+  const auto is_possible = [](int64_t limit) {
+    return limit > INT64_MIN / 2 && limit <= kNoOrdinal;
+  };
+  if (!in.ok() || !std::ranges::all_of(notes.limits, is_possible)) {
+    return corrupt("the idempotency table", "its notes of age are malformed");
+  }
   return notes;
 }
 

@@ -133,15 +133,18 @@ void write_commit(ByteWriter& out, const Commit& commit) {
 }
 
 Commit read_commit(ByteReader& in) {
-  return with_public_branch({.id = in.fixed<Ulid>(),
-                             .version = in.varint(),
-                             .branch = std::string(in.sized()),
-                             .parent = read_optional_id(in),
-                             .merged_parent = read_optional_id(in),
-                             .actor = read_optional_text(in),
-                             .message = read_optional_text(in),
-                             .created_at = read_time(in),
-                             .operation_id = std::string(in.sized())});
+  constexpr std::chrono::milliseconds kTimeLimit(int64_t{1} << 48);  // that of a commit's id
+  Commit commit{.id = in.fixed<Ulid>(),
+                .version = in.varint(),
+                .branch = std::string(in.sized()),
+                .parent = read_optional_id(in),
+                .merged_parent = read_optional_id(in),
+                .actor = read_optional_text(in),
+                .message = read_optional_text(in),
+                .created_at = read_time(in),
+                .operation_id = std::string(in.sized())};
+  if (commit.created_at < Microseconds(0) || commit.created_at >= kTimeLimit) in.fail();
+  return with_public_branch(std::move(commit));
 }
 
 std::string encode_checkpoint(const View& view, const Snapshot& snapshot) {

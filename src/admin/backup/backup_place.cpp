@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -32,14 +33,23 @@ Slot slot_in(const std::map<BranchId, Slot>& slots, BranchId log) {
   return found == slots.end() ? 0 : found->second;
 }
 
-// The rest of a backup record: how far backups may have written each log.
-std::map<BranchId, Slot> read_promises(ByteReader& in) {
-  std::map<BranchId, Slot> promised;
+struct BackupRecord {
+  Ulid graph;
+  std::map<BranchId, Slot> promised;  // how far backups may have written each log
+};
+
+Result<std::optional<BackupRecord>> read_backup_record(ObjectStore& store) {
+  Result<std::string> found = store.get(std::string(kBackupKey));
+  if (!found && found.error().reason() == Reason::kNotFound) return std::nullopt;
+  const std::string stored = OG_TRY(std::move(found));
+  ByteReader in(OG_TRY(without_checksum(stored, kBackupKey)));
+  BackupRecord record{.graph = in.fixed<Ulid>()};
   while (!in.at_end()) {
     const auto log = in.fixed<BranchId>();
-    promised[log] = in.varint();
+    record.promised[log] = in.varint();
   }
-  return promised;
+  if (!in.ok()) return corrupt(kBackupKey, "the backup record is malformed");
+  return record;
 }
 
 // What a backup leaves before it has written its record.
@@ -94,19 +104,12 @@ Status copy_as_objects(Log& source, Slot first, Slot last, LogStore& target, boo
 }  // namespace
 
 Result<bool> was_written_by_backup(ObjectStore& store, BranchId log, Slot slot) {
-  auto record = store.get(std::string(kBackupKey));
-  if (!record && record.error().reason() == Reason::kNotFound) return true;
-  const std::string stored = OG_TRY(std::move(record));
-  ByteReader in(OG_TRY(without_checksum(stored, kBackupKey)));
-  in.fixed<Ulid>();
-  return slot <= slot_in(read_promises(in), log);
+  const std::optional<BackupRecord> record = OG_TRY(read_backup_record(store));
+  return !record || slot <= slot_in(record->promised, log);
 }
 
 Status verify_backup_record(ObjectStore& store) {
-  const Result<std::string> stored = store.get(std::string(kBackupKey));
-  if (!stored && stored.error().reason() == Reason::kNotFound) return {};
-  if (!stored) return Failure(stored.error());
-  OG_TRY(without_checksum(*stored, kBackupKey));
+  OG_TRY(read_backup_record(store));
   return {};
 }
 
@@ -153,17 +156,15 @@ Status BackupPlace::list_objects() {
 }
 
 Result<bool> BackupPlace::read_record() {
-  auto record = objects().get(std::string(kBackupKey));
-  if (!record && record.error().reason() == Reason::kNotFound) {
+  std::optional<BackupRecord> record = OG_TRY(read_backup_record(objects()));
+  if (!record) {
     OG_TRY(check_place_is_empty(objects()));
     return false;
   }
-  const std::string stored = OG_TRY(std::move(record));
-  ByteReader in(OG_TRY(without_checksum(stored, kBackupKey)));
-  if (in.fixed<Ulid>() != stamp_.graph) {
+  if (record->graph != stamp_.graph) {
     return fail(Reason::kAlreadyExists, "'{}' holds a copy of another graph", objects().location());
   }
-  promised_ = read_promises(in);
+  promised_ = std::move(record->promised);
   return true;
 }
 
