@@ -1,6 +1,11 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 #include "api/http_binding.h"
 #include "api/json_text.h"
@@ -13,6 +18,9 @@
 #include "fuzz/targets.h"
 #include "history/feed/cursor.h"
 #include "server/admitted_request.h"
+#include "server/http/contract.h"
+#include "server/http/request_parser.h"
+#include "transfer/embed/provider_reply.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -72,6 +80,56 @@ void server_reply(std::string_view input) {
   OG_ASSERT(input.starts_with(output.text));
   OG_ASSERT(!lines.check_whole(head) || (output.text == input && !lines.failure()));
   json_indented(read_json_text(input));
+}
+
+// Requests are read one after another, until one is refused or incomplete.
+void http_request(std::string_view input) {
+  RequestParser parser;
+  std::string body;
+  for (std::string_view rest = input; !rest.empty();) {
+    const bool had_head = parser.has_head();
+    const Result<size_t> used = parser.consume(rest, body);
+    if (!used && !had_head) contract_of_refusal(parser.head_so_far(), rest);
+    if (!used || *used == 0) break;
+    rest.remove_prefix(*used);
+    if (!had_head && parser.has_head()) {
+      const RequestHead head = parser.take_head();
+      std::ignore = check_contract(head);
+      std::ignore = check_conditions(head, "ann");
+    }
+    if (parser.is_done()) parser.begin_next();
+  }
+  OG_ASSERT(body.size() <= input.size());
+}
+
+// Three lines: the status, the header Retry-After, and the body. The body may hold two vectors of
+// three numbers. No error quotes the key.
+void embedding_reply(std::string_view input) {
+  using Protocol = EmbeddingSettings::Protocol;
+  constexpr std::string_view kKey = "sk-0123456789";
+  const std::vector<std::string_view> lines = split(input, '\n');
+  if (lines.size() < 3) return;
+  const HttpResponse response{.status = parse_integer<uint16_t>(lines[0]).value_or(200),
+                              .headers = {{"Retry-After", std::string(lines[1])}},
+                              .body = std::string(lines[2])};
+  const auto pause = requested_pause(response, std::chrono::seconds(1'800'000'000));
+  OG_ASSERT(!pause || pause->count() >= 0);
+  const ProviderResult<Json> reply = read_provider_reply(response, kKey);
+  if (!reply) {
+    OG_ASSERT(!reply.error().error.message().contains(kKey));
+    return;
+  }
+  for (const Protocol protocol : {Protocol::kOpenAi, Protocol::kGemini}) {
+    for (const size_t count : {1, 2}) {
+      const Result<Embeddings> vectors = read_embeddings(*reply, protocol, count, 3);
+      if (!vectors) continue;
+      OG_ASSERT(vectors->size() == count);
+      const auto is_finite = [](float element) { return std::isfinite(element); };
+      for (const Result<Value::Vector>& vector : *vectors) {
+        OG_ASSERT(!vector || (vector->size() == 3 && std::ranges::all_of(*vector, is_finite)));
+      }
+    }
+  }
 }
 
 // The input is tried as text, and as the bytes of a cursor whose checksum is right.

@@ -15,6 +15,11 @@ inline constexpr std::string_view kSampleSchema = R"(
   edge Cites: Doc -> Doc { w: F32? }
   edge Has: Doc -> Tag { @key(@src, @dst) })";
 
+template <typename T>
+void require_value_or_corrupt(const Result<T>& result) {
+  OG_ASSERT(result || result.error().reason() == Reason::kCorrupt);
+}
+
 // Loads `docs` documents and their edges, in one commit.
 void fill_sample(Graph& graph, size_t docs);
 

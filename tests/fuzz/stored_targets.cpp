@@ -6,17 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "api/changes/change_parser.h"
 #include "base/hash.h"
-#include "branch/idempotency.h"
-#include "branch/purge_record.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
-#include "log/archive.h"
 #include "log/entry.h"
-#include "log/fields.h"
-#include "log/proposal_name.h"
-#include "log/retention.h"
 #include "search/search.h"
 #include "search/upkeep/search_indexes.h"
 #include "segment/format.h"
@@ -25,8 +18,6 @@
 #include "table/change_list.h"
 #include "table/order_pages.h"
 #include "table/snapshot_editor.h"
-#include "text/json_parse.h"
-#include "write/write_marks.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -133,11 +124,6 @@ Status read_adjacency(const Table& table, Ordinal nodes) {
   return {};
 }
 
-template <typename T>
-void require_value_or_corrupt(const Result<T>& result) {
-  OG_ASSERT(result || result.error().reason() == Reason::kCorrupt);
-}
-
 constexpr size_t kFewDocs = 40;
 constexpr size_t kDocsToIndex = 256;  // a smaller segment gets no search index
 
@@ -155,42 +141,55 @@ struct LoggedSample {
   BranchStatePtr filled = (fill_sample(*graph, 4), must(graph->head("main")));
 };
 
-}  // namespace
-
-void proposal_name(std::string_view input) {
-  const std::optional<ProposalName> name = ProposalName::parse(input);
-  OG_ASSERT(!name || (is_hidden_name(input) && name->target == public_name(input)));
+// Reads the changes in every way, and applies them. False if they do not fit.
+bool take_changes(Snapshot& snapshot, std::string_view changes, Version version) {
+  require_value_or_corrupt(summarize_changes(changes, "entry"));
+  require_value_or_corrupt(split_changes(changes, "entry"));
+  return apply_changes(snapshot, changes, {version, {}}, "entry").has_value();
 }
 
-void row_records(std::string_view input) {
-  const Result<WriteMarks> marks = decode_marks(input);
-  require_value_or_corrupt(marks);
-  if (marks) OG_ASSERT(must(decode_marks(encode_marks(*marks))) == *marks);
-  without_purged_outcome(input);
-}
-
-void log_entry(std::string_view input) {
-  static const LoggedSample sample;
-  static const std::string body =
-      Entry{.slot = 2,
-            .branch_name = "main",
-            .parent = sample.empty->commit.id,
-            .version = 2,
-            .commits = {{.actor = "ann",
-                         .changes = must(sample.graph->commit(sample.filled->commit.id)).changes}}}
-          .encode();
-  Entry entry{.slot = 2};
-  if (!entry.decode(edited(body, input))) {
-    OG_ASSERT(input.size() >= 3);
+void read_entry(const LoggedSample& sample, uint64_t format, std::string_view edits) {
+  const std::string changes = must(sample.graph->commit(sample.filled->commit.id)).changes;
+  const Entry written{.slot = 2,
+                      .format = format,
+                      .branch_name = "main",
+                      .parent = sample.empty->commit.id,
+                      .version = 2,
+                      .hold = TableHold{HolderId{1}, Microseconds(1), {kIdempotencyTable}},
+                      .commits = {{.actor = "ann", .changes = changes}}};
+  Entry entry{.slot = 2, .format = format};
+  if (!entry.decode(edited(written.encode(), edits))) {
+    OG_ASSERT(edits.size() >= 3);
     return;
   }
   Snapshot snapshot = sample.empty->snapshot;
   for (const EntryCommit& commit : entry.commits) {
-    require_value_or_corrupt(summarize_changes(commit.changes, "entry"));
-    require_value_or_corrupt(split_changes(commit.changes, "entry"));
-    if (!apply_changes(snapshot, commit.changes, {entry.version, {}}, "entry")) return;
+    if (!take_changes(snapshot, commit.changes, entry.version)) return;
   }
   read_tables(snapshot);
+}
+
+}  // namespace
+
+void log_entry(std::string_view input) {
+  static const LoggedSample sample;
+  for (const uint64_t format : {1, 2}) read_entry(sample, format, input);
+}
+
+// The first byte picks a table of a folded graph, and the rest is a commit's changes to it.
+void table_changes(std::string_view input) {
+  static const TestGraph graph(kSampleSchema);
+  static const BranchStatePtr head =
+      (fill_sample(*graph, 4), must(graph->optimize("main")), must(graph->head("main")));
+  Snapshot snapshot = head->snapshot;
+  const auto& types = snapshot.schema().types;
+  ByteReader in(input);
+  std::string changes;
+  ByteWriter out(changes);
+  out.fixed(ChangeKind::kSelectTable);
+  out.fixed(types[in.byte() % types.size()]->id);
+  out.raw(in.rest());
+  if (take_changes(snapshot, changes, 3)) read_tables(snapshot);
 }
 
 void checkpoint(std::string_view input) {
@@ -202,22 +201,6 @@ void checkpoint(std::string_view input) {
       decode_snapshot(segments, edited(bytes, input), 2, "checkpoint");
   require_value_or_corrupt(snapshot);
   if (snapshot) read_tables(*snapshot);
-}
-
-void rewrite(std::string_view input) {
-  const Record record = Record::make({}, kSlotLimit - 1, 0, input, 2);
-  require_value_or_corrupt(RetentionRecord::from_record(record, "retention"));
-  require_value_or_corrupt(PurgeRecord::decode(input));
-  if (const auto purge = read_purge(parse_json(input).value_or(Json()))) {
-    OG_ASSERT(must(PurgeRecord::decode(purge->encode())).rows == purge->rows);
-  }
-
-  const std::string key = ArchivePart().key();
-  std::string part;
-  ByteWriter(part).sized(with_checksum(std::string(input), key));
-  MemoryStore store(seeded_environment(1));
-  must(store.put(key, part + record.bytes()));
-  require_value_or_corrupt(read_archive(store, {}, {}, 1, 2));
 }
 
 void segment(std::string_view input) {

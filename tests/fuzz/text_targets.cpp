@@ -2,11 +2,13 @@
 #include <string>
 
 #include "api/changes/block_reader.h"
+#include "base/strings.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
 #include "lang/gq.h"
 #include "lang/migration/migration.h"
 #include "query/prepared_query.h"
+#include "search/text/analyzer.h"
 #include "text/json_document.h"
 #include "transfer/export/export.h"
 #include "transfer/load.h"
@@ -95,6 +97,17 @@ void json_value(std::string_view input) {
   const Result<Value> document = parse_json_document(input);
   if (!document || document->is_null()) return;
   OG_ASSERT(must(parse_json_document(document->as_string())) == *document);
+}
+
+// Only valid UTF-8 is ever stored or asked for.
+void search_terms(std::string_view input) {
+  if (!is_utf8(input)) return;
+  for (const Analyzer analyzer : {Analyzer::kEnglishV1, Analyzer::kStandardV1,
+                                  Analyzer::kStandardFoldedV1, Analyzer::kEnglishV2}) {
+    for_each_token(input, analyzer, TextRole::kStored,
+                   [&](std::string_view token) { OG_ASSERT(is_utf8(term_of(token, analyzer))); });
+    query_terms(input, analyzer);
+  }
 }
 
 // What a replica takes, it must be able to export.

@@ -1,14 +1,11 @@
 #include "transfer/embed/provider.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <random>
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "text/json_parse.h"
-#include "transfer/embed/provider_reply.h"
 
 namespace omnigraph {
 namespace {
@@ -21,23 +18,6 @@ constexpr Milliseconds kLongestPause = std::chrono::minutes(10);
 
 std::unexpected<ProviderFailure> fatal(Error error) {
   return std::unexpected(ProviderFailure{std::move(error)});
-}
-
-Failure bad_embedding(std::string_view cause) {
-  return fail(Reason::kInvalidInput, "the embedding provider returned {}", cause);
-}
-
-Result<Value::Vector> unit_vector(const std::vector<double>& elements) {
-  double squared_norm = 0;
-  for (const double element : elements) squared_norm += element * element;
-  if (!std::isfinite(squared_norm) || squared_norm == 0) {
-    return bad_embedding("a vector that is zero or not finite");
-  }
-  Value::Vector vector;
-  for (const double element : elements) {
-    vector.push_back(static_cast<float>(element / std::sqrt(squared_norm)));
-  }
-  return vector;
 }
 
 Result<Value::Vector> mock_embedding(std::string_view text, uint32_t dimensions) {
@@ -67,69 +47,6 @@ Json gemini_request(std::string_view model, const Json& text, uint32_t dimension
     request.set("taskType", is_query ? "RETRIEVAL_QUERY" : "RETRIEVAL_DOCUMENT");
   }
   return request;
-}
-
-// The arrays of numbers in a reply, in the order of the texts; a missing one is null.
-Json::Array embeddings_in(const Json& reply, Protocol protocol, size_t count) {
-  if (protocol == Protocol::kGemini && count == 1) return {reply["embedding"]["values"]};
-  Json::Array found(count);
-  const Json::Array* items =
-      reply[protocol == Protocol::kGemini ? "embeddings" : "data"].as_array();
-  for (size_t i = 0; items != nullptr && items->size() == count && i < count; ++i) {
-    const Json& item = (*items)[i];
-    const uint64_t place = item["index"].as_uint().value_or(i);
-    if (place < count) found[place] = item[protocol == Protocol::kGemini ? "values" : "embedding"];
-  }
-  return found;
-}
-
-Result<Embeddings> read_embeddings(const Json::Array& arrays, uint32_t dimensions) {
-  Embeddings vectors;
-  for (const Json& numbers : arrays) {
-    if (numbers.as_array() == nullptr) return bad_embedding("no vector for one of the texts");
-    std::vector<double> elements;
-    for (const Json& number : *numbers.as_array()) {
-      elements.push_back(number.as_number().value_or(NAN));
-    }
-    if (elements.size() != dimensions) {
-      return bad_embedding(
-          fmt::format("{} dimensions where {} are needed", elements.size(), dimensions));
-    }
-    vectors.push_back(unit_vector(elements));
-  }
-  return vectors;
-}
-
-// A failure whose reason is kStorageUnavailable is worth another attempt.
-ProviderFailure refusal(const HttpResponse& response, int status, std::string_view api_key) {
-  constexpr size_t kShownBytes = 600;
-  const std::string said = provider_message(response, api_key);
-  const bool is_about_key =
-      status == 401 || status == 403 || (api_key.size() > 8 && response.body.contains(api_key));
-  // llama.cpp answers 500 to a long text, and OpenAI 429 to a request above a minute's tokens.
-  const bool is_about_size = said.contains("too large") || said.contains("context length");
-  const bool is_transient = !is_about_size && (status == 408 || status == 429 || status >= 500);
-  return {make_error(is_transient ? Reason::kStorageUnavailable : Reason::kInvalidInput,
-                     "the embedding provider answered {}{}{}", status,
-                     said.empty() ? "" : ": " + in_quotes(said, kShownBytes),
-                     is_about_key ? "; check the API key" : ""),
-          !is_about_key &&
-              (is_about_size || status == 400 || status == 413 || status == 422 || status == 500)};
-}
-
-ProviderResult<Json> reply_in(const HttpResult& response, std::string_view api_key) {
-  if (!response)
-    return fatal(response.error().error.within("the embedding provider did not answer"));
-  if (response->status / 100 != 2) {
-    return std::unexpected(refusal(*response, response->status, api_key));
-  }
-  Result<Json> reply = parse_json(response->body);
-  if (!reply) return fatal(bad_embedding("something other than JSON").error());
-  const Json& error = (*reply)["error"];
-  if (error.is_null()) return *std::move(reply);
-  // A gateway has sent its 200 by the time that the model behind it fails.
-  const uint64_t code = std::min<uint64_t>(error["code"].as_uint().value_or(400), 599);
-  return std::unexpected(refusal(*response, static_cast<int>(code), api_key));
 }
 
 }  // namespace
@@ -186,7 +103,7 @@ ProviderResult<Embeddings> EmbeddingProvider::embed(std::span<const std::string>
   if (!reply) return std::unexpected(reply.error());
 
   Result<Embeddings> vectors =
-      read_embeddings(embeddings_in(*reply, settings_.protocol, texts.size()), dimensions);
+      read_embeddings(*reply, settings_.protocol, texts.size(), dimensions);
   if (!vectors && with_dimensions) {
     return fatal(vectors.error().within(with_dimensions->message() + "; without `dimensions`"));
   }
@@ -243,7 +160,9 @@ ProviderResult<Json> EmbeddingProvider::post(const Request& request, EmbeddingPu
         std::clamp(time_left(), Milliseconds(1),
                    settings_.timeout.count() > 0 ? settings_.timeout : std::chrono::hours(1));
     const HttpResult response = http_.send(sent);
-    ProviderResult<Json> reply = reply_in(response, settings_.api_key);
+    ProviderResult<Json> reply =
+        response ? read_provider_reply(*response, settings_.api_key)
+                 : fatal(response.error().error.within("the embedding provider did not answer"));
     if (reply) return reply;
     const Error& error = reply.error().error;
     if (response ? error.reason() != Reason::kStorageUnavailable : !response.error().transient) {

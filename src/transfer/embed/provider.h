@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <expected>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,22 +11,13 @@
 #include "base/interrupt.h"
 #include "lang/schema/schema.h"
 #include "storage/http/http_client.h"
+#include "transfer/embed/provider_reply.h"
 #include "transfer/embed/settings.h"
 #include "value/value.h"
 
 namespace omnigraph {
 
 enum class EmbeddingPurpose : uint8_t { kQuery, kDocument };
-
-// For each text its vector, or what is wrong with the one that came back.
-using Embeddings = std::vector<Result<Value::Vector>>;
-
-struct ProviderFailure {
-  Error error;
-  bool may_be_about_texts = false;  // fewer texts, or others, might be taken
-};
-template <typename T>
-using ProviderResult = std::expected<T, ProviderFailure>;
 
 // Turns texts into vectors of unit length. A provider that stays unreachable or overloaded is
 // kStorageUnavailable, and one that refuses or answers nonsense kInvalidInput. Safe to share
