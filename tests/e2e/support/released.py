@@ -15,6 +15,16 @@ CLAIM = """query q($slug: String) {
   update Job set { state: "claimed" } where slug = $slug if state = "open" returning { rank }
 }"""
 RUNS = 'query q() { match { $j: Job { slug: "j0002" } } return { $j.runs } }'
+LONG_WORD = "long" * 40
+TOKENS = {"helper": "token-of-helper"}
+RESTRICTED_POLICY = """
+version: 1
+groups: { helpers: [helper] }
+rules:
+  - id: no-secrets
+    allow: { actors: { group: helpers }, actions: [read, change], hide: [Note.secret] }
+"""
+RESTRICTED_CLAIM = {"query": CLAIM, "params": {"slug": "j0050"}, "idempotency_key": "restricted"}
 JOB_QUERIES = [
     """query q() { match { $j: Job { state: "open" } } return { $j.slug, $j.rank }
        order { $j.rank desc } limit 5 }""",

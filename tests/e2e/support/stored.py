@@ -75,18 +75,36 @@ def decompress_lz4(block):
             plain.append(plain[-back])
 
 
-def record_bodies(data):
-    """Of records that lie back to back, before any padding."""
+def records(data):
+    """The format and the body of records that lie back to back, before any padding."""
     while data.startswith(b"OGLR"):
         size = int.from_bytes(data[12:16], "little")
         reader = Reader(data[RECORD_HEADER_BYTES : size - 1])
-        plain_size = reader.varint()
+        version, plain_size = 1, reader.varint()
         if plain_size > 1 << 32:
-            plain_size = reader.varint()
+            version, plain_size = plain_size - (1 << 32), reader.varint()
         body = reader.data[reader.at :]
-        yield decompress_lz4(body) if plain_size else body
+        yield version, decompress_lz4(body) if plain_size else body
         data = data[size:]
     assert not data.strip(b"\0")
+
+
+def record_bodies(data):
+    return (body for _, body in records(data))
+
+
+def entry_marks(objects):
+    """Which of "setback" and "hold" some entry of main's log has."""
+    logs = (data for key, data in objects.items() if re.fullmatch(r"branches/0/log/\d{12}", key))
+    found = set()
+    for entry in (Reader(body) for log in logs for version, body in records(log) if version > 1):
+        _nonce, _name, _epoch = entry.take(8), entry.sized(), entry.varint()
+        _parent = entry.take(16 * entry.number())
+        _time, _version, _checkpoint, _covered = (entry.varint() for _ in range(4))
+        _origin = [entry.varint() for _ in range(3 * entry.number())]
+        fields = {"setback": entry.varint(), "hold": entry.number()}
+        found |= {name for name, value in fields.items() if value}
+    return found
 
 
 def page_text(page, count):
