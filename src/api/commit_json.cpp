@@ -52,16 +52,4 @@ Json commit_json_for(const Context& context, const Commit& commit) {
   return commit_json(without_hidden_message(context, commit));
 }
 
-Json with_commit(Json result, const std::optional<std::string>& actor,
-                 const WriteOutcome& outcome) {
-  result.set("actor_id", actor);
-  result.set("commit", outcome.commit ? commit_json(*outcome.commit) : Json());
-  if (outcome.replayed) result.set("replayed", true);
-  return result;
-}
-
-Json with_commit(Json result, const Context& context, const WriteOutcome& outcome) {
-  return with_commit(std::move(result), context.actor, outcome);
-}
-
 }  // namespace omnigraph

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "api/context.h"
 #include "base/json.h"
@@ -22,7 +23,17 @@ Commit without_hidden_message(const Context& context, Commit commit);
 Json commit_json_for(const Context& context, const Commit& commit);
 
 // Adds `actor_id`, `commit` and, for a replay, `replayed` to a write's result.
-Json with_commit(Json result, const std::optional<std::string>& actor, const WriteOutcome& outcome);
-Json with_commit(Json result, const Context& context, const WriteOutcome& outcome);
+template <typename Outcome = WriteOutcome>
+Json with_commit(Json result, const std::optional<std::string>& actor, const Outcome& outcome) {
+  result.set("actor_id", actor);
+  result.set("commit", outcome.commit ? commit_json(*outcome.commit) : Json());
+  if (outcome.replayed) result.set("replayed", true);
+  return result;
+}
+
+template <typename Outcome = WriteOutcome>
+Json with_commit(Json result, const Context& context, const Outcome& outcome) {
+  return with_commit(std::move(result), context.actor, outcome);
+}
 
 }  // namespace omnigraph

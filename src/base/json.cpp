@@ -238,6 +238,12 @@ std::string plain(const Json& value) {
   return value.as_string() != nullptr ? *value.as_string() : value.text();
 }
 
+std::vector<std::string> plain_items(const Json& value) {
+  std::vector<std::string> items;
+  for (const Json& item : items_of(value)) items.push_back(plain(item));
+  return items;
+}
+
 void write_json_string(std::string& out, std::string_view text) {
   out += '"';
   size_t copied = 0;

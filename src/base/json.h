@@ -109,6 +109,7 @@ class Json {
 std::span<const Json> items_of(const Json& value);
 // A string as it is, nothing for null, anything else as JSON.
 std::string plain(const Json& value);
+std::vector<std::string> plain_items(const Json& value);
 
 // Appends `text` in quotes, escaped. Bytes that are not UTF-8 become U+FFFD.
 void write_json_string(std::string& out, std::string_view text);

@@ -171,7 +171,9 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
   if (draft.merged_source) commit.merged_parent = draft.merged_source->commit.id;
   commit.actor = options.actor;
   commit.message = options.message;
-  if (options.idempotency) OG_TRY(record_outcome(draft.editor, options, commit, outcome.result));
+  if (options.idempotency) {
+    OG_TRY(record_outcome(draft.editor, options, commit, outcome.result.record()));
+  }
   const size_t bytes = draft.editor.changes().size();
   if (bytes > kMaxCommitBytes) return over_limit("commit bytes", kMaxCommitBytes, bytes);
   const ChangeSummary summary = OG_TRY(summarize_changes(draft.editor.changes(), "a new commit"));

@@ -49,9 +49,9 @@ Result<std::shared_ptr<Graph>> Graph::create(std::shared_ptr<ObjectStore> store,
   std::shared_ptr<Graph> graph(
       new Graph(std::make_shared<GraphContext>(std::move(logs), std::move(options))));
   const WriteOptions commit{.actor = first_commit.actor, .message = first_commit.message};
-  const auto set_schema = [&](Draft& draft) -> Result<Json> {
+  const auto set_schema = [&](Draft& draft) -> Result<WriteResult> {
     draft.editor.set_schema(schema);
-    return Json();
+    return WriteResult();
   };
   const auto begin = [&](EntryBuilder& builder) -> Status {
     if (builder.slot() != 1) return place_is_taken(*store, kFormatKey);

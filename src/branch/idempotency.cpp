@@ -8,7 +8,7 @@
 #include "branch/key_expiry.h"
 #include "branch/view.h"
 #include "log/fields.h"
-#include "text/json_parse.h"
+#include "text/json_bytes.h"
 
 namespace omnigraph {
 namespace {
@@ -21,56 +21,6 @@ Result<bool> may_be_misdated(GraphContext& context, const Commit& commit, Micros
   if (now - commit.created_at > kOldestLikelyRecord) return true;
   // An earlier commit has a later date, so this one's clock may have been behind.
   return !OG_TRY(was_made_before(context, commit, commit.created_at + Microseconds(1)));
-}
-
-// Not plain JSON text, since parsing that would respell the numbers of rows that are held as Raw.
-enum class ResultTag : uint8_t { kScalar, kRaw, kArray, kObject };
-
-void write_result(ByteWriter& out, const Json& value) {
-  if (const Json::Array* items = value.as_array()) {
-    out.fixed(ResultTag::kArray);
-    out.varint(items->size());
-    for (const Json& item : *items) write_result(out, item);
-  } else if (const Json::Object* members = value.as_object()) {
-    out.fixed(ResultTag::kObject);
-    out.varint(members->size());
-    for (const auto& [name, member] : *members) {
-      out.sized(name);
-      write_result(out, member);
-    }
-  } else {
-    out.fixed(value.as_raw() != nullptr ? ResultTag::kRaw : ResultTag::kScalar);
-    out.sized(value.text());
-  }
-}
-
-Json read_result(ByteReader& in, size_t depth) {
-  if (depth > 2 * kMaxNesting) in.fail();
-  switch (in.fixed<ResultTag>()) {
-    case ResultTag::kScalar: {
-      Result<Json> value = parse_json(in.sized());
-      if (!value || value->as_array() != nullptr || value->as_object() != nullptr) break;
-      return *std::move(value);
-    }
-    case ResultTag::kRaw: return Json::Raw{std::string(in.sized())};
-    case ResultTag::kArray: {
-      Json::Array items;
-      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
-        items.push_back(read_result(in, depth + 1));
-      }
-      return items;
-    }
-    case ResultTag::kObject: {
-      Json::Object members;
-      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
-        std::string name(in.sized());
-        members.emplace_back(std::move(name), read_result(in, depth + 1));
-      }
-      return members;
-    }
-  }
-  in.fail();
-  return {};
 }
 
 std::string idempotency_row_id(const WriteOptions& options) {
@@ -151,14 +101,14 @@ std::string without_purged_outcome(std::string_view stored) {
   ByteReader in(stored);
   const Commit commit = read_commit(in);
   const auto digest = in.fixed<Sha256>();
-  const Json result = read_result(in, 0);
+  const Json result = read_json_bytes(in);
   // The table's notes of age are no record.
   if (!in.ok() || commit.version == 0) return std::string(stored);
   std::string bytes;
   ByteWriter out(bytes);
   write_commit(out, commit);
   out.fixed(shortened_digest(digest));
-  write_result(out, without_result_rows(result, "rows_purged"));
+  write_json_bytes(out, without_result_rows(result, "rows_purged"), StringBytes::kQuoted);
   return bytes;
 }
 
@@ -174,7 +124,7 @@ Result<std::optional<WriteOutcome>> find_replay(GraphContext& context, const Sna
   ByteReader in(stored_outcome(*row));
   WriteOutcome first{.commit = read_commit(in), .replayed = true};
   const auto digest = in.fixed<Sha256>();
-  first.result = read_result(in, 0);
+  first.result = read_json_bytes(in);
   const uint64_t seen_then = in.at_end() ? 0 : in.fixed<uint64_t>();
   if (!in.ok()) return corrupt("the idempotency table", "a record is malformed");
   const bool is_retry = is_same_request(digest, request_digest);
@@ -190,7 +140,7 @@ Result<std::optional<WriteOutcome>> find_replay(GraphContext& context, const Sna
   // The caller must still learn that its write was made, so this is no refusal.
   const Visibility& visible = options.rights.visible;
   if (!visible.is_everything() && visible.pinned_fingerprint() != seen_then) {
-    first.result = with_rows_withheld(first.result);
+    first.result = with_rows_withheld(first.result.record());
   }
   return first;
 }
@@ -201,7 +151,7 @@ Status record_outcome(SnapshotEditor& editor, const WriteOptions& options, const
   ByteWriter out(bytes);
   write_commit(out, commit);
   out.fixed(options.idempotency->request_digest);
-  write_result(out, result);
+  write_json_bytes(out, result, StringBytes::kQuoted);
   const Visibility& visible = options.rights.visible;
   if (!visible.is_everything()) out.fixed(visible.pinned_fingerprint());
   Row row{.id = idempotency_row_id(options)};

@@ -168,12 +168,13 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
   return {};
 }
 
-Result<Json> PendingWrite::fill_draft(Draft& draft) {
+Result<WriteResult> PendingWrite::fill_draft(Draft& draft) {
   if (options_.placement == Placement::kCommitter) return prepare_in_place(prepare_, draft);
 
   const bool was_prepared_aside = prepared_.has_value();
   if (was_prepared_aside) {
-    if (std::optional<Json> result = OG_TRY(prepared_->install(draft))) return *std::move(result);
+    if (std::optional<WriteResult> result = OG_TRY(prepared_->install(draft)))
+      return *std::move(result);
     if (is_large_) {
       goes_aside_ = true;
       return fail(Reason::kResourceLimit, "another commit has changed what the write read");
@@ -183,7 +184,7 @@ Result<Json> PendingWrite::fill_draft(Draft& draft) {
   }
   CommitterBudget meter = budget(was_prepared_aside);
   draft.meter = &meter;
-  Result<Json> result = prepare_in_place(prepare_, draft);
+  Result<WriteResult> result = prepare_in_place(prepare_, draft);
   draft.meter = nullptr;
   if (meter.is_too_large()) OG_TRY(ask_witness(true));
   goes_aside_ = !result && meter.explains(result.error());

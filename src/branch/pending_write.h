@@ -50,7 +50,7 @@ class PendingWrite {
   // In the committer. The job has no `finish`, and may end with goes_aside_ set.
   CommitJob job();
   Status evaluate(EntryBuilder& builder);
-  Result<Json> fill_draft(Draft& draft);
+  Result<WriteResult> fill_draft(Draft& draft);
   // Fails if the write's witness wants no more work done on it.
   Status ask_witness(bool is_large) const;
   CommitterBudget budget(bool was_prepared_aside) const;

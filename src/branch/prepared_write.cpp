@@ -41,7 +41,7 @@ bool is_overtaken(const BranchState& base, const BranchState& now, Reliance reli
       tables, [&](TypeId table) { return !is_tombstone_table(table) && changes.changed(table); });
 }
 
-PreparedWrite::PreparedWrite(BranchStatePtr base, Draft draft, Json result, TablesRead read)
+PreparedWrite::PreparedWrite(BranchStatePtr base, Draft draft, WriteResult result, TablesRead read)
     : base_(std::move(base)),
       endpoints_seen_in_(base_),
       after_(draft.editor.snapshot().without_record_of_reads()),
@@ -98,9 +98,9 @@ Status PreparedWrite::write_segments(GraphContext& context) {
   return {};
 }
 
-Result<std::optional<Json>> PreparedWrite::install(Draft& draft) const {
+Result<std::optional<WriteResult>> PreparedWrite::install(Draft& draft) const {
   OG_ASSERT(draft.editor.changes().empty() && draft.base.branch_id == base_->branch_id);
-  Json result = result_;
+  WriteResult result = result_;
   if (!OG_TRY(put_changes(draft, result))) {
     draft.editor = SnapshotEditor(draft.base.snapshot, draft.label);
     return std::nullopt;
@@ -108,10 +108,10 @@ Result<std::optional<Json>> PreparedWrite::install(Draft& draft) const {
   draft.merged_source = merged_source_;
   draft.new_blobs = new_blobs_;
   if (relies_on_ != Reliance::kOwnChecks) draft.has_checked_bulk_rights = true;
-  return std::optional<Json>(std::move(result));
+  return std::optional<WriteResult>(std::move(result));
 }
 
-Result<bool> PreparedWrite::put_changes(Draft& draft, Json& result) const {
+Result<bool> PreparedWrite::put_changes(Draft& draft, WriteResult& result) const {
   // Rows that are replayed were read first, but whole tables replace what is there.
   std::vector<TypeId> inputs = read_.whole;
   if (!changes_) {

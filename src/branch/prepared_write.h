@@ -30,7 +30,7 @@ class PreparedWrite {
  public:
   // `base` is the draft's, and `read` is what the Prepare looked at. The draft must have passed
   // check_write_rights().
-  PreparedWrite(BranchStatePtr base, Draft draft, Json result, TablesRead read);
+  PreparedWrite(BranchStatePtr base, Draft draft, WriteResult result, TablesRead read);
 
   bool exceeds(WriteSize size) const;
   bool writes_tombstones() const;
@@ -45,11 +45,11 @@ class PreparedWrite {
 
   // Puts the changes into `draft`, which has none yet, and gives the result. None if they no longer
   // fit its base; the draft is then as it was. Costs what has been committed since.
-  Result<std::optional<Json>> install(Draft& draft) const;
+  Result<std::optional<WriteResult>> install(Draft& draft) const;
 
  private:
   // False if the write has been overtaken.
-  Result<bool> put_changes(Draft& draft, Json& result) const;
+  Result<bool> put_changes(Draft& draft, WriteResult& result) const;
   bool keeps_its_endpoints(const BranchState& now) const;
   void adopt_tables(SnapshotEditor& editor) const;
   Result<bool> keep_tombstones_of_others(TypeId table, const BaseChanges& changes,
@@ -68,7 +68,7 @@ class PreparedWrite {
   BranchStatePtr merged_source_;
   std::optional<std::vector<BlobObject>> new_blobs_;
   std::vector<CommitStep> steps_;
-  Json result_;
+  WriteResult result_;
   std::optional<LoadPin> pin_;
 };
 

@@ -20,8 +20,8 @@ Draft provisional_draft(const BranchState& base, const WriteOptions& options,
           .editor = SnapshotEditor(base.snapshot, label)};
 }
 
-Result<Json> prepare_in_place(const Prepare& prepare, Draft& draft) {
-  Json result = OG_TRY(prepare(draft));
+Result<WriteResult> prepare_in_place(const Prepare& prepare, Draft& draft) {
+  WriteResult result = OG_TRY(prepare(draft));
   for (const CommitStep& step : std::exchange(draft.at_commit, {})) {
     const bool still_holds = OG_TRY(step(draft, result));
     OG_ASSERT(still_holds);  // nothing has been committed in between
@@ -33,7 +33,7 @@ Result<Rehearsal> rehearse(const BranchState& base, const WriteOptions& options,
                            Environment& environment, const Prepare& prepare) {
   OG_TRY(check_preconditions(options.preconditions, base, options.rights.visible));
   Draft draft = provisional_draft(base, options, environment);
-  Json result = OG_TRY(prepare_in_place(prepare, draft));
+  WriteResult result = OG_TRY(prepare_in_place(prepare, draft));
   OG_TRY(check_write_rights(draft));
   return Rehearsal{std::move(result), draft.editor.snapshot()};
 }

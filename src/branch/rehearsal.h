@@ -10,10 +10,10 @@ Draft provisional_draft(const BranchState& base, const WriteOptions& options,
                         Environment& environment);
 
 // Runs `prepare` and then the steps that it leaves for the commit, all on the one draft.
-Result<Json> prepare_in_place(const Prepare& prepare, Draft& draft);
+Result<WriteResult> prepare_in_place(const Prepare& prepare, Draft& draft);
 
 struct Rehearsal {
-  Json result;
+  WriteResult result;
   Snapshot snapshot;
 };
 

@@ -15,6 +15,7 @@
 #include "base/interrupt.h"
 #include "blob/blob_object.h"
 #include "branch/commit.h"
+#include "branch/write_result.h"
 #include "lang/schema/visibility.h"
 #include "table/snapshot_editor.h"
 
@@ -92,7 +93,7 @@ struct Draft;
 // The part of a write that needs the very commit. It gets the draft that is committed, which has
 // the write's changes, and may amend the result. After a Prepare that ran aside that is another
 // draft, on a later base, and false means that the write must be prepared again.
-using CommitStep = std::function<Result<bool>(Draft& draft, Json& result)>;
+using CommitStep = std::function<Result<bool>(Draft& draft, WriteResult& result)>;
 
 // What must be unchanged for a write that was prepared aside to follow later commits.
 enum class Reliance : uint8_t {
@@ -148,12 +149,6 @@ struct Draft {
 // It runs after the preconditions have held, on any thread, and perhaps several times, so it
 // has no effect outside the draft and what it owns. A failure discards the draft; no changes mean
 // no commit.
-using Prepare = std::function<Result<Json>(Draft& draft)>;
-
-struct WriteOutcome {
-  std::optional<Commit> commit;  // none if nothing changed
-  Json result;
-  bool replayed = false;
-};
+using Prepare = std::function<Result<WriteResult>(Draft& draft)>;
 
 }  // namespace omnigraph

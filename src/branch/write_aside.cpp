@@ -144,7 +144,7 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on(const OpenBranchPtr& branch
   AsideMeter meter(branch, *base, own_hold_ == kNoHolder ? reads.get() : nullptr);
   draft.meter = &meter;
   draft.is_aside = true;
-  Result<Json> result = prepare_(draft);
+  Result<WriteResult> result = prepare_(draft);
   // What this compares counts as read, so the verdict holds wherever the write is installed.
   if (const Status allowed = result ? check_write_rights(draft) : Status(); !allowed) {
     result = Failure(allowed.error());

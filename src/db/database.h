@@ -13,6 +13,7 @@
 #include "db/script.h"
 #include "query/row_stream.h"
 #include "value/value_json.h"
+#include "write/mutation/mutation_result.h"
 
 namespace omnigraph {
 
@@ -51,23 +52,16 @@ struct QueryAnswer {
 };
 
 struct MutationOptions {
-  Encoding encoding = Encoding::kDefault;  // of the rows in MutationOutcome::result
-  Status may_read;                         // a failure refuses a mutation that returns rows
+  Encoding encoding = Encoding::kDefault;  // of MutationResult::spelt
+  // A failure refuses a mutation that returns rows, and withholds those of a replay.
+  Status may_read;
   // How long to wait for a row to write, if there is none. The call's timeout is then for each try.
   Microseconds wait{0};
   // May be empty. Asked before each try of a wait, from any thread; a failure ends the wait.
   std::function<Status()> is_still_allowed;
 };
 
-// `result` is the record that an idempotency key replays: see prepare_mutation().
-struct MutationOutcome : WriteOutcome {
-  uint64_t affected_nodes() const { return result["affected_nodes"].as_uint().value_or(0); }
-  uint64_t affected_edges() const { return result["affected_edges"].as_uint().value_or(0); }
-
-  // The rows of `returning`. If the mutation ran earlier or in another process, only the record has
-  // them.
-  std::optional<QueryResult> returned;
-};
+using MutationOutcome = OutcomeOf<MutationResult>;
 
 // An open graph, as every front uses it: typed requests go in, and typed results come out. It knows
 // no policy, so a caller checks rights first. Work that needs nothing but the graph, such as a

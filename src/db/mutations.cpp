@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "branch/idempotency.h"
 #include "db/database.h"
 #include "db/waiting_room.h"
 #include "query/query_inputs.h"
@@ -43,15 +44,8 @@ struct MutationBinder {
   }
 };
 
-using ReturnedRows = std::shared_ptr<std::optional<QueryResult>>;
-
-struct PlannedMutation {
-  Prepare prepare;
-  ReturnedRows returned;
-};
-
-Result<PlannedMutation> plan_mutation(const Database& database, const ScriptCall& call,
-                                      const WriteOptions& write, const MutationOptions& options) {
+Result<Prepare> plan_mutation(const Database& database, const ScriptCall& call,
+                              const WriteOptions& write, const MutationOptions& options) {
   OG_TRY(call.script.check_writes());
   OG_TRY(call.script.query_number());
   Mutation mutation = database.mutation(call, options);
@@ -60,11 +54,7 @@ Result<PlannedMutation> plan_mutation(const Database& database, const ScriptCall
   if (auto bound = mutation.bind(write.rights.visible.narrow(known->snapshot.shared_schema()))) {
     mutation.bound = std::move(*bound);
   }
-
-  PlannedMutation planned{.returned = std::make_shared<std::optional<QueryResult>>()};
-  mutation.returned = planned.returned;
-  planned.prepare = prepare_mutation(std::move(mutation));
-  return planned;
+  return prepare_mutation(std::move(mutation));
 }
 
 // Whether a mutation finds rows is decided by its matches and limits alone. So agents that differ
@@ -87,13 +77,12 @@ Interest interest_of(const Script& script, const BoundMutation& bound, const Sch
 
 // All but `done`.
 Result<Waiter> plan_wait(const Database& database, ScriptCall call, WriteOptions write,
-                         const MutationOptions& options, const ReturnedRows& returned) {
+                         const MutationOptions& options) {
   OG_TRY(call.script.check_writes());
   OG_TRY(call.script.query_number());
   Environment& clock = database.graph().environment();
   const std::optional<Microseconds> timeout = std::exchange(call.interrupt.timeout, std::nullopt);
   Mutation mutation = database.mutation(call, options);
-  mutation.returned = returned;
 
   Waiter waiter{std::move(write), clock.steady_time() + options.wait, call.interrupt.cancelled};
   waiter.interest = [bind = mutation.bind, script = call.script, actor = waiter.options.actor,
@@ -106,7 +95,6 @@ Result<Waiter> plan_wait(const Database& database, ScriptCall call, WriteOptions
   waiter.plan = [mutation = std::move(mutation), is_allowed = options.is_still_allowed, &clock,
                  timeout, cancelled = waiter.cancelled]() -> Result<Prepare> {
     if (is_allowed) OG_TRY(is_allowed());
-    mutation.returned->reset();  // a rehearsal leaves rows there too
     Mutation timed = mutation;
     timed.bind = [bind = mutation.bind, interrupt = Interrupt{&clock, clock.steady_time(), timeout,
                                                               cancelled}](const SchemaPtr& schema) {
@@ -133,12 +121,15 @@ Result<Proposing> proposal_asked(const ScriptCall& call, const MutationOptions& 
   return asked;
 }
 
-Result<MutationOutcome> mutation_outcome(Result<WriteOutcome> written,
-                                         const ReturnedRows& returned) {
-  if (!written) return Failure(std::move(written).error());
-  // An attempt that lost its race may have left rows, and the write then turned out to be a replay.
-  if (written->replayed) returned->reset();
-  return MutationOutcome{*std::move(written), std::move(*returned)};
+// It does not throw, since a submitted write is answered on a thread that has no caller to tell.
+Result<MutationOutcome> mutation_outcome(Result<WriteOutcome> written, bool may_read) {
+  const auto typed = [&] {
+    if (written && written->replayed && !may_read) {
+      written->result = with_rows_withheld(written->result.record());
+    }
+    return outcome_as<MutationResult>(std::move(written));
+  };
+  return catching(typed, Reason::kInternal);
 }
 
 }  // namespace
@@ -167,8 +158,8 @@ Result<MutationOutcome> Database::mutate(const ScriptCall& call, const WriteOpti
            [answer](Result<MutationOutcome> outcome) { answer->set_value(std::move(outcome)); });
     return answered.get();
   }
-  const PlannedMutation planned = OG_TRY(plan_mutation(*this, call, write, options));
-  return mutation_outcome(graph_->write(write, planned.prepare), planned.returned);
+  const Prepare prepare = OG_TRY(plan_mutation(*this, call, write, options));
+  return mutation_outcome(graph_->write(write, prepare), options.may_read.has_value());
 }
 
 void Database::submit(const ScriptCall& call, WriteOptions write, const MutationOptions& options,
@@ -177,23 +168,20 @@ void Database::submit(const ScriptCall& call, WriteOptions write, const Mutation
     // A proposal takes several appends in turn, for which this thread must not wait.
     return done(fail(Reason::kInvalidInput, "a proposal is made by mutate(), not submit()"));
   }
+  auto answer = [may_read = options.may_read.has_value(),
+                 done = std::move(done)](Result<WriteOutcome> written) {
+    done(mutation_outcome(std::move(written), may_read));
+  };
   if (options.wait > Microseconds(0)) {
-    const auto returned = std::make_shared<std::optional<QueryResult>>();
     Result<Waiter> waiter =
-        catching([&] { return plan_wait(*this, call, std::move(write), options, returned); });
-    if (!waiter) return done(Failure(waiter.error()));
-    waiter->done = [returned, done = std::move(done)](Result<WriteOutcome> written) {
-      done(mutation_outcome(std::move(written), returned));
-    };
+        catching([&] { return plan_wait(*this, call, std::move(write), options); });
+    if (!waiter) return answer(Failure(waiter.error()));
+    waiter->done = std::move(answer);
     return waiting_room_->enter(*std::move(waiter));
   }
-  Result<PlannedMutation> planned =
-      catching([&] { return plan_mutation(*this, call, write, options); });
-  if (!planned) return done(Failure(planned.error()));
-  graph_->submit(
-      std::move(write), std::move(planned->prepare),
-      [returned = std::move(planned->returned), done = std::move(done)](
-          Result<WriteOutcome> written) { done(mutation_outcome(std::move(written), returned)); });
+  Result<Prepare> prepare = catching([&] { return plan_mutation(*this, call, write, options); });
+  if (!prepare) return answer(Failure(prepare.error()));
+  graph_->submit(std::move(write), *std::move(prepare), std::move(answer));
 }
 
 }  // namespace omnigraph

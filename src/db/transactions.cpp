@@ -14,9 +14,9 @@
 #include "base/memory_budget.h"
 #include "branch/base_changes.h"
 #include "branch/clock.h"
+#include "branch/idempotency.h"
 #include "branch/rehearsal.h"
 #include "branch/states_read.h"
-#include "query/call/row_type.h"
 #include "query/query_inputs.h"
 #include "transfer/load/inline_load.h"
 #include "transfer/load/load_source.h"
@@ -114,28 +114,25 @@ class PendingTransaction {
     }
   }
 
-  Result<Json> attempt(Draft& draft) {
+  Result<WriteResult> attempt(Draft& draft) {
     attempt_.emplace(options_.id ? *options_.id : new_transaction_id(draft), draft.now);
     attempt_->started = draft.environment.steady_time();
     draft.now = std::chrono::milliseconds(attempt_->id.milliseconds());
-    Json::Array records;
+    TransactionResult result;
     for (size_t index = 0; index < steps_.size(); ++index) {
       draft.first_repeatable_id = first_id_of_step(attempt_->id, draft.base.branch_id, index);
       const auto* query = std::get_if<QueryStep>(&steps_[index]);
-      Result<Json> record = query != nullptr ? run_query(*query, draft) : run_load(index, draft);
-      if (!record) return at_step(record.error(), index);
-      records.push_back(*std::move(record));
+      Result<StepResult> step =
+          query != nullptr ? run_query(*query, draft) : run_load(index, draft);
+      if (!step) return at_step(step.error(), index);
+      result.steps.push_back(*std::move(step));
     }
     draft.now = attempt_->real_time;
-    return Json::object().set("steps", std::move(records));
+    return WriteResult(std::move(result));
   }
 
-  // These are of the last attempt.
+  // Of the last attempt.
   Ulid id() const { return attempt_->id; }
-  std::vector<TransactionOutcome::Answer> take_answers() {
-    if (!attempt_) return {};
-    return std::move(attempt_->answers);
-  }
 
  private:
   struct Attempt {
@@ -145,7 +142,6 @@ class PendingTransaction {
     Microseconds real_time;
     Microseconds started{0};  // steady time. As for a mutation, each attempt gets the whole limit
     bool has_used_clock = false;
-    std::vector<TransactionOutcome::Answer> answers;
     uint64_t answer_bytes = 0;
     MemoryReservation memory;
   };
@@ -157,7 +153,7 @@ class PendingTransaction {
                                   write_.rights.visible.narrow(snapshot.shared_schema()));
   }
 
-  Result<Json> run_query(const QueryStep& step, Draft& draft) {
+  Result<StepResult> run_query(const QueryStep& step, Draft& draft) {
     Invocation invocation = database_.invocation(step.call);
     invocation.interrupt.started = attempt_->started;
     invocation.interrupt = draft.limited(invocation.interrupt);
@@ -169,20 +165,17 @@ class PendingTransaction {
       OG_TRY(check_age(draft));
     }
 
-    TransactionOutcome::Answer& answer = attempt_->answers.emplace_back();
-    Json record = OG_TRY(step.call.script.writes() ? mutate(step, query->query(), draft, answer)
-                                                   : read(step, *query, invocation, draft, answer));
-    record.set("digest", answer.digest->text());
+    StepResult result = OG_TRY(step.call.script.writes() ? mutate(step, query->query(), draft)
+                                                         : read(step, *query, invocation, draft));
+    MutationResult& answer = result.answer;
     if (step.if_digest) {
-      if (step.if_digest != answer.digest) return changed_answer(step, *answer.digest, draft);
+      if (step.if_digest != result.digest) return changed_answer(step, *result.digest, draft);
       answer.rows.reset();
-      record.erase("columns");
-      record.erase("rows");
-      record.erase("row_type");
-    } else if (const Json::Raw* rows = record["rows"].as_raw()) {
-      OG_TRY(hold_answer(rows->text.size(), invocation.memory_limit_bytes, draft));
+      answer.spelt.reset();
+    } else if (answer.spelt) {
+      OG_TRY(hold_answer(answer.spelt->text.size(), invocation.memory_limit_bytes, draft));
     }
-    return record;
+    return result;
   }
 
   // The provider may be slow, and need not give the same vector twice. So it is asked once for each
@@ -199,42 +192,30 @@ class PendingTransaction {
     };
   }
 
-  Result<Json> read(const QueryStep& step, const PreparedQuery& query, Invocation invocation,
-                    const Draft& draft, TransactionOutcome::Answer& answer) const {
+  Result<StepResult> read(const QueryStep& step, const PreparedQuery& query, Invocation invocation,
+                          const Draft& draft) const {
     invocation.parameters = OG_TRY(bind_parameters(query.query().parameters, step.call.parameters));
     invocation.now_milliseconds = attempt_->id.milliseconds();
     invocation.actor = draft.options.actor;
-    answer.rows = OG_TRY(query.read(draft.editor.snapshot(), invocation));
-    OG_TRY(draft.check_size(answer.rows->row_count));
-    answer.digest = digest_of_read(query.query(), *answer.rows);
-
-    Json record = Json::object({{"kind", "read"}, {"query_name", query.query().name}});
-    if (step.if_digest) return record;
-    Json::Array columns;
-    for (const ResultColumn& column : answer.rows->columns) columns.emplace_back(column.name);
-    Json::Raw rows;
-    OG_TRY(answer.rows->write_rows(rows.text, options_.mutations.encoding));
-    record.set("columns", std::move(columns)).set("rows", std::move(rows));
-    if (options_.mutations.encoding == Encoding::kTagged) {
-      record.set("row_type", row_type_of(*answer.rows));
-    }
-    return record;
+    QueryResult rows = OG_TRY(query.read(draft.editor.snapshot(), invocation));
+    OG_TRY(draft.check_size(rows.row_count));
+    StepResult result{
+        StepResult::Kind::kRead, {query.query().name}, digest_of_read(query.query(), rows)};
+    if (!step.if_digest)
+      result.answer.spelt = OG_TRY(SpeltRows::of(rows, options_.mutations.encoding));
+    result.answer.rows = std::move(rows);
+    return result;
   }
 
   // Each attempt has a new Prepare, so a lost race evaluates the mutation again and never ends in
   // kReadSetConflict: the digests say what the caller depends on.
-  Result<Json> mutate(const QueryStep& step, const ir::Query& query, Draft& draft,
-                      TransactionOutcome::Answer& answer) const {
+  Result<StepResult> mutate(const QueryStep& step, const ir::Query& query, Draft& draft) const {
     Mutation mutation = database_.mutation(step.call, options_.mutations);
-    const auto returned = std::make_shared<std::optional<QueryResult>>();
-    mutation.returned = returned;
     mutation.started = attempt_->started;
-    Json record = OG_TRY(prepare_mutation(std::move(mutation))(draft));
-    answer.rows = std::move(*returned);
-    answer.digest = digest_of_mutation(query, *record["affected_nodes"].as_uint(),
-                                       *record["affected_edges"].as_uint(), answer.rows);
-    record.set("kind", "mutation");
-    return record;
+    auto answer = OG_TRY(prepare_mutation(std::move(mutation))(draft)).as<MutationResult>();
+    const Digest digest =
+        digest_of_mutation(query, answer.affected_nodes, answer.affected_edges, answer.rows);
+    return StepResult{StepResult::Kind::kMutation, std::move(answer), digest};
   }
 
   bool is_staged(size_t index, const Snapshot& snapshot) const {
@@ -251,7 +232,7 @@ class PendingTransaction {
     return {};
   }
 
-  Result<Json> run_load(size_t index, Draft& draft) {
+  Result<StepResult> run_load(size_t index, Draft& draft) {
     const auto& [data, options] = std::get<LoadStep>(steps_[index]);
     OG_TRY(draft.limited(options.interrupt).check());
     if (!is_staged(index, draft.editor.snapshot())) {
@@ -260,18 +241,13 @@ class PendingTransaction {
     }
     StagedInput& input = *staged_[index];
     OG_TRY(load_inline(draft, input, options));
-    attempt_->answers.emplace_back();
 
-    uint64_t nodes = 0;
-    uint64_t edges = 0;
+    StepResult result{.kind = StepResult::Kind::kLoad, .notices = input.all_notices()};
     for (const StagedTable& table : input.tables) {
-      (table.type->is_edge() ? edges : nodes) += table.row_count - table.left_out_count;
+      (table.type->is_edge() ? result.answer.affected_edges : result.answer.affected_nodes) +=
+          table.row_count - table.left_out_count;
     }
-    Json record =
-        Json::object({{"kind", "load"}, {"affected_nodes", nodes}, {"affected_edges", edges}});
-    const std::vector<std::string> notices = input.all_notices();
-    if (!notices.empty()) record.set("notices", Json::Array(notices.begin(), notices.end()));
-    return record;
+    return result;
   }
 
   // The rows are held as columns and as text, until the transaction is answered.
@@ -345,14 +321,20 @@ Result<TransactionOutcome> run_transaction(const Database& database,
     StatesRead states(graph);
     states.add(outcome.state_read);
     const BranchState& head = *outcome.state_read;
-    outcome.result =
-        OG_TRY(states.explain(rehearse(head, write, graph.environment(), prepare))).result;
+    outcome.result = OG_TRY(states.explain(rehearse(head, write, graph.environment(), prepare)))
+                         .result.as<TransactionResult>();
     outcome.id = pending.id();
-  } else {
-    pending.get_ready(OG_TRY(graph.known_head(write.branch))->snapshot);
-    static_cast<WriteOutcome&>(outcome) = OG_TRY(graph.write(write, prepare));
+    return outcome;
   }
-  if (!outcome.replayed) outcome.answers = pending.take_answers();
+  pending.get_ready(OG_TRY(graph.known_head(write.branch))->snapshot);
+  static_cast<OutcomeOf<TransactionResult>&>(outcome) =
+      OG_TRY(outcome_as<TransactionResult>(graph.write(write, prepare)));
+  const auto has_rows = [](const StepResult& step) { return step.answer.spelt.has_value(); };
+  if (outcome.replayed && !options.mutations.may_read &&
+      std::ranges::any_of(outcome.result.steps, has_rows)) {
+    outcome.result =
+        TransactionResult::from_json(with_rows_withheld(std::move(outcome.result).to_json()));
+  }
   return outcome;
 }
 

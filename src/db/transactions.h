@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "db/database.h"
 #include "db/digest.h"
+#include "db/transaction_result.h"
 #include "transfer/load/load_options.h"
 
 // Transactions across calls (docs/transactions.md): a list of steps that run on one draft. A client
@@ -41,14 +42,7 @@ struct TransactionOptions {
   MutationOptions mutations;  // whose encoding is also that of the reads
 };
 
-// `result` is the record that an idempotency key replays. Its `steps` are as the manual has them.
-struct TransactionOutcome : WriteOutcome {
-  struct Answer {
-    std::optional<Digest> digest;     // none for a load
-    std::optional<QueryResult> rows;  // of a read or a `returning` that has no `if_digest`
-  };
-  std::vector<Answer> answers;  // by step. A replay has only the record
-
+struct TransactionOutcome : OutcomeOf<TransactionResult> {
   // These two are set if it was a dry run, or had only reads.
   std::optional<Ulid> id;
   BranchStatePtr state_read;

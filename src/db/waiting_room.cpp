@@ -22,7 +22,7 @@ Failure wait_cancelled() {
   return fail(Reason::kCancelled, "the wait was cancelled; nothing was written");
 }
 
-Result<Json> write_nothing(Draft&) { return Json(); }
+Result<WriteResult> write_nothing(Draft&) { return WriteResult(); }
 
 }  // namespace
 
@@ -108,10 +108,10 @@ class WaitingRoom::Watcher {
     if (line.empty_in_round == round_ || !may_have_work(line, head)) return false;
     line.looked_at = clock_.steady_time();
     bool has_written = false;
-    const Prepare prepare = [&](Draft& draft) -> Result<Json> {
+    const Prepare prepare = [&](Draft& draft) -> Result<WriteResult> {
       OG_TRY(OG_TRY(seat.waiter.plan())(draft));
       has_written = !draft.editor.changes().empty();
-      return Json();
+      return WriteResult();
     };
     Result<Rehearsal> tried = catching(
         [&] { return rehearse(ahead ? *ahead : head, seat.waiter.options, clock_, prepare); });

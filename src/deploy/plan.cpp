@@ -1,7 +1,6 @@
 #include "deploy/plan.h"
 
 #include <chrono>
-#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -20,22 +19,16 @@ struct GraphStep {
   std::string id;
   SchemaPtr schema;
   std::shared_ptr<ObjectStore> store;
-  std::shared_ptr<Graph> graph;  // null if it is yet to be created
-  Json migration;                // null if the graph needs none
+  std::shared_ptr<Graph> graph;            // null if it is yet to be created
+  std::optional<MigrationPlan> migration;  // none if the graph needs none
   Status is_possible;
 };
 
 struct ClusterPlan {
   ClusterLedger ledger;
   ClusterDefinition desired;
-  uint64_t revision = 0;
   std::vector<GraphStep> steps;
-  std::map<std::string, Json> changes;  // by resource
-
-  Json& change(const std::string& resource, std::string_view operation) {
-    return changes[resource] = Json::object(
-               {{"resource", resource}, {"operation", operation}, {"disposition", "applied"}});
-  }
+  ClusterChanges changes;
 };
 
 Result<GraphStep> plan_graph_step(const Deployer& deployer, const ClusterLedger& ledger,
@@ -50,9 +43,8 @@ Result<GraphStep> plan_graph_step(const Deployer& deployer, const ClusterLedger&
 
   const BranchStatePtr head = OG_TRY(step.graph->head("main"));
   const MigrationPlan plan = plan_migration(head->snapshot.schema(), *step.schema);
-  const Json steps = plan.steps_json();
-  if (steps == Json::array()) return step;
-  step.migration = Json::object({{"supported", plan.is_supported()}, {"steps", steps}});
+  if (plan.steps.empty()) return step;
+  step.migration = plan;
   step.is_possible = plan.is_supported()
                          ? check_rows_allow(plan, head->snapshot)
                          : fail(Reason::kInvalidSchema, "the migration is not supported");
@@ -62,27 +54,29 @@ Result<GraphStep> plan_graph_step(const Deployer& deployer, const ClusterLedger&
   return step;
 }
 
-void note_graph_step(ClusterPlan& plan, const GraphStep& step) {
+void note_graph_step(ClusterChanges& changes, const GraphStep& step) {
+  using enum ResourceChange::Kind;
   if (!step.graph) {
-    plan.change("graph." + step.id, "create");
-    plan.change("schema." + step.id, "create");
-  }
-  if (step.migration.is_null()) return;
-  Json& change = plan.change("schema." + step.id, "update").set("migration", step.migration);
-  if (!step.is_possible) {
-    change.set("disposition", "blocked").set("reason", step.is_possible.error().message());
+    changes.resources["graph." + step.id] = {kCreate};
+    changes.resources["schema." + step.id] = {kCreate};
+  } else if (step.migration) {
+    changes.resources["schema." + step.id] = {kUpdate, step.migration, step.is_possible};
   }
 }
 
 Result<ClusterPlan> make_cluster_plan(const Deployer& deployer, const std::string& directory,
                                       DataLoss data_loss) {
+  using enum ResourceChange::Kind;
+  constexpr std::string_view kGraphResource = "graph.";
   ClusterPlan plan;
+  ClusterChanges& changes = plan.changes;
   plan.desired = OG_TRY(read_cluster_config(directory, *deployer.environment));
   plan.ledger = OG_TRY(ClusterLedger::open(directory, deployer.environment));
-  plan.revision = OG_TRY(plan.ledger.latest_number());
+  changes.storage = plan.ledger.root();
+  changes.revision = OG_TRY(plan.ledger.latest_number());
   // A damaged revision counts as empty, so that applying again repairs the cluster.
   Result<ClusterRevision> applied =
-      plan.revision == 0 ? ClusterRevision() : plan.ledger.read(plan.revision);
+      changes.revision == 0 ? ClusterRevision() : plan.ledger.read(changes.revision);
   if (!applied && applied.error().reason() == Reason::kCorrupt) applied = ClusterRevision();
 
   const auto before = OG_TRY(OG_TRY(applied).definition.resources());
@@ -90,45 +84,31 @@ Result<ClusterPlan> make_cluster_plan(const Deployer& deployer, const std::strin
   for (const auto& [resource, digest] : after) {
     const auto found = before.find(resource);
     if (found == before.end() || found->second != digest) {
-      plan.change(resource, found == before.end() ? "create" : "update");
+      changes.resources[resource] = {found == before.end() ? kCreate : kUpdate};
     }
   }
   for (const auto& [resource, digest] : before) {
-    if (!after.contains(resource)) plan.change(resource, "delete");
+    if (after.contains(resource)) continue;
+    changes.resources[resource] = {kDelete};
+    if (!resource.starts_with(kGraphResource)) continue;
+    changes.notices.push_back(
+        fmt::format("a graph that is no longer declared is not served, but its data stays at {}",
+                    plan.ledger.graph_uri(resource.substr(kGraphResource.size()))));
   }
   for (const auto& [id, graph] : plan.desired.graphs) {
     plan.steps.push_back(
         OG_TRY(located("graph " + in_quotes(id),
                        plan_graph_step(deployer, plan.ledger, id, graph.schema, data_loss))));
-    note_graph_step(plan, plan.steps.back());
+    note_graph_step(changes, plan.steps.back());
   }
   return plan;
-}
-
-Json cluster_plan_json(const ClusterPlan& plan, bool converged) {
-  constexpr std::string_view kGraphResource = "graph.";
-  Json changes = Json::array();
-  Json notices = Json::array();
-  for (const auto& [resource, change] : plan.changes) {
-    changes.push(change);
-    if (!resource.starts_with(kGraphResource) || change["operation"] != Json("delete")) continue;
-    notices.push(
-        fmt::format("a graph that is no longer declared is not served, but its data stays at {}",
-                    plan.ledger.graph_uri(resource.substr(kGraphResource.size()))));
-  }
-  return Json::object({{"ok", true},
-                       {"storage", plan.ledger.root()},
-                       {"state_revision", plan.revision},
-                       {"converged", converged},
-                       {"changes", std::move(changes)},
-                       {"notices", std::move(notices)}});
 }
 
 Status take_graph_step(const Deployer& deployer, const GraphStep& step, DataLoss data_loss) {
   const WriteOptions options{.actor = deployer.actor, .message = "cluster apply"};
   if (!step.graph) {
     OG_TRY(Graph::create(step.store, step.schema, {.environment = deployer.environment}, options));
-  } else if (!step.migration.is_null()) {
+  } else if (step.migration) {
     OG_TRY(apply_schema(*step.graph, *step.schema, options, data_loss));
   }
   return {};
@@ -136,14 +116,13 @@ Status take_graph_step(const Deployer& deployer, const GraphStep& step, DataLoss
 
 }  // namespace
 
-Result<Json> plan_cluster(const Deployer& deployer, const std::string& directory,
-                          DataLoss data_loss) {
-  const ClusterPlan plan = OG_TRY(make_cluster_plan(deployer, directory, data_loss));
-  return cluster_plan_json(plan, plan.changes.empty());
+Result<ClusterChanges> plan_cluster(const Deployer& deployer, const std::string& directory,
+                                    DataLoss data_loss) {
+  return OG_TRY(make_cluster_plan(deployer, directory, data_loss)).changes;
 }
 
-Result<Json> apply_cluster(const Deployer& deployer, const std::string& directory,
-                           DataLoss data_loss) {
+Result<ClusterChanges> apply_cluster(const Deployer& deployer, const std::string& directory,
+                                     DataLoss data_loss) {
   ClusterPlan plan = OG_TRY(make_cluster_plan(deployer, directory, data_loss));
   for (const GraphStep& step : plan.steps) {
     OG_TRY(located("graph " + in_quotes(step.id), step.is_possible));
@@ -151,13 +130,13 @@ Result<Json> apply_cluster(const Deployer& deployer, const std::string& director
   for (const GraphStep& step : plan.steps) {
     OG_TRY(located("graph " + in_quotes(step.id), take_graph_step(deployer, step, data_loss)));
   }
-  if (!plan.changes.empty()) {
+  if (!plan.changes.resources.empty()) {
     const auto now =
         std::chrono::floor<std::chrono::milliseconds>(deployer.environment->wall_time());
     OG_TRY(plan.ledger.publish(
-        {++plan.revision, deployer.actor, format_datetime(now.count()), plan.desired}));
+        {++plan.changes.revision, deployer.actor, format_datetime(now.count()), plan.desired}));
   }
-  return cluster_plan_json(plan, true).set("state_written", !plan.changes.empty());
+  return std::move(plan.changes);
 }
 
 }  // namespace omnigraph

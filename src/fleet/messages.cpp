@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "branch/view.h"
+#include "text/json_bytes.h"
 
 namespace omnigraph {
 namespace {
@@ -15,42 +16,6 @@ constexpr Reason kRefusals[] = {Reason::kInvalidQuery,        Reason::kInvalidIn
                                 Reason::kPreconditionFailed,  Reason::kReadSetConflict,
                                 Reason::kKeyConflict,         Reason::kIdempotencyConflict,
                                 Reason::kResourceLimit,       Reason::kOverloaded};
-
-enum class JsonTag : uint8_t { kNull, kBool, kInt, kUint, kDouble, kString, kRaw, kArray, kObject };
-
-Json read_json_at(ByteReader& in, size_t depth) {
-  if (depth > 2 * kMaxNesting) in.fail();
-  switch (in.fixed<JsonTag>()) {
-    case JsonTag::kNull: return {};
-    case JsonTag::kBool: return in.byte() != 0;
-    case JsonTag::kInt: return in.signed_varint();
-    case JsonTag::kUint: return in.varint();
-    case JsonTag::kDouble: {
-      const auto number = in.fixed<double>();
-      return Json::spelt_number(number, in.sized());
-    }
-    case JsonTag::kString: return in.sized();
-    case JsonTag::kRaw: return Json::Raw{std::string(in.sized())};
-    case JsonTag::kArray: {
-      // Nothing is reserved, since each nested count could claim all the bytes that are left.
-      Json::Array items;
-      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
-        items.push_back(read_json_at(in, depth + 1));
-      }
-      return items;
-    }
-    case JsonTag::kObject: {
-      Json::Object members;
-      for (size_t left = in.count(); left > 0 && in.ok(); --left) {
-        const std::string_view name = in.sized();
-        members.emplace_back(name, read_json_at(in, depth + 1));
-      }
-      return members;
-    }
-  }
-  in.fail();
-  return {};
-}
 
 }  // namespace
 
@@ -86,51 +51,13 @@ bool MessageReader::read(std::string_view bytes, size_t max_body_bytes,
   return true;
 }
 
-void write_exact_json(ByteWriter& out, const Json& value) {
-  if (const std::string* text = value.as_string()) {
-    out.fixed(JsonTag::kString);
-    out.sized(*text);
-  } else if (const Json::Object* members = value.as_object()) {
-    out.fixed(JsonTag::kObject);
-    out.varint(members->size());
-    for (const auto& [name, member] : *members) {
-      out.sized(name);
-      write_exact_json(out, member);
-    }
-  } else if (const Json::Array* items = value.as_array()) {
-    out.fixed(JsonTag::kArray);
-    out.varint(items->size());
-    for (const Json& item : *items) write_exact_json(out, item);
-  } else if (const auto integer = value.as_int()) {
-    out.fixed(JsonTag::kInt);
-    out.signed_varint(*integer);
-  } else if (const auto large = value.as_uint()) {
-    out.fixed(JsonTag::kUint);
-    out.varint(*large);
-  } else if (const auto number = value.as_number(); number && value.as_raw() == nullptr) {
-    out.fixed(JsonTag::kDouble);
-    out.fixed(*number);
-    out.sized(value.text());
-  } else if (const auto flag = value.as_bool()) {
-    out.fixed(JsonTag::kBool);
-    out.byte(*flag ? 1 : 0);
-  } else if (const Json::Raw* raw = value.as_raw()) {
-    out.fixed(JsonTag::kRaw);
-    out.sized(raw->text);
-  } else {
-    out.fixed(JsonTag::kNull);
-  }
-}
-
-Json read_exact_json(ByteReader& in) { return read_json_at(in, 0); }
-
 std::string encode_outcome(const WriteOutcome& outcome) {
   std::string bytes;
   ByteWriter out(bytes);
   out.byte(outcome.commit ? 1 : 0);
   if (outcome.commit) write_commit(out, *outcome.commit);
   out.byte(outcome.replayed ? 1 : 0);
-  write_exact_json(out, outcome.result);
+  write_json_bytes(out, outcome.result.record(), StringBytes::kVerbatim);
   return bytes;
 }
 
@@ -138,7 +65,7 @@ WriteOutcome read_outcome(ByteReader& in) {
   WriteOutcome outcome;
   if (in.byte() != 0) outcome.commit = read_commit(in);
   outcome.replayed = in.byte() != 0;
-  outcome.result = read_exact_json(in);
+  outcome.result = read_json_bytes(in);
   return outcome;
 }
 
@@ -147,7 +74,7 @@ std::string encode_refusal(const Error& error) {
   ByteWriter out(bytes);
   out.sized(reason_name(error.reason()));
   out.sized(error.message());
-  write_exact_json(out, error.details());
+  write_json_bytes(out, error.details(), StringBytes::kVerbatim);
   return bytes;
 }
 
@@ -155,7 +82,7 @@ Error read_refusal(ByteReader& in) {
   const Reason* reason = std::ranges::find(kRefusals, in.sized(), reason_name);
   if (reason == std::end(kRefusals)) in.fail();
   Error error(in.ok() ? *reason : Reason::kInternal, std::string(in.sized()));
-  const Json details = read_exact_json(in);
+  const Json details = read_json_bytes(in);
   if (const Json::Object* members = details.as_object()) {
     for (const auto& [name, detail] : *members) error = error.with(name, detail);
   }

@@ -61,10 +61,6 @@ class MessageReader {
   bool has_failed_ = false;
 };
 
-// Unlike JSON text, these keep the kind of every number and the bytes of every string.
-void write_exact_json(ByteWriter& out, const Json& value);
-Json read_exact_json(ByteReader& in);
-
 std::string encode_outcome(const WriteOutcome& outcome);
 WriteOutcome read_outcome(ByteReader& in);
 std::string encode_refusal(const Error& error);

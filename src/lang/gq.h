@@ -61,15 +61,4 @@ Result<ir::QueryPtr> compile_query(std::string_view source, SchemaPtr schema,
 Result<std::vector<Value>> bind_parameters(std::span<const ir::Parameter> parameters,
                                            const Json& given);
 
-// `{result: [{name, kind, nullable…}], reads: [{kind, type_name}], writes: […]}`.
-Json describe_operation(const ir::Query& query);
-// `{kind, item_kind?, vector_dim?, nullable, fields?}`, as results and stored queries' parameters
-// have it. Each field of an object has those members and a `name`.
-Json describe_type(const Type& type);
-
-// Checks every query of a file. The report has `status` ("ok" or "error"), `query_path`,
-// `queries_processed`, `errors`, `warnings`, `infos`, `results` and `findings`; the caller adds
-// `schema_source`.
-Json lint_queries(std::string_view source, std::string_view file, const SchemaPtr& schema);
-
 }  // namespace omnigraph

@@ -1,3 +1,6 @@
+#include "lang/lint.h"
+
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -7,49 +10,6 @@
 
 namespace omnigraph {
 namespace {
-
-std::string_view value_kind_name(Scalar scalar) {
-  switch (scalar) {
-    case Scalar::kString: return "string";
-    case Scalar::kBool: return "bool";
-    case Scalar::kI32:
-    case Scalar::kU32: return "int";
-    case Scalar::kI64:
-    case Scalar::kU64: return "bigint";
-    case Scalar::kF32:
-    case Scalar::kF64: return "float";
-    case Scalar::kDate: return "date";
-    case Scalar::kDateTime: return "datetime";
-    case Scalar::kBlob: return "blob";
-    case Scalar::kJson: return "json";
-    case Scalar::kNode:
-    case Scalar::kEdge:
-    case Scalar::kObject: break;
-  }
-  return "object";
-}
-
-Json describe_output(const ir::Query& query, const ir::Output& output) {
-  const ir::Expr& value = output.value;
-  Json described = Json::object({{"name", output.name}});
-  const Json type = describe_type(value.type);
-  for (const auto& [key, member] : *type.as_object()) described.set(key, member);
-  if (value.op == ir::Op::kVariable && query.variables[value.index].is_entity()) {
-    described.set("kind", "object");
-  }
-  return described;
-}
-
-using TypeNames = std::set<std::pair<EntityKind, std::string>>;
-
-Json describe_types(const TypeNames& types) {
-  Json described = Json::array();
-  for (const auto& [kind, name] : types) {
-    described.push(
-        Json::object({{"kind", kind == EntityKind::kNode ? "node" : "edge"}, {"type_name", name}}));
-  }
-  return described;
-}
 
 // The types that a query may read and write.
 class AccessSet {
@@ -159,8 +119,8 @@ void note_updates(const ir::Query& query, Coverage& coverage) {
   }
 }
 
-Json::Array unset_property_findings(const Schema& schema, const Coverage& coverage) {
-  Json::Array findings;
+std::vector<LintFinding> unset_property_findings(const Schema& schema, const Coverage& coverage) {
+  std::vector<LintFinding> findings;
   for (const auto& [type, covered] : coverage) {
     std::set<std::string> unset;
     for (const Property& property : schema.find_node(type)->properties) {
@@ -170,33 +130,27 @@ Json::Array unset_property_findings(const Schema& schema, const Coverage& covera
       }
     }
     for (const std::string& name : unset) {
-      findings.push_back(Json::object(
-          {{"severity", "warning"},
-           {"code", "L201"},
-           {"message", fmt::format("{}.{} is nullable, but no update query sets it", type, name)},
-           {"type_name", type},
-           {"property", name},
-           {"query_names", Json::Array(covered.queries.begin(), covered.queries.end())}}));
+      findings.push_back({"L201",
+                          fmt::format("{}.{} is nullable, but no update query sets it", type, name),
+                          type,
+                          name,
+                          {covered.queries.begin(), covered.queries.end()}});
     }
   }
   return findings;
 }
 
-void add_annotation_findings(const Schema& schema, Json::Array& findings) {
+void add_annotation_findings(const Schema& schema, std::vector<LintFinding>& findings) {
   const auto add = [&](const std::vector<Annotation>& annotations, const std::string& type,
                        const Property* property) {
     for (const Annotation& annotation : annotations) {
       if (is_known_annotation(annotation.name)) continue;
       const std::string owner = property != nullptr ? type + '.' + property->name : type;
       const std::optional<std::string> fix = annotation_fix(annotation.name);
-      Json finding =
-          Json::object({{"severity", "warning"},
-                        {"code", "L202"},
-                        {"message", fmt::format("unknown annotation @{} on {} has no effect{}",
-                                                annotation.name, owner, fix ? "; " + *fix : "")},
-                        {"type_name", type}});
-      if (property != nullptr) finding.set("property", property->name);
-      findings.push_back(std::move(finding));
+      findings.push_back({"L202",
+                          fmt::format("unknown annotation @{} on {} has no effect{}",
+                                      annotation.name, owner, fix ? "; " + *fix : ""),
+                          type, property != nullptr ? property->name : ""});
     }
   };
   for (const EntityTypePtr& type : schema.types) {
@@ -206,97 +160,51 @@ void add_annotation_findings(const Schema& schema, Json::Array& findings) {
   }
 }
 
-struct LintReport {
-  size_t errors = 0;
-  size_t warnings = 0;
-  Json::Array results;
-  Json::Array findings;
-
-  void add_result(const QueryDeclaration& declared, const Result<ir::QueryPtr>& compiled) {
-    Json result = Json::object({{"name", declared.name},
-                                {"kind", declared.is_mutation ? "mutation" : "read"},
-                                {"status", compiled ? "ok" : "error"}});
-    Json::Array notes;
-    if (declared.is_mutation && declared.parameters.empty()) {
-      notes.emplace_back("mutation declares no params, so it always writes the same values");
-    }
-    if (compiled) {
-      for (const ir::Parameter& parameter : (*compiled)->parameters) {
-        if (parameter.is_declared) continue;
-        notes.emplace_back(
-            fmt::format("`${}` is used as a parameter but not declared", parameter.name));
-      }
-      result.set("operation", describe_operation(**compiled));
-    } else {
-      ++errors;
-      result.set("error", compiled.error().message());
-      result.set("diagnostic", compiled.error().details()["diagnostic"]);
-    }
-    warnings += notes.size();
-    if (!notes.empty()) result.set("warnings", std::move(notes));
-    results.push_back(std::move(result));
+LintedQuery lint_query(const QueryDeclaration& declared, Result<ir::QueryPtr> compiled) {
+  LintedQuery linted{declared.name, declared.is_mutation, std::move(compiled)};
+  if (declared.is_mutation && declared.parameters.empty()) {
+    linted.warnings.emplace_back(
+        "mutation declares no params, so it always writes the same values");
   }
-};
+  if (!linted.compiled) return linted;
+  const ir::Query& query = **linted.compiled;
+  for (const ir::Parameter& parameter : query.parameters) {
+    if (parameter.is_declared) continue;
+    linted.warnings.push_back(
+        fmt::format("`${}` is used as a parameter but not declared", parameter.name));
+  }
+  AccessSet access(query);
+  linted.reads = std::move(access.reads);
+  linted.writes = std::move(access.writes);
+  return linted;
+}
 
 }  // namespace
 
-Json describe_type(const Type& type) {
-  const std::string_view scalar = value_kind_name(type.scalar);
-  Json described = Json::object({{"kind", scalar}});
-  if (type.is_list()) described.set("kind", "list").set("item_kind", scalar);
-  if (type.is_vector()) described.set("kind", "vector").set("vector_dim", type.dimensions);
-  described.set("nullable", type.nullable);
-  Json fields;
-  for (const TypeField& field : type.fields) {
-    fields.push(describe_type(field.type).set("name", field.name));
-  }
-  if (!fields.is_null()) described.set("fields", std::move(fields));
-  return described;
+size_t LintReport::error_count() const {
+  if (syntax_error) return 1;
+  return std::ranges::count_if(queries, [](const LintedQuery& query) { return !query.compiled; });
 }
 
-Json describe_operation(const ir::Query& query) {
-  Json result = Json::array();
-  const auto add_columns = [&](const std::vector<ir::Output>& outputs) {
-    for (const ir::Output& output : outputs) result.push(describe_output(query, output));
-  };
-  if (query.read) add_columns(query.read->outputs);
-  for (const ir::Write& write : query.writes) {
-    for (const ir::Statement& statement : write.statements) add_columns(statement.returning);
-  }
-  const AccessSet access(query);
-  return Json::object({{"result", std::move(result)},
-                       {"reads", describe_types(access.reads)},
-                       {"writes", describe_types(access.writes)}});
+size_t LintReport::warning_count() const {
+  size_t count = findings.size();
+  for (const LintedQuery& query : queries) count += query.warnings.size();
+  return count;
 }
 
-Json lint_queries(std::string_view source, std::string_view file, const SchemaPtr& schema) {
+LintReport lint_queries(std::string_view source, std::string_view file, const SchemaPtr& schema) {
+  const Result<QueryFile> parsed = QueryFile::parse(source, file);
+  if (!parsed) return {.syntax_error = parsed.error()};
   LintReport report;
-  if (const Result<QueryFile> parsed = QueryFile::parse(source, file)) {
-    Coverage coverage;
-    for (size_t place = 0; place < parsed->queries().size(); ++place) {
-      const Result<ir::QueryPtr> compiled = parsed->compile(place, schema);
-      report.add_result(parsed->queries()[place], compiled);
-      if (compiled) note_updates(**compiled, coverage);
-    }
-    report.findings = unset_property_findings(*schema, coverage);
-    add_annotation_findings(*schema, report.findings);
-    report.warnings += report.findings.size();
-  } else {
-    report.errors = 1;
-    report.findings.push_back(
-        Json::object({{"severity", "error"},
-                      {"code", "Q000"},
-                      {"message", parsed.error().message()},
-                      {"diagnostic", parsed.error().details()["diagnostic"]}}));
+  Coverage coverage;
+  for (size_t place = 0; place < parsed->queries().size(); ++place) {
+    Result<ir::QueryPtr> compiled = parsed->compile(place, schema);
+    if (compiled) note_updates(**compiled, coverage);
+    report.queries.push_back(lint_query(parsed->queries()[place], std::move(compiled)));
   }
-  return Json::object({{"status", report.errors == 0 ? "ok" : "error"},
-                       {"query_path", file},
-                       {"queries_processed", report.results.size()},
-                       {"errors", report.errors},
-                       {"warnings", report.warnings},
-                       {"infos", 0},
-                       {"results", report.results},
-                       {"findings", report.findings}});
+  report.findings = unset_property_findings(*schema, coverage);
+  add_annotation_findings(*schema, report.findings);
+  return report;
 }
 
 }  // namespace omnigraph

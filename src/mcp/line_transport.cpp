@@ -1,18 +1,17 @@
 #include "mcp/line_transport.h"
 
 #include <condition_variable>
-#include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
-#include <thread>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/exceptions.h"
 #include "base/limits.h"
 #include "base/strings.h"
+#include "base/thread_pool.h"
 #include "mcp/protocol.h"
 #include "text/json_parse.h"
 
@@ -25,22 +24,8 @@ constexpr size_t kMaxWaitingCalls = 64;
 // Tool calls run on threads, so that a long one holds up neither others nor its own cancellation.
 class McpSession {
  public:
-  McpSession(const McpAccess& access, ByteSink& output) : access_(access), output_(output) {
-    workers_.emplace_back([this] { work(); });
-    // One is enough if no more can be started.
-    std::ignore = catching([this] {
-      while (workers_.size() < kMcpWorkers) workers_.emplace_back([this] { work(); });
-      return Status();
-    });
-  }
-
-  ~McpSession() {
-    std::unique_lock lock(mutex_);
-    closing_ = true;
-    changed_.notify_all();
-    lock.unlock();
-    workers_.clear();
-  }
+  McpSession(const McpAccess& access, ByteSink& output) : access_(access), output_(output) {}
+  ~McpSession() { calls_.drain(); }
 
   void take(std::string_view text, Result<Json> message) {
     if (!message) {
@@ -63,33 +48,29 @@ class McpSession {
   using Cancelled = std::shared_ptr<std::atomic<bool>>;
 
   void enqueue(Json message) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return waiting_.size() < kMaxWaitingCalls; });
+    const std::string id = message["id"].text();
     const auto cancelled = std::make_shared<std::atomic<bool>>(false);
-    unanswered_[message["id"].text()] = cancelled;
-    waiting_.emplace_back(std::move(message), cancelled);
-    changed_.notify_all();
+    const std::function<void()> call =
+        [this, id, cancelled, message = std::make_shared<const Json>(std::move(message))] {
+          if (!*cancelled) answer(*message, cancelled);
+          const std::lock_guard lock(mutex_);
+          unanswered_.erase(id);
+          --call_count_;
+          call_ended_.notify_one();
+        };
+    std::unique_lock lock(mutex_);
+    call_ended_.wait(lock, [&] { return call_count_ < kMcpWorkers + kMaxWaitingCalls; });
+    unanswered_[id] = cancelled;
+    ++call_count_;
+    lock.unlock();
+    // If the system refuses a thread, the call still gets its answer.
+    if (!calls_.submit(call)) call();
   }
 
   void cancel(const Json& id) {
     const std::lock_guard lock(mutex_);
     if (const auto found = unanswered_.find(id.text()); found != unanswered_.end())
       *found->second = true;
-  }
-
-  void work() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
-      if (waiting_.empty()) return;
-      const auto [message, cancelled] = std::move(waiting_.front());
-      waiting_.pop_front();
-      changed_.notify_all();
-      lock.unlock();
-      if (!*cancelled) answer(message, cancelled);
-      lock.lock();
-      unanswered_.erase(until_allocated([&id = message["id"]] { return id.text(); }));
-    }
   }
 
   void answer(const Json& message, const Cancelled& cancelled) {
@@ -115,11 +96,10 @@ class McpSession {
   Status output_status_;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::pair<Json, Cancelled>> waiting_;
   std::map<std::string, Cancelled> unanswered_;
-  bool closing_ = false;
-  std::vector<std::jthread> workers_;
+  size_t call_count_ = 0;  // running or waiting
+  std::condition_variable call_ended_;
+  TaskQueue calls_{access_.environment->threads(), kMcpWorkers, SIZE_MAX};
 };
 
 }  // namespace

@@ -101,8 +101,11 @@ const Json& Reply::json() {
 }
 
 uint64_t Reply::count(std::string_view member) const {
-  const auto* write = std::get_if<WriteReply>(&held_);
-  const Json* result = write != nullptr ? &write->outcome.result : std::get_if<Json>(&held_);
+  if (const auto* write = std::get_if<WriteReply>(&held_)) {
+    const MutationResult& written = write->outcome.result;
+    return member == "affected_nodes" ? written.affected_nodes : written.affected_edges;
+  }
+  const Json* result = std::get_if<Json>(&held_);
   return result != nullptr ? (*result)[member].as_uint().value_or(0) : 0;
 }
 

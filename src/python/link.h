@@ -33,7 +33,7 @@ class Reply {
   Reply(WriteReply write) : held_(std::move(write)) {}
 
   const Json& json();
-  // Of the nodes or edges written: 0 if there is no such member.
+  // "affected_nodes" or "affected_edges": 0 if there is no such member.
   uint64_t count(std::string_view member) const;
 
  private:

@@ -40,23 +40,6 @@ RowBatch::RowBatch(const EntityType& type) {
     properties.emplace_back(layout_of(property.type));
 }
 
-void RowBatch::append(Ordinal ordinal, RowState state, const Row& row) {
-  const bool is_live = state != RowState::kDeleted;
-  states.resize(ordinals.size(), RowState::kAdded);
-  states.push_back(state);
-  ordinals.push_back(ordinal);
-  if (row.source != kNoOrdinal) {
-    sources.push_back(row.source);
-    targets.push_back(row.target);
-  }
-  is_live ? ids.append_copy(row.id) : ids.append_null();
-  is_live && !row.stream.empty() ? streams.append_copy(row.stream) : streams.append_null();
-  is_live && !row.marks.empty() ? marks.append_copy(row.marks) : marks.append_null();
-  for (size_t i = 0; i < properties.size(); ++i) {
-    is_live ? properties[i].append(row.values[i]) : properties[i].append_null();
-  }
-}
-
 struct SegmentWriter::State {
   struct ColumnOutput {
     SectionId section;

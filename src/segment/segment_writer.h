@@ -27,8 +27,6 @@ struct RowBatch {
   Column streams{Layout::kBytes};
   Column marks{Layout::kBytes};
   std::vector<int64_t> origins;  // empty unless the rows are copied from other segments
-
-  void append(Ordinal ordinal, RowState state, const Row& row);
 };
 
 struct SegmentWriterOptions {

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "fleet/messages.h"
 #include "log/fields.h"
+#include "text/json_bytes.h"
 
 namespace omnigraph {
 namespace {
@@ -32,7 +33,7 @@ std::string AdmittedRequest::encode() const {
   std::string bytes;
   ByteWriter out(bytes);
   out.sized(operation);
-  write_exact_json(out, fields);
+  write_json_bytes(out, fields, StringBytes::kVerbatim);
   write_identity(out, actor);
   out.byte(may_read ? 1 : 0);
   out.fixed(encoding);
@@ -45,7 +46,7 @@ std::string AdmittedRequest::encode() const {
 std::optional<AdmittedRequest> AdmittedRequest::decode(std::string_view bytes) {
   ByteReader in(bytes);
   AdmittedRequest admitted{.operation = std::string(in.sized()),
-                           .fields = read_exact_json(in),
+                           .fields = read_json_bytes(in),
                            .actor = read_identity(in),
                            .may_read = in.byte() != 0,
                            .encoding = in.fixed<Encoding>(),

@@ -24,26 +24,6 @@ constexpr uint64_t kMostRowsOverwrittenInline = 10'000;
 // An idempotency key's record keeps a file of rejects up to this size.
 constexpr size_t kMostReplayedRejectsBytes = kMiB;
 
-Json loaded_tables_json(const StagedInput& input) {
-  Json tables = Json::array();
-  for (const StagedTable& table : input.tables) {
-    tables.push(
-        Json::object({{"edge", table.type->is_edge()},
-                      {"name", table.type->name},
-                      {"rows", table.row_count - table.left_out_count + table.stored_count()}}));
-  }
-  return tables;
-}
-
-std::vector<LoadedTable> loaded_tables_of(const Json& result) {
-  std::vector<LoadedTable> tables;
-  for (const Json& table : items_of(result)) {
-    tables.push_back({*table["edge"].as_bool() ? EntityKind::kEdge : EntityKind::kNode,
-                      *table["name"].as_string(), *table["rows"].as_uint()});
-  }
-  return tables;
-}
-
 class Loader {
  public:
   Loader(Graph& graph, LoadSource& source, const LoadOptions& options, WriteOptions write)
@@ -62,19 +42,11 @@ class Loader {
       target_.abandon(written.error());
       return Failure(std::move(written).error());
     }
-    const Json& result = written->result;
-    LoadOutcome outcome{.commit = std::move(written->commit),
-                        .tables = loaded_tables_of(result["tables"]),
-                        .branch_created = result["branch_created"] == Json(true),
-                        .replayed = written->replayed,
-                        .rejected = result["rejected"].as_uint().value_or(0),
-                        .faults = result["faults"]};
-    if (input_) outcome.notices = written->replayed ? input_->notices : input_->all_notices();
-    if (const std::string* kept = result["rejects"].as_string()) {
-      outcome.rejects = *kept;
-    } else if (options_.rejects_bytes && !written->replayed) {
+    LoadOutcome outcome{std::move(written->result).as<LoadResult>(), std::move(written->commit),
+                        written->replayed};
+    if (input_) outcome.notices = outcome.replayed ? input_->notices : input_->all_notices();
+    if (options_.rejects_bytes && !outcome.rejects && !outcome.replayed)
       outcome.rejects = rejects();
-    }
     return outcome;
   }
 
@@ -106,14 +78,17 @@ class Loader {
     return write_bulk();
   }
 
-  // What an idempotency key replays.
-  Json result() const {
-    Json result = Json::object(
-        {{"tables", loaded_tables_json(*input_)}, {"branch_created", target_.was_created()}});
+  LoadResult result() const {
+    LoadResult result{.branch_created = target_.was_created()};
+    for (const StagedTable& table : input_->tables) {
+      result.tables.push_back({table.type->kind, table.type->name,
+                               table.row_count - table.left_out_count + table.stored_count()});
+    }
     if (!options_.rejects_bytes) return result;
     const RowFaults& faults = input_->faults;
-    result.set("rejected", faults.count()).set("faults", faults.json());
-    if (faults.rejected_bytes() <= kMostReplayedRejectsBytes) result.set("rejects", rejects());
+    result.rejected = faults.count();
+    result.faults = faults.tallies();
+    if (faults.rejected_bytes() <= kMostReplayedRejectsBytes) result.rejects = rejects();
     return result;
   }
 
@@ -159,7 +134,7 @@ class Loader {
   Result<WriteOutcome> write_inline() {
     std::optional<BranchState> first_base;
     bool was_aside = false;
-    return target_.write([&](Draft& draft) -> Result<Json> {
+    return target_.write([&](Draft& draft) -> Result<WriteResult> {
       // An attempt aside starts from the head, so whatever has been committed since is a rival's.
       const bool has_raced = draft.lost_race || was_aside;
       was_aside |= draft.is_aside;
@@ -181,7 +156,7 @@ class Loader {
     const ReserveOrdinals reserve = [&](const auto& counts) {
       return graph_.reserve_ordinals(write_.branch, counts);
     };
-    return target_.write([&](Draft& draft) -> Result<Json> {
+    return target_.write([&](Draft& draft) -> Result<WriteResult> {
       draft.relies_on = Reliance::kOwnChecks;
       // However few the rows are, this work does not belong in the committer.
       OG_TRY(draft.check_size(std::numeric_limits<uint64_t>::max()));
@@ -204,7 +179,7 @@ class Loader {
     const auto commit =
         std::make_shared<BulkCommit>(OG_TRY(BulkCommit::open(*bulk, *input_, options_.mode)));
     OG_TRY(options_.interrupt.check());
-    return [this, bulk, commit](Draft& draft, Json&) -> Result<bool> {
+    return [this, bulk, commit](Draft& draft, WriteResult&) -> Result<bool> {
       if (options_.mode == LoadMode::kOverwrite) {
         OG_TRY(check_overwrite_may_go_on(*input_, bulk->base, draft));
       }

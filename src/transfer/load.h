@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,26 +8,14 @@
 #include "base/io.h"
 #include "branch/graph.h"
 #include "transfer/load/load_options.h"
+#include "transfer/load/load_result.h"
 
 namespace omnigraph {
 
-struct LoadedTable {
-  EntityKind kind = EntityKind::kNode;
-  std::string name;
-  uint64_t rows = 0;
-};
-
-struct LoadOutcome {
-  std::optional<Commit> commit;     // none if the input holds no rows
-  std::vector<LoadedTable> tables;  // nodes, then edges, each by name
-  bool branch_created = false;
+struct LoadOutcome : LoadResult {
+  std::optional<Commit> commit;  // none if the input holds no rows
   bool replayed = false;
   std::vector<std::string> notices;  // for people: what was skipped, inferred or changed
-
-  // With LoadOptions::rejects_bytes.
-  uint64_t rejected = 0;
-  Json faults;                         // as RowFaults::json() has them
-  std::optional<std::string> rejects;  // the file; none in a replay if it was too large to keep
 };
 
 // Loads JSON, CSV or Arrow of any size, packed or not, as one commit on `write.branch`. Unless

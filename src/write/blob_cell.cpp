@@ -76,9 +76,9 @@ Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell,
   return OG_TRY(table.gather(property.column, {&ordinal, 1})).value(0, property.type);
 }
 
-Result<WriteOutcome> put_blob(Graph& graph, const BlobCell& cell, ByteSource& content,
-                              WriteOptions options, const BlobCondition& condition,
-                              const Interrupt& interrupt) {
+Result<OutcomeOf<PutBlobResult>> put_blob(Graph& graph, const BlobCell& cell, ByteSource& content,
+                                          WriteOptions options, const BlobCondition& condition,
+                                          const Interrupt& interrupt) {
   // A misspelt name is refused before the upload. Only the commit may judge the row, which a
   // replay does not need.
   OG_TRY(find_blob_property(OG_TRY(graph.head(options.branch))->snapshot, cell,
@@ -95,13 +95,14 @@ Result<WriteOutcome> put_blob(Graph& graph, const BlobCell& cell, ByteSource& co
     digest = sha256(std::string(bytes_of(digest)) + etag);
   }
   std::atomic<bool> may_be_named = false;
-  Result<WriteOutcome> outcome = graph.write(options, [&](Draft& draft) -> Result<Json> {
+  const Prepare put = [&](Draft& draft) -> Result<WriteResult> {
     may_be_named = true;
     OG_TRY(set_blob_cell(draft, cell, reference, condition));
-    return Json::object({{"size", blob.size()}, {"etag", etag}});
-  });
+    return PutBlobResult{blob.size(), etag};
+  };
+  auto outcome = outcome_as<PutBlobResult>(graph.write(options, put));
   // A purge may have taken it out of the stored result.
-  if (outcome && outcome->replayed) outcome->result.set("etag", etag);
+  if (outcome && outcome->replayed) outcome->result.etag = etag;
 
   // A replay's content may have been purged since. Whatever else nothing names is left to a
   // cleanup.
@@ -116,9 +117,9 @@ Result<WriteOutcome> put_blob(Graph& graph, const BlobCell& cell, ByteSource& co
 
 Result<WriteOutcome> clear_blob(Graph& graph, const BlobCell& cell, const WriteOptions& options,
                                 const BlobCondition& condition) {
-  return graph.write(options, [&](Draft& draft) -> Result<Json> {
+  return graph.write(options, [&](Draft& draft) -> Result<WriteResult> {
     OG_TRY(set_blob_cell(draft, cell, Value(), condition));
-    return Json::object();
+    return WriteResult();
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -27,10 +28,20 @@ Result<Value> read_blob_cell(const Snapshot& state, const BlobCell& cell,
 // Sees the reference that a write is about to replace, and may refuse. Empty for a blind write.
 using BlobCondition = std::function<Status(const Value& present)>;
 
-// Stores all of `content`, under a pin, and then commits. The result has `size` and `etag`.
-Result<WriteOutcome> put_blob(Graph& graph, const BlobCell& cell, ByteSource& content,
-                              WriteOptions options, const BlobCondition& condition,
-                              const Interrupt& interrupt);
+struct PutBlobResult {
+  Json to_json() const { return Json::object({{"size", size}, {"etag", etag}}); }
+  static PutBlobResult from_json(const Json& record) {
+    return {record["size"].as_uint().value_or(0), plain(record["etag"])};
+  }
+
+  uint64_t size = 0;
+  std::string etag;
+};
+
+// Stores all of `content`, under a pin, and then commits.
+Result<OutcomeOf<PutBlobResult>> put_blob(Graph& graph, const BlobCell& cell, ByteSource& content,
+                                          WriteOptions options, const BlobCondition& condition,
+                                          const Interrupt& interrupt);
 // Makes no commit if the cell is null already.
 Result<WriteOutcome> clear_blob(Graph& graph, const BlobCell& cell, const WriteOptions& options,
                                 const BlobCondition& condition);

@@ -27,10 +27,11 @@ MarkOrigin MarkOrigin::provisional(Ulid id) {
 MarkOrigin mark_origin(Draft& draft, Dependence dependence) {
   if (!draft.is_aside || dependence.empty()) return MarkOrigin::of_commit(draft.label.id);
   if (!std::exchange(draft.has_provisional_marks, true)) {
-    draft.at_commit.emplace_back([id = draft.label.id](Draft& commit, Json&) -> Result<bool> {
-      OG_TRY(record_commit_of_provisional(commit, id));
-      return true;
-    });
+    draft.at_commit.emplace_back(
+        [id = draft.label.id](Draft& commit, WriteResult&) -> Result<bool> {
+          OG_TRY(record_commit_of_provisional(commit, id));
+          return true;
+        });
   }
   return MarkOrigin::provisional(draft.label.id);
 }

@@ -205,6 +205,16 @@ def test_lint_needs_no_graph_and_fails_with_its_report(tmp_path):
     assert run_json(*lint, TASKS)["status"] == "ok"
     assert run_json(*lint, TASKS.replace("slug", "slog"), status=1)["errors"] == 1
     assert "ERROR query `tasks`" in run(*lint, TASKS.replace("slug", "slog"), status=1).stdout
+    report = run_json(*lint, "query q() { match { $t: Task } return { $t, [$t.slug] as l } }")
+    assert report["results"][0]["operation"] == {
+        "result": [
+            {"name": "t", "kind": "object", "nullable": False},
+            {"name": "l", "kind": "list", "item_kind": "string", "nullable": False},
+        ],
+        "reads": [{"kind": "node", "type_name": "Task"}],
+        "writes": [],
+    }
+    assert run_json(*lint, "query q {", status=1)["findings"][0]["code"] == "Q000"
 
 
 def test_the_past_is_read_by_commit_and_by_time(graph):

@@ -151,7 +151,7 @@ void idempotency_record(std::string_view input) {
     return;
   }
   OG_ASSERT(*first && purged && *purged);
-  with_rows_withheld((*first)->result).text();
+  with_rows_withheld((*first)->result.record()).text();
 }
 
 void age_notes(std::string_view input) {

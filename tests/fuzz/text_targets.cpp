@@ -6,6 +6,7 @@
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
 #include "lang/gq.h"
+#include "lang/lint.h"
 #include "lang/migration/migration.h"
 #include "query/prepared_query.h"
 #include "search/text/analyzer.h"

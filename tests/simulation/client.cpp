@@ -141,8 +141,8 @@ Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
       OG_TRY(draft.check_size(1));
       oracle->expect(!is_timely || std::chrono::abs(draft.now - world->true_time()) < 1h,
                      "another process's wrong clock has dated a write");
-      draft.at_commit.emplace_back([](Draft& commit, Json& result) {
-        result = commit.base.commit.version;
+      draft.at_commit.emplace_back([](Draft& commit, WriteResult& result) {
+        result = Json(commit.base.commit.version);
         return true;
       });
       return Json();
@@ -280,8 +280,9 @@ void Client::write(WriteKind kind) {
     const Commit& commit = *outcome->commit;
     oracle_->committed(outcome->replayed ? *commit.message : name, commit);
     if (outcome->replayed) oracle_->failed(name);
-    oracle_->expect(kind == WriteKind::kBulk || outcome->result == Json(commit.version - 1),
-                    "a write was answered with the result of another attempt");
+    oracle_->expect(
+        kind == WriteKind::kBulk || outcome->result.record() == Json(commit.version - 1),
+        "a write was answered with the result of another attempt");
     if (options.idempotency) oracle_->used_key(options.idempotency->key, commit);
     const auto expected = options.preconditions.manifest_version;
     oracle_->expect(!expected || commit.version == *expected + 1,

@@ -102,7 +102,7 @@ Result<std::optional<SchemaChange>> read_schema_change(const Json& block) {
     return fail(Reason::kInvalidInput, "a block with schema_source needs its schema_steps");
   }
   SchemaChange change{.source = *source};
-  for (const Json& step : items_of(steps)) change.steps.push_back(step_from_json(step));
+  change.steps = steps_from_json(steps);
   return change;
 }
 

@@ -47,7 +47,7 @@ struct ReadReply {
 struct WriteReply {
   Json json() &&;
 
-  WriteOutcome outcome;
+  MutationOutcome outcome;
   std::string branch;
   std::optional<std::string> actor;
 };

@@ -77,7 +77,9 @@ Json usual_result(const ReadReply& reply, Json target, const QueryResult& rows, 
   if (query.read && query.read->ranking && !is_plan) {
     result.set("ranking", ranking_json(*query.read, *query.read->ranking, !reply.is_approximate));
   }
-  rows.name_json_columns(result);
+  if (const std::vector<std::string> names = rows.json_columns(); !names.empty()) {
+    result.set("json_columns", Json::Array(names.begin(), names.end()));
+  }
   return result;
 }
 

@@ -194,8 +194,7 @@ Result<Json> load_csv_statement(const Context& context, const Request& request,
   if (!outcome.notices.empty()) {
     result.set("notices", Json::Array(outcome.notices.begin(), outcome.notices.end()));
   }
-  return with_commit(std::move(result), context,
-                     {.commit = outcome.commit, .replayed = outcome.replayed});
+  return with_commit(std::move(result), context, outcome);
 }
 
 Result<Json> merge_statement(Context& context, const Request& request, const Script& script,

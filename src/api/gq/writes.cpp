@@ -9,7 +9,6 @@
 #include "api/write_fields.h"
 #include "base/exceptions.h"
 #include "branch/graph.h"
-#include "branch/idempotency.h"
 
 namespace omnigraph {
 namespace {
@@ -18,13 +17,11 @@ namespace {
 struct MutationAnswer {
   std::string branch;
   std::optional<std::string> actor;
-  bool may_read = true;
   bool shows_rows_in_errors = true;
 
   Result<Json> operator()(Result<MutationOutcome> outcome) const {
     if (!outcome)
       return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
-    if (outcome->replayed && !may_read) outcome->result = with_rows_withheld(outcome->result);
     return WriteReply{*std::move(outcome), branch, actor}.json();
   }
 };
@@ -65,17 +62,16 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
   if (context.route_write) write.router = context.route_write(context, request, {&script, 1});
   ScriptCall call = script_call(context, request, script);
   if (context.interrupt.clock != nullptr) write.arrived = context.interrupt.started;
-  return MutationRequest{
-      std::move(call),
-      std::move(write),
-      std::move(options),
-      {branch, context.actor, may_read.has_value(), context.may_see_rows_in_errors(branch)}};
+  return MutationRequest{std::move(call),
+                         std::move(write),
+                         std::move(options),
+                         {branch, context.actor, context.may_see_rows_in_errors(branch)}};
 }
 
 }  // namespace
 
 Json WriteReply::json() && {
-  Json result = std::move(outcome.result);
+  Json result = std::move(outcome.result).to_json();
   result.set("branch", branch);
   return with_commit(std::move(result), actor, outcome);
 }

@@ -212,18 +212,16 @@ Result<Json> write_blob(Context& context, const Request& request) {
     condition = [&](const Value& present) { return check_blob_write(request, present); };
   }
   const BlobCell cell = requested_blob_cell(request);
-  AuthorizedInput input(context, [&] { return context.allow({Action::kChange, branch}); });
-  const WriteOutcome outcome =
-      OG_TRY(request.operation().input
-                 ? put_blob(context.graph(), cell, input, options, condition, context.interrupt)
-                 : clear_blob(context.graph(), cell, options, condition));
-
   Json result = Json::object({{"selector", blob_selector_json(request)}, {"branch", branch}});
-  result.set("kind", request.operation().input ? "managed" : "null");
-  if (const std::string* etag = outcome.result["etag"].as_string()) {
-    result.set("size", outcome.result["size"]).set("etag", *etag);
-    context.reply.headers.emplace_back("ETag", *etag);
+  if (!request.operation().input) {
+    const WriteOutcome cleared = OG_TRY(clear_blob(context.graph(), cell, options, condition));
+    return with_commit(result.set("kind", "null"), context, cleared);
   }
+  AuthorizedInput input(context, [&] { return context.allow({Action::kChange, branch}); });
+  const auto outcome =
+      OG_TRY(put_blob(context.graph(), cell, input, options, condition, context.interrupt));
+  result.set("kind", "managed").set("size", outcome.result.size).set("etag", outcome.result.etag);
+  context.reply.headers.emplace_back("ETag", outcome.result.etag);
   return with_commit(std::move(result), context, outcome);
 }
 

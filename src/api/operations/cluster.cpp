@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -140,25 +141,52 @@ std::vector<Field> cluster_change_fields() {
 }
 
 template <auto change>
-Result<Json> run_cluster_change(Context& context, const Request& request) {
+Result<ClusterChanges> run_cluster_change(const Context& context, const Request& request) {
   const std::string directory = OG_TRY(config_for_target(request));
   return change({context.environment, context.actor}, directory,
                 request.flag("allow_data_loss") ? DataLoss::kAllow : DataLoss::kRefuse);
 }
 
+Json cluster_changes_json(const ClusterChanges& changes, bool converged) {
+  constexpr std::array kOperations = {"create", "update", "delete"};
+  Json listed = Json::array();
+  for (const auto& [address, change] : changes.resources) {
+    Json one = Json::object({{"resource", address},
+                             {"operation", kOperations.at(std::to_underlying(change.kind))},
+                             {"disposition", change.is_possible ? "applied" : "blocked"}});
+    if (change.migration) {
+      one.set("migration", Json::object({{"supported", change.migration->is_supported()},
+                                         {"steps", steps_json(change.migration->steps)}}));
+    }
+    if (!change.is_possible) one.set("reason", change.is_possible.error().message());
+    listed.push(std::move(one));
+  }
+  return Json::object({{"ok", true},
+                       {"storage", changes.storage},
+                       {"state_revision", changes.revision},
+                       {"converged", converged},
+                       {"changes", std::move(listed)},
+                       {"notices", Json::Array(changes.notices.begin(), changes.notices.end())}});
+}
+
+Result<Json> apply_cluster_config(Context& context, const Request& request) {
+  const ClusterChanges changes = OG_TRY(run_cluster_change<apply_cluster>(context, request));
+  return cluster_changes_json(changes, true).set("state_written", !changes.resources.empty());
+}
+
 // A deployment that is gated on `ok` must stop here, and not at the apply.
 Result<Json> show_cluster_plan(Context& context, const Request& request) {
-  Json plan = OG_TRY(run_cluster_change<plan_cluster>(context, request));
+  const ClusterChanges changes = OG_TRY(run_cluster_change<plan_cluster>(context, request));
   Json diagnostics = Json::array();
-  for (const Json& change : items_of(plan["changes"])) {
-    if (change["disposition"] != Json("blocked")) continue;
+  for (const auto& [address, change] : changes.resources) {
+    if (change.is_possible) continue;
     diagnostics.push(Json::object({{"severity", "error"},
                                    {"code", "change_blocked"},
-                                   {"path", change["resource"]},
-                                   {"message", change["reason"]}}));
+                                   {"path", address},
+                                   {"message", change.is_possible.error().message()}}));
   }
-  plan.set("state_observations",
-           state_observations_json(plan["state_revision"].as_uint().value_or(0)));
+  Json plan = cluster_changes_json(changes, changes.resources.empty());
+  plan.set("state_observations", state_observations_json(changes.revision));
   plan.set("ok", items_of(diagnostics).empty());
   return plan.set("diagnostics", std::move(diagnostics));
 }
@@ -213,7 +241,7 @@ void add_cluster_operations(std::vector<Operation>& table) {
       .fields = cluster_change_fields(),
       .result = "{ok: boolean, storage: string, state_revision: integer, converged: boolean,"
                 " changes: [object], notices: [string], state_written: boolean}",
-      .run = run_cluster_change<apply_cluster>,
+      .run = apply_cluster_config,
       .describe = describe_cluster_changes,
       .listing = {"changes", {"operation", "resource", "disposition"}, true},
   });

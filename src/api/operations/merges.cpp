@@ -138,16 +138,13 @@ Status allow_base_rows(const Context& context, const Visibility& shown, const Br
 
 // The digest is for the merge that follows a rehearsal. It and the counts of conflicts tell of the
 // target's rows, so they are for those who may read it.
-void add_outcome(Json& result, const MergeOutcome& outcome, const Context& context,
+void add_effects(Json& result, const MergeResult& merge, const Context& context,
                  const std::string& target, bool shows_digest) {
-  if (const auto digest = outcome.conflict_digest(); digest && shows_digest) {
-    result.set("conflict_digest", *digest);
+  if (merge.conflict_digest && shows_digest) result.set("conflict_digest", *merge.conflict_digest);
+  if (!merge.settled_conflicts.empty() && context.allow({Action::kRead, target})) {
+    result.set("settled_conflicts", conflict_totals_json(merge.settled_conflicts));
   }
-  const std::vector<ConflictTotal> settled = outcome.settled_conflicts();
-  if (!settled.empty() && context.allow({Action::kRead, target})) {
-    result.set("settled_conflicts", conflict_totals_json(settled));
-  }
-  result.set("schema_steps", outcome.recorded_steps());
+  result.set("schema_steps", steps_json(merge.schema_steps));
 }
 
 void report_kept_branch(Json& result, const Error& why) {
@@ -161,7 +158,7 @@ void delete_merged_branch(const Context& context, const std::string& source,
   Status deleted = context.allow({.action = Action::kBranchDelete, .target_branch = source});
   if (!deleted && context.log_denial) context.log_denial(deleted.error());
   if (deleted) {
-    deleted = context.graph().delete_branch(source, merge.source_commit());
+    deleted = context.graph().delete_branch(source, merge.result.source_commit);
   }
   const bool is_gone = deleted || (merge.replayed && deleted.error().reason() == Reason::kNotFound);
   if (is_gone) {
@@ -206,12 +203,13 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
     OG_TRY(context.allow({Action::kRead, target}));
   }
   OG_TRY(outcome);
+  const MergeKind kind = outcome->result.kind.value_or(MergeKind::kMerged);
 
   Json result = Json::object({{"source", source},
                               {"target", target},
-                              {"outcome", kMergeKindNames.at(std::to_underlying(outcome->kind()))},
-                              {"source_commit_id", outcome->source_commit().text()}});
-  add_outcome(result, *outcome, context, target, only_reads);
+                              {"outcome", kMergeKindNames.at(std::to_underlying(kind))},
+                              {"source_commit_id", outcome->result.source_commit.text()}});
+  add_effects(result, outcome->result, context, target, only_reads);
   result = with_commit(std::move(result), context, *outcome);
   if (options.dry_run) result.set("dry_run", true);
   if (!request.flag("delete_branch")) return result;
@@ -262,7 +260,7 @@ Result<Json> revert_named_commit(Context& context, const Request& request) {
     return revert_commit(context.graph(), commit, options, write);
   }));
   Json result = Json::object({{"branch", branch}, {"reverted_commit_id", commit.text()}});
-  add_outcome(result, outcome, context, branch, options.dry_run);
+  add_effects(result, outcome.result, context, branch, options.dry_run);
   if (options.dry_run) result.set("dry_run", true);
   return with_commit(std::move(result), context, outcome);
 }

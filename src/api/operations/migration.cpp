@@ -34,13 +34,13 @@ Result<SchemaPtr> read_desired_schema(const Context& context, const Request& req
                       *context.environment);
 }
 
-Json migration_json(const Context& context, const Request& request, bool supported, Json steps) {
-  const size_t step_count = steps.as_array()->size();
+Json migration_json(const Context& context, const Request& request, bool supported,
+                    const std::vector<MigrationStep>& steps) {
   return Json::object({{"uri", context.location},
                        {"branch", request.text("branch")},
                        {"supported", supported},
-                       {"step_count", step_count},
-                       {"steps", std::move(steps)}});
+                       {"step_count", steps.size()},
+                       {"steps", steps_json(steps)}});
 }
 
 Result<Json> plan_desired_schema(Context& context, const Request& request) {
@@ -49,7 +49,7 @@ Result<Json> plan_desired_schema(Context& context, const Request& request) {
   const BranchStatePtr state = OG_TRY(context.graph().head(request.text("branch")));
   const auto [plan, blocked_by, discards] =
       OG_TRY(preview_schema(state->snapshot, *desired, context.interrupt));
-  Json result = migration_json(context, request, plan.is_supported(), plan.steps_json());
+  Json result = migration_json(context, request, plan.is_supported(), plan.steps);
   if (blocked_by) {
     result.set("blocked_by", blocked_by->message());
     result.set("broken_rules", blocked_by->details()["broken_rules"]);
@@ -64,11 +64,11 @@ Result<Json> apply_desired_schema(Context& context, const Request& request) {
   const SchemaPtr desired = OG_TRY(read_desired_schema(context, request));
   const WriteOptions options = OG_TRY(read_write_options(context, request, branch));
   const DataLoss data_loss = request.flag("allow_data_loss") ? DataLoss::kAllow : DataLoss::kRefuse;
-  const WriteOutcome outcome = OG_TRY(apply_schema(context.graph(), *desired, options, data_loss));
-  Json result = migration_json(context, request, true, outcome.result["steps"]);
+  const auto outcome = OG_TRY(apply_schema(context.graph(), *desired, options, data_loss));
+  Json result = migration_json(context, request, true, outcome.result.steps);
   result.set("applied", outcome.commit.has_value());
-  result.set("manifest_version", outcome.result["manifest_version"]);
-  result.set("graph_manifest_version", outcome.result["manifest_version"]);
+  result.set("manifest_version", outcome.result.manifest_version);
+  result.set("graph_manifest_version", outcome.result.manifest_version);
   return with_commit(std::move(result), context, outcome);
 }
 

@@ -8,6 +8,7 @@
 #include "api/operations/all.h"
 #include "api/state_fields.h"
 #include "api/stored_query_rights.h"
+#include "api/type_json.h"
 #include "api/write_fields.h"
 #include "base/limits.h"
 #include "base/strings.h"
@@ -86,7 +87,7 @@ bool is_stored_mutation(const Database& database, std::string_view name) {
 Json catalog_entry(const QueryDeclaration& declaration) {
   Json parameters = Json::array();
   for (const ir::Parameter& parameter : declaration.parameters) {
-    Json described = describe_type(parameter.type).set("name", parameter.name);
+    Json described = type_json(parameter.type).set("name", parameter.name);
     if (parameter.default_value) {
       described.set("default", value_to_json(*parameter.default_value, parameter.type));
     }

@@ -13,7 +13,6 @@
 #include "api/stored_query_rights.h"
 #include "api/write_fields.h"
 #include "base/strings.h"
-#include "branch/idempotency.h"
 #include "db/transactions.h"
 
 namespace omnigraph {
@@ -156,12 +155,7 @@ Result<Json> transact(Context& context, const Request& request) {
   TransactionOutcome outcome =
       OG_TRY(run_transaction(*context.database, steps, std::move(write), options));
 
-  Json result = std::move(outcome.result);
-  const auto has_rows = [](const Json& step) { return step.find("rows") != nullptr; };
-  if (outcome.replayed && !options.mutations.may_read &&
-      std::ranges::any_of(items_of(result["steps"]), has_rows)) {
-    result = with_rows_withheld(result);
-  }
+  Json result = std::move(outcome.result).to_json();
   result.set("branch", branch);
   if (options.dry_run) result.set("dry_run", true);
   if (outcome.id) result.set("transaction_id", outcome.id->text());

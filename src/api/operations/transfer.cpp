@@ -88,13 +88,13 @@ bool has_embedded_vectors(Graph& graph, std::string_view branch, const Visibilit
 }
 
 void add_rejects(Json& result, LoadOutcome& outcome) {
-  result.set("rejected", outcome.rejected).set("faults", outcome.faults);
+  const uint64_t rejected = outcome.rejected.value_or(0);
+  result.set("rejected", rejected).set("faults", faults_json(outcome.faults));
   if (outcome.rejects) {
     result.set("rejects", *std::move(outcome.rejects));
   } else {
-    outcome.notices.push_back(
-        fmt::format("the first run of this load rejected {} rows, which cannot be given again",
-                    outcome.rejected));
+    outcome.notices.push_back(fmt::format(
+        "the first run of this load rejected {} rows, which cannot be given again", rejected));
   }
 }
 
@@ -122,8 +122,7 @@ Result<Json> load_data(Context& context, const Request& request) {
   if (!outcome.notices.empty()) {
     result.set("notices", Json::Array(outcome.notices.begin(), outcome.notices.end()));
   }
-  return with_commit(std::move(result), context,
-                     {.commit = outcome.commit, .replayed = outcome.replayed});
+  return with_commit(std::move(result), context, outcome);
 }
 
 std::string describe_load(const Json& result) {

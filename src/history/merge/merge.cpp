@@ -114,7 +114,7 @@ CommitStep recording_merge(Graph& graph, CommitGraph& commits, const CommitGraph
                            CommitGraph::Node prepared_on,
                            std::vector<const CommitGraph::Node*> bases) {
   return [&graph, &commits, &source, prepared_on = std::move(prepared_on),
-          bases = std::move(bases)](Draft& draft, Json&) -> Result<bool> {
+          bases = std::move(bases)](Draft& draft, WriteResult&) -> Result<bool> {
     const bool has_moved = draft.base.commit.id != prepared_on.state->commit.id;
     const CommitGraph::Node target = has_moved ? OG_TRY(target_of(graph, draft)) : prepared_on;
     if (has_moved && OG_TRY(commits.merge_bases(source, target)) != bases) return false;
@@ -123,12 +123,13 @@ CommitStep recording_merge(Graph& graph, CommitGraph& commits, const CommitGraph
   };
 }
 
-Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph::Node& source,
-                           const MergeOptions& options, Draft& draft) {
+Result<WriteResult> prepare_merge(Graph& graph, CommitGraph& commits,
+                                  const CommitGraph::Node& source, const MergeOptions& options,
+                                  Draft& draft) {
   const Ulid source_commit = source.state->commit.id;
   const CommitGraph::Node target = OG_TRY(target_of(graph, draft));
   if (OG_TRY(target.ancestry.contains(source.ancestry.head()))) {
-    return MergeOutcome::record({}, nullptr, MergeKind::kAlreadyUpToDate, source_commit);
+    return MergeResult{.kind = MergeKind::kAlreadyUpToDate, .source_commit = source_commit};
   }
 
   const auto bases = OG_TRY(commits.merge_bases(source, target));
@@ -157,9 +158,8 @@ Result<Json> prepare_merge(Graph& graph, CommitGraph& commits, const CommitGraph
   }
   draft.at_commit.push_back(recording_merge(graph, commits, source, target, bases));
   draft.merged_source = source.state;
-  return MergeOutcome::record(effects.steps, &effects.conflicts,
-                              is_fast_forward ? MergeKind::kFastForward : MergeKind::kMerged,
-                              source_commit);
+  return MergeResult{effects.steps, effects.conflicts.digest, effects.conflicts.settled,
+                     is_fast_forward ? MergeKind::kFastForward : MergeKind::kMerged, source_commit};
 }
 
 Result<const CommitGraph::Node*> pin_source(Graph& graph, CommitGraph& commits,
@@ -192,8 +192,8 @@ Result<Undoing> load_undoing(Graph& graph, Ulid commit) {
   return Undoing{made, parent};
 }
 
-Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOptions& options,
-                            Draft& draft) {
+Result<WriteResult> prepare_revert(Graph& graph, const Undoing& undoing,
+                                   const MergeOptions& options, Draft& draft) {
   const Ancestry reverted = OG_TRY(Ancestry::of(graph, *undoing.made));
   const Ancestry target = OG_TRY(target_of(graph, draft)).ancestry;
   if (!OG_TRY(target.contains(reverted.head()))) {
@@ -207,12 +207,12 @@ Result<Json> prepare_revert(Graph& graph, const Undoing& undoing, const MergeOpt
   const auto [steps, conflicts] =
       OG_TRY(carry_changes(base, undone, marks, Tokens::kMove, options, draft));
   OG_TRY(check_none_open(conflicts, options));
-  return MergeOutcome::record(steps, &conflicts);
+  return MergeResult{steps, conflicts.digest, conflicts.settled};
 }
 
 Result<WriteOutcome> write_or_rehearse(Graph& graph, StatesRead& states, WriteOptions write,
                                        bool dry_run, const Prepare& prepare) {
-  const Prepare noting_state = [&](Draft& draft) -> Result<Json> {
+  const Prepare noting_state = [&](Draft& draft) -> Result<WriteResult> {
     states.add(std::make_shared<BranchState>(draft.base));
     OG_TRY(states.check_not_rewritten());
     return prepare(draft);
@@ -220,11 +220,6 @@ Result<WriteOutcome> write_or_rehearse(Graph& graph, StatesRead& states, WriteOp
   write.placement = Placement::kAside;
   return states.explain(dry_run ? graph.dry_run(write, noting_state)
                                 : graph.write(write, noting_state));
-}
-
-Result<MergeOutcome> as_merge_outcome(Result<WriteOutcome> written) {
-  if (!written) return Failure(std::move(written).error());
-  return MergeOutcome{*std::move(written)};
 }
 
 }  // namespace
@@ -239,12 +234,12 @@ Result<MergeOutcome> merge_branch(Graph& graph, std::string_view source,
     CommitGraph commits(graph);
     // A failure waits until the write is known not to be a replay, whose source may be gone by now.
     const auto pinned = pin_source(graph, commits, source, if_source_commit);
-    const auto prepare = [&](Draft& draft) -> Result<Json> {
+    const auto prepare = [&](Draft& draft) -> Result<WriteResult> {
       return prepare_merge(graph, commits, *OG_TRY(pinned), options, draft);
     };
     auto outcome = write_or_rehearse(graph, commits.states_read(), write, options.dry_run, prepare);
     if (!commits.states_read().should_start_again(outcome, tries))
-      return as_merge_outcome(std::move(outcome));
+      return outcome_as<MergeResult>(std::move(outcome));
   }
 }
 
@@ -257,11 +252,12 @@ Result<MergeOutcome> revert_commit(Graph& graph, Ulid commit, const MergeOptions
       states.add(undoing->made);
       states.add(undoing->parent);
     }
-    const auto prepare = [&](Draft& draft) -> Result<Json> {
+    const auto prepare = [&](Draft& draft) -> Result<WriteResult> {
       return prepare_revert(graph, OG_TRY(undoing), options, draft);
     };
     auto outcome = write_or_rehearse(graph, states, write, options.dry_run, prepare);
-    if (!states.should_start_again(outcome, tries)) return as_merge_outcome(std::move(outcome));
+    if (!states.should_start_again(outcome, tries))
+      return outcome_as<MergeResult>(std::move(outcome));
   }
 }
 

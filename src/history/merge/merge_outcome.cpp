@@ -14,50 +14,41 @@ Enum recorded_enum(const std::array<std::string_view, kCount>& names, const Json
 
 }  // namespace
 
-Json MergeOutcome::record(std::span<const MigrationStep> steps, const ConflictReport* conflicts,
-                          std::optional<MergeKind> kind, Ulid source_commit) {
-  Json record = Json::object({{"schema_steps", steps_json(steps)}});
+Json MergeResult::to_json() const {
+  Json record = Json::object({{"schema_steps", steps_json(schema_steps)}});
   if (kind) {
     record.set("outcome", kMergeKindNames.at(std::to_underlying(*kind)));
     record.set("source_commit_id", source_commit.text());
   }
-  if (conflicts == nullptr) return record;
   Json settled;
-  for (const ConflictTotal& total : conflicts->settled) {
+  for (const ConflictTotal& total : settled_conflicts) {
     settled.push(Json::object({{"kind", conflict_kind_name(total.kind)},
                                {"entity_kind", entity_kind_name(total.entity_kind)},
                                {"type_name", total.type_name},
                                {"side", side_name(*total.side)},
                                {"count", total.count}}));
   }
-  record.set("conflict_digest", conflicts->digest);
+  if (conflict_digest) record.set("conflict_digest", *conflict_digest);
   if (!settled.is_null()) record.set("settled_conflicts", std::move(settled));
   return record;
 }
 
-MergeKind MergeOutcome::kind() const {
-  return recorded_enum<MergeKind>(kMergeKindNames, result["outcome"]);
-}
-
-Ulid MergeOutcome::source_commit() const {
-  return Ulid::parse(plain(result["source_commit_id"])).value_or(Ulid{});
-}
-
-std::optional<std::string> MergeOutcome::conflict_digest() const {
-  const std::string* digest = result["conflict_digest"].as_string();
-  return digest != nullptr ? std::optional(*digest) : std::nullopt;
-}
-
-std::vector<ConflictTotal> MergeOutcome::settled_conflicts() const {
-  std::vector<ConflictTotal> totals;
-  for (const Json& total : items_of(result["settled_conflicts"])) {
-    totals.push_back({recorded_enum<ConflictKind>(kConflictKindNames, total["kind"]),
-                      total["entity_kind"] == Json("edge") ? EntityKind::kEdge : EntityKind::kNode,
-                      plain(total["type_name"]),
-                      total["side"] == Json("source") ? Side::kSource : Side::kTarget,
-                      total["count"].as_uint().value_or(0)});
+MergeResult MergeResult::from_json(const Json& record) {
+  MergeResult result{.schema_steps = steps_from_json(record["schema_steps"])};
+  if (const Json* kind = record.find("outcome")) {
+    result.kind = recorded_enum<MergeKind>(kMergeKindNames, *kind);
+    result.source_commit = Ulid::parse(plain(record["source_commit_id"])).value_or(Ulid{});
   }
-  return totals;
+  if (const std::string* digest = record["conflict_digest"].as_string())
+    result.conflict_digest = *digest;
+  for (const Json& total : items_of(record["settled_conflicts"])) {
+    result.settled_conflicts.push_back(
+        {recorded_enum<ConflictKind>(kConflictKindNames, total["kind"]),
+         total["entity_kind"] == Json("edge") ? EntityKind::kEdge : EntityKind::kNode,
+         plain(total["type_name"]), total["side"] == Json("source") ? Side::kSource : Side::kTarget,
+         total["count"].as_uint().value_or(0)});
+  }
+  return result;
 }
 
 }  // namespace omnigraph

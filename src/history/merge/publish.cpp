@@ -16,13 +16,13 @@ Result<WriteOutcome> write_publication(Graph& graph, const Commit& proposal,
   const BranchStatePtr proposed = OG_TRY(graph.state_at(proposal.id));
   states.add(proposed);
   const Ancestry source = OG_TRY(Ancestry::of(graph, *proposed));
-  const CommitStep record_merge = [&](Draft& draft, Json&) -> Result<bool> {
+  const CommitStep record_merge = [&](Draft& draft, WriteResult&) -> Result<bool> {
     OG_TRY(check_not_dropped(graph, proposal));
     const Ancestry target = OG_TRY(Ancestry::of(graph, draft.base));
     OG_TRY(target.record_merge(source, draft));
     return true;
   };
-  const Prepare fast_forward = [&](Draft& draft) -> Result<Json> {
+  const Prepare fast_forward = [&](Draft& draft) -> Result<WriteResult> {
     OG_TRY(states.check_not_rewritten());
     if (options.allow_schema_change &&
         schemas_differ(draft.base.snapshot.schema(), proposed->snapshot.schema())) {
@@ -31,7 +31,7 @@ Result<WriteOutcome> write_publication(Graph& graph, const Commit& proposal,
     OG_TRY(adopt_snapshot(proposed->snapshot, draft));
     draft.at_commit.push_back(record_merge);
     draft.merged_source = proposed;
-    return Json();
+    return WriteResult();
   };
   // A branch that is made again under the name starts with a commit of its own, so the precondition
   // also tells it from the target.

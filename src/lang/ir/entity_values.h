@@ -17,9 +17,6 @@ inline int64_t entity_word(const Schema& schema, const EntityType& type, uint32_
   const auto is_it = [&](const EntityTypePtr& one) { return one->id == type.id; };
   return (std::ranges::find_if(schema.types, is_it) - schema.types.begin()) << 32 | ordinal;
 }
-inline const EntityType& type_of_entity(const Schema& schema, int64_t word) {
-  return *schema.types[static_cast<size_t>(word >> 32)];
-}
 inline uint32_t ordinal_of_entity(int64_t word) { return static_cast<uint32_t>(word); }
 
 // The type of a list of the nodes or edges that the variable can hold.

@@ -17,16 +17,15 @@ struct SettingDefinition {
   bool is_per_process = false;
 };
 
-// A limit applies only once it is set, whatever default is shown.
 constexpr std::array kSettingDefinitions = std::to_array<SettingDefinition>({
     {"engine", "v2", "v1 v2"},
     {"rrf_plan", "auto", "auto force_prefilter force_postfilter", 0, true},
     {"merge_lineage", "on", "off on verify"},
     {"change_lineage", "on", "off on verify"},
-    {"ann_nprobes", "20", "", 0},
+    {"ann_nprobes", "auto", "", 0},
     {"exact_search", "false", "false true"},
     {"stage_write_concurrency", "8", "", 1, true},
-    {"traversal_work_limit", "1000000", ""},
+    {"traversal_work_limit", "unlimited", ""},
     {"query_memory_bytes", "2147483648", ""},
     {"write_max_bytes", "unlimited", ""},
     {"load_source_max_bytes", "unlimited", ""},

@@ -21,7 +21,6 @@ struct MigrationPlan {
   bool is_supported() const { return result != nullptr; }
   // kInvalidSchema, with each unsupported step's code and reason.
   Status require_supported() const;
-  Json steps_json() const { return omnigraph::steps_json(steps); }
 };
 
 // Plans the way from the accepted schema to a freshly parsed one, matching types and properties by

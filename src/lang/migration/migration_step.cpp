@@ -95,6 +95,7 @@ void add_step_subject(Json& json, const MigrationStep& step) {
 
 Json step_json(const MigrationStep& step) {
   using enum MigrationStep::Kind;
+  if (!step.as_read.is_null()) return step.as_read;
   Json json = Json::object({{"kind", step_kind_name(step.kind)}});
   if (step.kind != kUnsupported) add_step_subject(json, step);
   switch (step.kind) {
@@ -123,22 +124,11 @@ Json step_json(const MigrationStep& step) {
   return std::move(json.set("description", step.text));
 }
 
-}  // namespace
-
-std::string_view step_kind_name(MigrationStep::Kind kind) {
-  return kStepKindNames.at(std::to_underlying(kind));
-}
-
-Json steps_json(std::span<const MigrationStep> steps) {
-  Json all = Json::array();
-  for (const MigrationStep& step : steps) all.push(step_json(step));
-  return all;
-}
-
 MigrationStep step_from_json(const Json& json) {
   MigrationStep step{.text = plain(json["description"]),
                      .type_kind = plain(json["type_kind"]),
-                     .earlier_name = plain(json["from"])};
+                     .earlier_name = plain(json["from"]),
+                     .as_read = json};
   const auto* known = std::ranges::find(kStepKindNames, plain(json["kind"]));
   if (known == kStepKindNames.end()) return step;
   step.kind = static_cast<MigrationStep::Kind>(known - kStepKindNames.begin());
@@ -151,6 +141,24 @@ MigrationStep step_from_json(const Json& json) {
   }
   if (const Json* conversion = json.find("conversion")) step.conversion = plain(*conversion);
   return step;
+}
+
+}  // namespace
+
+std::string_view step_kind_name(MigrationStep::Kind kind) {
+  return kStepKindNames.at(std::to_underlying(kind));
+}
+
+Json steps_json(std::span<const MigrationStep> steps) {
+  Json all = Json::array();
+  for (const MigrationStep& step : steps) all.push(step_json(step));
+  return all;
+}
+
+std::vector<MigrationStep> steps_from_json(const Json& json) {
+  std::vector<MigrationStep> steps;
+  for (const Json& step : items_of(json)) steps.push_back(step_from_json(step));
+  return steps;
 }
 
 }  // namespace omnigraph

@@ -54,6 +54,9 @@ struct MigrationStep {
   std::optional<std::string> conversion;
   migration::Rule rule;
   std::vector<std::string> names;  // the rule's members, or the values that an enum gains
+
+  // Of a step that steps_from_json() gave: the whole of it, since the schemas may be gone.
+  Json as_read;
 };
 
 // "add_property"
@@ -61,7 +64,7 @@ std::string_view step_kind_name(MigrationStep::Kind kind);
 
 // As `schema plan` prints them. Errors and the records of idempotency keys hold this form too.
 Json steps_json(std::span<const MigrationStep> steps);
-// Only what replay_migration() needs of a step in that form. An unknown kind is kUnsupported.
-MigrationStep step_from_json(const Json& json);
+// The members hold only what replay_migration() needs. An unknown kind is kUnsupported.
+std::vector<MigrationStep> steps_from_json(const Json& json);
 
 }  // namespace omnigraph

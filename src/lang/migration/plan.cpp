@@ -329,7 +329,7 @@ Status MigrationPlan::require_supported() const {
       Json::object({{"code", code.empty() ? "S003" : code}, {"stage", "migration"}});
   return Failure(make_error(Reason::kInvalidSchema, "this migration is not supported:{}", reasons)
                      .with("diagnostic", diagnostic)
-                     .with("steps", steps_json()));
+                     .with("steps", steps_json(steps)));
 }
 
 MigrationPlan plan_migration(const Schema& accepted, const Schema& desired) {

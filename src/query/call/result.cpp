@@ -119,16 +119,12 @@ std::string ResultColumn::type_text() const {
   return type.is_list() ? '[' + entity + ']' : entity;
 }
 
-Value QueryResult::value(size_t row, size_t column) const {
-  return columns[column].cells->value(row, columns[column].type);
-}
-
-void QueryResult::name_json_columns(Json& result) const {
-  Json names;
+std::vector<std::string> QueryResult::json_columns() const {
+  std::vector<std::string> names;
   for (const ResultColumn& column : columns) {
-    if (column.type.is(Scalar::kJson)) names.push(column.name);
+    if (column.type.is(Scalar::kJson)) names.push_back(column.name);
   }
-  if (!names.is_null()) result.set("json_columns", std::move(names));
+  return names;
 }
 
 Status QueryResult::write_rows(std::string& out, Encoding encoding) const {

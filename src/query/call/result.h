@@ -35,11 +35,9 @@ struct QueryResult {
   std::vector<ResultColumn> columns;
   size_t row_count = 0;
 
-  Value value(size_t row, size_t column) const;
-
-  // Lists the columns of the type Json in `result`, if there are any: nothing else there tells a
-  // JSON string from a String.
-  void name_json_columns(Json& result) const;
+  // The names of the columns of the type Json. In JSON, nothing else tells their strings from a
+  // String.
+  std::vector<std::string> json_columns() const;
   // Appends a JSON array with an object for each row.
   Status write_rows(std::string& out, Encoding encoding) const;
 };

@@ -46,8 +46,8 @@ Result<std::vector<EmbeddedProperty>> embedded_properties(const Schema& schema,
 }
 
 // There may be fewer vectors than rows. The result is the number written.
-Result<Json> write_vectors(Draft& draft, const EmbeddedProperty& target,
-                           const PendingVectors& pending, const Embeddings& vectors) {
+Result<uint64_t> write_vectors(Draft& draft, const EmbeddedProperty& target,
+                               const PendingVectors& pending, const Embeddings& vectors) {
   const EntityType* type = draft.base.snapshot.schema().find(target.type->id);
   const auto vector = type != nullptr ? type->index_of(target.vector->id) : std::nullopt;
   const auto source = type != nullptr ? type->index_of(target.source->id) : std::nullopt;
@@ -119,11 +119,14 @@ class VectorFiller {
                                        Json(pending.ids[i]).text()),
                            vectors[i].error());
     }
-    const WriteOutcome written = OG_TRY(graph_.write(options_.write, [&](Draft& draft) {
-      return write_vectors(draft, target, pending, vectors);
-    }));
+    uint64_t count = 0;
+    const Prepare prepare = [&](Draft& draft) -> Result<WriteResult> {
+      count = OG_TRY(write_vectors(draft, target, pending, vectors));
+      return WriteResult();
+    };
+    const WriteOutcome written = OG_TRY(graph_.write(options_.write, prepare));
     outcome.selected += vectors.size();
-    outcome.embedded += *written.result.as_uint();
+    outcome.embedded += count;
     outcome.changed_meanwhile = outcome.selected - outcome.embedded - outcome.failures.count;
     if (written.commit) outcome.last_commit = written.commit;
     if (options_.progress) options_.progress(outcome.selected);

@@ -31,10 +31,35 @@ std::string reason_at_line(const RowFault& fault, uint64_t line) {
 
 }  // namespace
 
+Json faults_json(const std::vector<FaultTally>& tallies) {
+  Json listed = Json::array();
+  for (const FaultTally& tally : tallies) {
+    listed.push(
+        Json::object({{"kind", kFaultWordings[static_cast<size_t>(tally.kind)].token},
+                      {"subject", tally.subject.empty() ? Json() : Json(tally.subject)},
+                      {"count", tally.count},
+                      {"examples", Json::Array(tally.examples.begin(), tally.examples.end())}}));
+  }
+  return listed;
+}
+
+std::vector<FaultTally> faults_from_json(const Json& json) {
+  std::vector<FaultTally> tallies;
+  for (const Json& tally : items_of(json)) {
+    // The last kind stands for any that a later release may record.
+    const auto* wording = std::ranges::find(kFaultWordings.begin(), kFaultWordings.end() - 1,
+                                            plain(tally["kind"]), &FaultWording::token);
+    tallies.push_back({static_cast<FaultKind>(wording - kFaultWordings.begin()),
+                       plain(tally["subject"]), tally["count"].as_uint().value_or(0),
+                       plain_items(tally["examples"])});
+  }
+  return tallies;
+}
+
 Status RowFaults::add(const RowFault& fault, std::string_view text, uint64_t line,
                       uint64_t column) {
   if (count_++ == 0) first_ = at_line(fault.cause, file_, line, column).error();
-  Tally& tally = tally_of(fault.kind, fault.subject);
+  FaultTally& tally = tally_of(fault.kind, fault.subject);
   if (++tally.count <= kMostFaultExamples) tally.examples.push_back(reason_at_line(fault, line));
   if (!rejects_limit_bytes_) return {};
   if (!text.empty()) return keep({line, reason_at_line(fault, line), std::string(text)});
@@ -44,8 +69,8 @@ Status RowFaults::add(const RowFault& fault, std::string_view text, uint64_t lin
 Status RowFaults::append(RowFaults later) {
   if (count_ == 0) first_ = std::move(later.first_);
   count_ += later.count_;
-  for (Tally& more : later.tallies_) {
-    Tally& tally = tally_of(more.kind, more.subject);
+  for (FaultTally& more : later.tallies_) {
+    FaultTally& tally = tally_of(more.kind, more.subject);
     tally.count += more.count;
     for (std::string& example : more.examples) {
       if (tally.examples.size() < kMostFaultExamples) tally.examples.push_back(std::move(example));
@@ -57,11 +82,12 @@ Status RowFaults::append(RowFaults later) {
 
 bool RowFaults::is_full() const { return !rejects_limit_bytes_ && count_ >= kMostFaultsCounted; }
 
-RowFaults::Tally& RowFaults::tally_of(FaultKind kind, std::string_view subject) {
-  const auto found = std::ranges::find_if(
-      tallies_, [&](const Tally& tally) { return tally.kind == kind && tally.subject == subject; });
+FaultTally& RowFaults::tally_of(FaultKind kind, std::string_view subject) {
+  const auto found = std::ranges::find_if(tallies_, [&](const FaultTally& tally) {
+    return tally.kind == kind && tally.subject == subject;
+  });
   return found != tallies_.end() ? *found
-                                 : tallies_.emplace_back(Tally{kind, std::string(subject)});
+                                 : tallies_.emplace_back(FaultTally{kind, std::string(subject)});
 }
 
 Status RowFaults::keep(RejectedRow row) {
@@ -75,21 +101,9 @@ Status RowFaults::keep(RejectedRow row) {
   return {};
 }
 
-Json RowFaults::json() const {
-  Json listed = Json::array();
-  for (const Tally& tally : tallies_) {
-    listed.push(
-        Json::object({{"kind", kFaultWordings[static_cast<size_t>(tally.kind)].token},
-                      {"subject", tally.subject.empty() ? Json() : Json(tally.subject)},
-                      {"count", tally.count},
-                      {"examples", Json::Array(tally.examples.begin(), tally.examples.end())}}));
-  }
-  return listed;
-}
-
 std::string RowFaults::summary() const {
   std::string lines;
-  for (const Tally& tally : tallies_) {
+  for (const FaultTally& tally : tallies_) {
     lines += fmt::format("\n  {} {}{}{}", tally.count,
                          kFaultWordings[static_cast<size_t>(tally.kind)].phrase,
                          tally.subject.empty() ? "" : " in ", tally.subject);
@@ -107,7 +121,7 @@ Error RowFaults::refusal(const Error& headline) const {
   if (const Json::Object* details = headline.details().as_object()) {
     for (const auto& [key, detail] : *details) whole = whole.with(key, detail);
   }
-  return whole.with("faults", json());
+  return whole.with("faults", faults_json(tallies_));
 }
 
 }  // namespace omnigraph

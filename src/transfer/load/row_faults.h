@@ -27,6 +27,18 @@ struct RowFault {
   Error cause;          // without the place
 };
 
+// The faults of one kind and subject.
+struct FaultTally {
+  FaultKind kind = FaultKind::kUnreadable;
+  std::string subject;
+  uint64_t count = 0;
+  std::vector<std::string> examples;
+};
+
+// As a load's result has them. Errors and the records of idempotency keys hold this form too.
+Json faults_json(const std::vector<FaultTally>& tallies);
+std::vector<FaultTally> faults_from_json(const Json& json);
+
 struct RejectedRow {
   uint64_t line = 0;
   std::string reason;
@@ -53,29 +65,21 @@ class RowFaults {
   const std::vector<RejectedRow>& rejected_rows() const { return rejected_rows_; }
   size_t rejected_bytes() const { return rejected_bytes_; }
 
-  // [{kind, subject, count, examples}]
-  Json json() const;
+  const std::vector<FaultTally>& tallies() const { return tallies_; }
   // The same for people. Each line starts with a line feed.
   std::string summary() const;
   // `headline` with both of those, if there is more than one fault.
   Error refusal(const Error& headline) const;
 
  private:
-  struct Tally {
-    FaultKind kind = FaultKind::kUnreadable;
-    std::string subject;
-    uint64_t count = 0;
-    std::vector<std::string> examples;
-  };
-
-  Tally& tally_of(FaultKind kind, std::string_view subject);
+  FaultTally& tally_of(FaultKind kind, std::string_view subject);
   Status keep(RejectedRow row);
 
   std::string file_;
   std::optional<size_t> rejects_limit_bytes_;
   uint64_t count_ = 0;
   std::optional<Error> first_;
-  std::vector<Tally> tallies_;
+  std::vector<FaultTally> tallies_;
   std::vector<RejectedRow> rejected_rows_;
   size_t rejected_bytes_ = 0;
 };

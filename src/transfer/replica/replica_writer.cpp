@@ -171,7 +171,7 @@ Result<WriteOutcome> ReplicaWriter::commit_block(const FeedStep& step) {
     options.idempotency->key += fmt::format(":{:x}", held->run);
   }
   const std::span<const PurgeRecord> purges = OG_TRY(purges_after(step));
-  return graph_.write(options, [&](Draft& draft) -> Result<Json> {
+  return graph_.write(options, [&](Draft& draft) -> Result<WriteResult> {
     std::optional<Position> held = OG_TRY(find_position(draft.base.snapshot, step));
     if (held && !goes_on_from(step, held->commit)) return feed_does_not_join(step, held->commit);
     if (step.last_purge && !after_ &&
@@ -184,7 +184,7 @@ Result<WriteOutcome> ReplicaWriter::commit_block(const FeedStep& step) {
       OG_TRY(check_first_block_discards_nothing(step, draft));
     }
     OG_TRY(record(draft.editor, step, {step.commit, held->run}));
-    return Json();
+    return WriteResult();
   });
 }
 

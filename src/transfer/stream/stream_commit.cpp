@@ -58,13 +58,13 @@ Result<AnsweredLines> commit_stream_chunks(Graph& graph, const WriteOptions& opt
   // Each line's state and acknowledgement name its commit.
   WriteOptions write = options;
   write.placement = Placement::kCommitter;
-  const Result<WriteOutcome> outcome = graph.write(write, [&](Draft& draft) -> Result<Json> {
+  const Result<WriteOutcome> outcome = graph.write(write, [&](Draft& draft) -> Result<WriteResult> {
     // A stream ends with its branch, even if the name is in use again.
     branch = draft.base.branch_id;
     if (progress.branch && progress.branch != branch) return branch_not_found(options.branch);
     OG_TRY(retype_chunks(draft, chunks));
     verdicts = OG_TRY(apply_stream_lines(draft, lines_of(chunks)));
-    return Json();
+    return WriteResult();
   });
   if (!outcome && outcome.error().reason() != Reason::kRecoveryRequired) {
     return Failure(outcome.error());

@@ -127,11 +127,19 @@ Status check_nothing_is_discarded(const MigrationPlan& plan, const Snapshot& sna
               fmt::join(discarded, ", "));
 }
 
-Result<WriteOutcome> apply_schema(Graph& graph, const Schema& desired, const WriteOptions& options,
-                                  DataLoss data_loss) {
+Json MigrationResult::to_json() const {
+  return Json::object({{"steps", steps_json(steps)}, {"manifest_version", manifest_version}});
+}
+
+MigrationResult MigrationResult::from_json(const Json& record) {
+  return {steps_from_json(record["steps"]), record["manifest_version"].as_uint().value_or(0)};
+}
+
+Result<OutcomeOf<MigrationResult>> apply_schema(Graph& graph, const Schema& desired,
+                                                const WriteOptions& options, DataLoss data_loss) {
   WriteOptions aside = options;
   aside.placement = Placement::kAside;
-  return graph.write(aside, [&](Draft& draft) -> Result<Json> {
+  const Prepare migrate = [&](Draft& draft) -> Result<WriteResult> {
     const Snapshot& accepted = draft.base.snapshot;
     const MigrationPlan plan = plan_migration(accepted.schema(), desired);
     OG_TRY(plan.require_supported());
@@ -144,14 +152,14 @@ Result<WriteOutcome> apply_schema(Graph& graph, const Schema& desired, const Wri
     if (refuses_loss) OG_TRY(check_nothing_is_discarded(plan, accepted));
     if (schemas_differ(accepted.schema(), *plan.result)) {
       OG_TRY(migrate_rows(plan, accepted, draft.editor, go_on));
-      draft.at_commit.emplace_back([](Draft& commit, Json& result) {
-        result.set("manifest_version", commit.label.version);
+      draft.at_commit.emplace_back([steps = plan.steps](Draft& commit, WriteResult& result) {
+        result = MigrationResult{steps, commit.label.version};
         return true;
       });
     }
-    return Json::object(
-        {{"steps", plan.steps_json()}, {"manifest_version", draft.base.commit.version}});
-  });
+    return MigrationResult{plan.steps, draft.base.commit.version};
+  };
+  return outcome_as<MigrationResult>(graph.write(aside, migrate));
 }
 
 }  // namespace omnigraph

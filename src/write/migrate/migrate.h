@@ -13,12 +13,21 @@ namespace omnigraph {
 
 enum class DataLoss : uint8_t { kRefuse, kAllow };
 
+struct MigrationResult {
+  Json to_json() const;
+  static MigrationResult from_json(const Json& record);
+
+  std::vector<MigrationStep> steps;
+  Version manifest_version = 0;  // of the branch afterwards
+};
+
 // Makes `desired`, freshly parsed, the branch's schema, in one commit that rewrites only the rows
 // that get new values. Rows are converted and checked aside, and are the same in the state that the
 // commit follows.
-// With no steps there is no commit. The result is {steps, manifest_version}.
-Result<WriteOutcome> apply_schema(Graph& graph, const Schema& desired, const WriteOptions& options,
-                                  DataLoss data_loss = DataLoss::kRefuse);
+// With no steps there is no commit.
+Result<OutcomeOf<MigrationResult>> apply_schema(Graph& graph, const Schema& desired,
+                                                const WriteOptions& options,
+                                                DataLoss data_loss = DataLoss::kRefuse);
 
 // Whether the stored rows allow a supported plan: kConstraintViolation, whose `broken_rules` count
 // those that do not and name a few.

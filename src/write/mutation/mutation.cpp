@@ -23,14 +23,13 @@ class PendingMutation {
  public:
   explicit PendingMutation(Mutation mutation) : mutation_(std::move(mutation)) {}
 
-  Result<Json> attempt(Draft& draft) {
+  Result<WriteResult> attempt(Draft& draft) {
     if (!draft.lost_race) read_set_.reset();
     if (read_set_) OG_TRY(read_set_->check_schema(draft.base));
     OG_TRY(bind(draft));
 
     MutationAttempt attempt(*mutation_.bound, mutation_.encoding, draft);
-    Json result = OG_TRY(attempt.run());
-    if (mutation_.returned) *mutation_.returned = std::move(attempt.returned());
+    WriteResult result = OG_TRY(attempt.run());
     if (read_set_) {
       OG_TRY(read_set_->check_rows(draft.base, attempt.matched()));
     } else if (reports_conflicts(draft) && !attempt.matched().empty()) {

@@ -8,6 +8,7 @@
 #include "query/call/invocation.h"
 #include "query/prepared_query.h"
 #include "value/value_json.h"
+#include "write/mutation/mutation_result.h"
 
 namespace omnigraph {
 
@@ -25,14 +26,11 @@ struct Mutation {
   std::optional<BoundMutation> bound;
   Encoding encoding = Encoding::kDefault;  // of the rows of `returning`
   std::optional<uint64_t> most_bytes;      // of the draft's changes once it has run
-  // May be null. Gets those rows, typed, from each attempt that succeeds.
-  std::shared_ptr<std::optional<QueryResult>> returned;
   // For a step of a transaction: the steady time from which its timeout counts.
   std::optional<Microseconds> started;
 };
 
-// For one Graph::write or Graph::submit. The result has `query_name`, `affected_nodes`,
-// `affected_edges`, and with `returning` also `columns` and `rows`.
+// For one Graph::write or Graph::submit. It gives a MutationResult.
 Prepare prepare_mutation(Mutation mutation);
 
 }  // namespace omnigraph

@@ -6,7 +6,6 @@
 #include "base/hash_map.h"
 #include "base/strings.h"
 #include "blob/blob_value.h"
-#include "query/call/row_type.h"
 #include "write/constraints.h"
 
 namespace omnigraph {
@@ -27,7 +26,7 @@ MutationAttempt::MutationAttempt(const BoundMutation& mutation, Encoding encodin
   }
 }
 
-Result<Json> MutationAttempt::run() {
+Result<MutationResult> MutationAttempt::run() {
   Batch outer = Batch::unit();
   for (const ir::Write& write : query_.writes) {
     write_ = &write;
@@ -45,23 +44,12 @@ Result<Json> MutationAttempt::run() {
   }
   OG_TRY(transaction_.validate());
 
-  Json::Object result;
-  result.reserve(9);  // with room for what callers add
-  result.emplace_back("query_name", query_.name);
-  result.emplace_back("affected_nodes", affected_.nodes);
-  result.emplace_back("affected_edges", affected_.edges);
-  if (returned_) {
-    Json::Array columns;
-    for (const ResultColumn& column : returned_->columns) columns.emplace_back(column.name);
-    Json::Raw rows;
-    OG_TRY(returned_->write_rows(rows.text, encoding_));
-    result.emplace_back("columns", std::move(columns));
-    result.emplace_back("rows", std::move(rows));
-    if (encoding_ == Encoding::kTagged) result.emplace_back("row_type", row_type_of(*returned_));
+  MutationResult result{query_.name, affected_.nodes, affected_.edges, std::move(returned_)};
+  if (result.rows) {
+    result.spelt = OG_TRY(SpeltRows::of(*result.rows, encoding_));
+    result.json_columns = result.rows->json_columns();
   }
-  Json reply(std::move(result));
-  if (returned_) returned_->name_json_columns(reply);
-  return reply;
+  return result;
 }
 
 // A node that an edge is only waiting for does not exist yet. A pattern that looks for no node of

@@ -21,11 +21,10 @@ class MutationAttempt {
  public:
   MutationAttempt(const BoundMutation& mutation, Encoding encoding, Draft& draft);
 
-  // Writes, validates, and gives the result that prepare_mutation describes.
-  Result<Json> run();
+  // Writes and validates.
+  Result<MutationResult> run();
   // Has an entry, perhaps empty, for each type that an update or a delete targets.
   MatchedRows& matched() { return matched_; }
-  std::optional<QueryResult>& returned() { return returned_; }
 
  private:
   // A statement's assignments, computed for the rows of one type before any is written.

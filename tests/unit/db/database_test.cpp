@@ -13,6 +13,7 @@
 
 #include "base/io.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "transfer/load.h"
 
 namespace omnigraph {
@@ -128,15 +129,16 @@ TEST_F(Databases, AMutationGivesTypedRowsAndAReplayItsRecord) {
   const auto database = create("graph", 3);
   const WriteOptions write{.actor = "ada", .idempotency = Idempotency{"key"}};
   const MutationOutcome first = must(claim(*database, "t2", write));
-  EXPECT_EQ(first.affected_nodes(), 1U);
-  ASSERT_TRUE(first.returned);
-  EXPECT_EQ(first.returned->value(0, 0), Value(2));
-  EXPECT_EQ(first.returned->value(0, 1), Value("ada"));
+  EXPECT_EQ(first.result.affected_nodes, 1U);
+  ASSERT_TRUE(first.result.rows);
+  EXPECT_EQ(testing::cell_of(*first.result.rows, 0, 0), Value(2));
+  EXPECT_EQ(testing::cell_of(*first.result.rows, 0, 1), Value("ada"));
 
   const MutationOutcome again = must(claim(*database, "t2", write));
   EXPECT_TRUE(again.replayed);
-  EXPECT_FALSE(again.returned);
-  EXPECT_EQ(again.result["rows"].text(), R"([{"n":2,"owner":"ada"}])");
+  EXPECT_FALSE(again.result.rows);
+  EXPECT_EQ(again.result.affected_nodes, 1U);
+  EXPECT_EQ(again.result.spelt.value().text, R"([{"n":2,"owner":"ada"}])");
 }
 
 TEST_F(Databases, TheWrongKindOfScriptIsAnError) {
@@ -193,7 +195,7 @@ TEST_F(Databases, ClosingJoinsItsThreadsAndLeavesAnswersReadable) {
   const Script clear = must(closed->script("query q() { delete T where n >= 0 }"));
   std::promise<uint64_t> deleted;
   closed->submit({clear, Json()}, {}, {}, [&](const Result<MutationOutcome>& outcome) {
-    deleted.set_value(outcome ? outcome->affected_nodes() : 0);
+    deleted.set_value(outcome ? outcome->result.affected_nodes : 0);
   });
   EXPECT_EQ(deleted.get_future().get(), 120U);
   EXPECT_GT(thread_count(), threads_before);

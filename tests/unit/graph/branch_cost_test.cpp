@@ -112,7 +112,8 @@ class CountedGraph {
 };
 
 void merge_expecting(Graph& graph, const std::string& source, const char* outcome) {
-  EXPECT_EQ(must(merge_branch(graph, source, {}, {}, {})).result["outcome"], Json(outcome));
+  EXPECT_EQ(must(merge_branch(graph, source, {}, {}, {})).result.to_json()["outcome"],
+            Json(outcome));
 }
 
 std::map<std::string, Cost> branching_costs(Size size) {

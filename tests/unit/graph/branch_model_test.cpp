@@ -195,7 +195,8 @@ class RandomHistory {
     log += fmt::format(text, std::forward<Args>(args)...) + '\n';
   }
 
-  void record(const BranchState& before, const WriteOutcome& outcome, State expected,
+  template <typename T>
+  void record(const BranchState& before, const OutcomeOf<T>& outcome, State expected,
               std::optional<size_t> merged = {}) {
     const std::string& branch = before.branch;
     const BranchStatePtr after = head(branch);
@@ -503,7 +504,7 @@ class RandomHistory {
     if (kind == "merged") tally_migrations("merged", {&state(source), &state(target)}, expected);
     if (outcome && outcome->commit && expected.state == state(target)) ++tally_["no net change"];
     if (head(source)->commit.version < before->commit.version) ++tally_["older source"];
-    require(must(outcome).result["outcome"] == Json(kind), "expected " + kind);
+    require(must(outcome).result.to_json()["outcome"] == Json(kind), "expected " + kind);
     require(outcome->commit.has_value() == (kind != "already_up_to_date"), "a commit or none");
     record(*before, *outcome, expected.state, heads_[source]);
   }

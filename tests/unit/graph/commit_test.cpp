@@ -171,7 +171,7 @@ TEST_P(CommitTest, IdempotencyKeysReplayExpireAndStayOnTheirBranch) {
   const WriteOutcome again = must(graph_->write(options, adding_item("b")));
   EXPECT_TRUE(again.replayed);
   EXPECT_EQ(again.commit->id, first.commit->id);
-  EXPECT_EQ(again.result.text(), first.result.text());
+  EXPECT_EQ(again.result.record().text(), first.result.record().text());
 
   options.preconditions = {};
   options.idempotency->request_digest[0] = 1;

@@ -72,7 +72,8 @@ class TangledHistory {
     return {.rules = {true, below(2) == 0 ? Side::kSource : Side::kTarget},
             .allow_data_loss = true};
   }
-  void note(const Result<WriteOutcome>& outcome) {
+  template <typename T>
+  void note(const Result<OutcomeOf<T>>& outcome) {
     if (outcome && outcome->commit) commits_.push_back(outcome->commit->id);
     must(graph_->finish_maintenance());
   }
@@ -309,7 +310,7 @@ void replay_and_compare(Graph& graph, const std::string& branch,
       shared = type;
     }
     const SchemaPtr wanted = must(parse_schema(print_schema(unhinted), {}, graph.environment()));
-    ASSERT_EQ(plan_migration(copy.schema(), *wanted).steps_json().text(), "[]");
+    ASSERT_EQ(steps_json(plan_migration(copy.schema(), *wanted).steps).text(), "[]");
   }
   EXPECT_EQ(last, must(graph.head(branch))->commit.id);
 }

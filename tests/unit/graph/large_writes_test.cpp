@@ -109,7 +109,7 @@ class LargeWrites : public ::testing::Test {
     attempts_ = 0;
     const Prepare prepare = mutating(body, interrupt);
     return large_->write({}, [&](Draft& draft) {
-      Result<Json> result = prepare(draft);
+      Result<WriteResult> result = prepare(draft);
       if (draft.is_aside) meanwhile(++attempts_);
       return result;
     });
@@ -260,7 +260,8 @@ TEST_F(LargeWrites, ABusyCommitterHoldsUpNeitherADryRunNorATimeout) {
   });
   is_busy.wait();
   const std::string bump = R"(update Job set { n: n + 1 } where k = "0")";
-  EXPECT_EQ(must(graph_->dry_run({}, mutating(bump))).result["affected_nodes"], Json(1U));
+  EXPECT_EQ(must(graph_->dry_run({}, mutating(bump))).result.as<MutationResult>().affected_nodes,
+            1U);
   auto queued = start(*graph_, mutating(bump), {.timeout = 1s});
   graph_.environment().sleep(1s);
   EXPECT_EQ(must_fail(queued.get()).reason(), Reason::kOverloaded);
@@ -304,7 +305,8 @@ TEST_F(LargeWrites, AMergeFollowsOtherMergesUnlessTheyBroughtItsSource) {
 
   write(R"(insert Doc { k: "2", n: 0 })", "docs");
   store_->meanwhile = [&] { must(merge_branch(*graph_, "docs", {}, {}, {})); };
-  EXPECT_EQ(must(merge_branch(*large_, "docs", {}, {}, {})).kind(), MergeKind::kAlreadyUpToDate);
+  EXPECT_EQ(must(merge_branch(*large_, "docs", {}, {}, {})).result.kind,
+            MergeKind::kAlreadyUpToDate);
   EXPECT_FALSE(is_held());
 }
 
@@ -319,8 +321,8 @@ TEST_F(LargeWrites, AMigrationChecksTheRowsThatCameMeanwhile) {
   write(R"(delete Job where k = "1")");
   must(large_->head("main"));
   write(R"(insert Flag { k: "unrelated" })");
-  const WriteOutcome applied = must(apply_schema(*large_, *unique, {}));
-  EXPECT_EQ(applied.result["manifest_version"], Json(applied.commit->version));
+  const auto applied = must(apply_schema(*large_, *unique, {}));
+  EXPECT_EQ(applied.result.manifest_version, applied.commit->version);
 }
 
 TEST_F(LargeWrites, AMigrationConvertsOrRefusesTheRowsThatCameMeanwhile) {
@@ -445,7 +447,7 @@ TEST_F(LargeWrites, LeaveWhatTheSameWritesLeaveInTurn) {
                                      insert Job { k: "0", n: 0 })")));
   const auto chance = seeded_environment(17);
   const auto answer_of = [](const Result<WriteOutcome>& outcome) {
-    return outcome ? outcome->result.text() : outcome.error().message();
+    return outcome ? outcome->result.record().text() : outcome.error().message();
   };
   int passed_by_a_rival = 0;
   int prepared_again = 0;

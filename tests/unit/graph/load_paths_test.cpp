@@ -264,12 +264,12 @@ TEST(LoadPaths, RejectRowsJustWhenTheWholeIsRefused) {
         EXPECT_FALSE(is_good);
         continue;
       }
-      rejected += expected->rejected;
+      rejected += expected->rejected.value();
       EXPECT_EQ(expected->rejected == 0, is_good);
       EXPECT_EQ(actual->rejects, expected->rejects);
       EXPECT_EQ(count_line_ends(*expected->rejects), expected->rejected);
       if (!merges_rows(mode)) {
-        EXPECT_EQ(loaded_rows(*expected) + expected->rejected,
+        EXPECT_EQ(loaded_rows(*expected) + expected->rejected.value(),
                   count_line_ends(text) - (text == "\n"));
       } else if (is_good) {
         const std::vector<std::string> once = exported_rows(*small);

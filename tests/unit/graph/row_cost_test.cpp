@@ -9,6 +9,7 @@
 #include "notes_graph.h"
 #include "segment/page_cache.h"
 #include "segment/segment_writer.h"
+#include "support/rows.h"
 #include "support/test_graph.h"
 #include "table/fold.h"
 #include "table/order_upkeep.h"
@@ -81,7 +82,8 @@ TEST(OrderedRowsCost, DeadRowsAreWalkedOnce) {
     return Row{.id = name, .values = {Value(name), Value("")}};
   };
   RowBatch batch(type);
-  for (Ordinal row = 0; row < kDead + 100; ++row) batch.append(row, RowState::kAdded, note(row));
+  for (Ordinal row = 0; row < kDead + 100; ++row)
+    testing::append_row(batch, row, RowState::kAdded, note(row));
   SegmentWriter writer(*store, type);
   must(writer.append(batch));
   SnapshotEditor editor(Snapshot(store), {1, environment->new_ulid()});

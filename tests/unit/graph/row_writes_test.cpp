@@ -74,7 +74,7 @@ class RowWrites : public ::testing::Test {
     bool raced = false;
     const Prepare prepare = prepare_mutation(mutation_of(mine));
     const Result<WriteOutcome> outcome = graph_->write(options, [&](Draft& draft) {
-      Result<Json> result = prepare(draft);
+      Result<WriteResult> result = prepare(draft);
       if (!std::exchange(raced, true)) std::thread([&] { rival_writes(rival); }).join();
       return result;
     });

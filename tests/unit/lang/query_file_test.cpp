@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "base/strings.h"
 #include "lang/gq.h"
+#include "lang/lint.h"
 #include "support/results.h"
 #include "text/json_parse.h"
 
@@ -155,30 +156,23 @@ TEST(QueryFile, SurvivesShuffledTokens) {
 }
 
 TEST(Lint, ReportsEachQueryAndWhatNoUpdateSets) {
-  const Json report = lint_queries(R"(
+  const LintReport report = lint_queries(R"(
     query ready() { match { $t: Task not { $_ blocks $t } } return { $t, $t.tags } }
     query rank() { update Task set { rank: 1 } where true }
     query drop($name: String) { delete Team where name = $name }
     query typo() { match { $t: Tsk } return { $t } })",
-                                   "f.gq", task_schema());
-  EXPECT_EQ(report["status"], Json("error"));
-  EXPECT_EQ(report["errors"], Json(1));
-  EXPECT_EQ(report["warnings"], Json(3));
-  const Json::Array& results = *report["results"].as_array();
-  EXPECT_EQ(results[0]["operation"].text(),
-            R"({"result":[{"name":"t","kind":"object","nullable":false},)"
-            R"({"name":"t.tags","kind":"list","item_kind":"string","nullable":true}],)"
-            R"("reads":[{"kind":"node","type_name":"Task"},{"kind":"edge","type_name":"Blocks"}],)"
-            R"("writes":[]})");
-  EXPECT_EQ(results[2]["operation"]["writes"].text(),
-            R"([{"kind":"node","type_name":"Team"},{"kind":"edge","type_name":"Owns"}])");
-  EXPECT_EQ(results[3]["diagnostic"]["code"], Json("T1"));
-  const Json::Array& findings = *report["findings"].as_array();
-  EXPECT_EQ(findings.at(0)["property"], Json("note"));
-  EXPECT_EQ(findings.at(1)["property"], Json("tags"));
+                                         "f.gq", task_schema());
+  using enum EntityKind;
+  EXPECT_EQ(report.error_count(), 1U);
+  EXPECT_EQ(report.warning_count(), 3U);
+  EXPECT_EQ(report.queries.at(0).reads, (TypeNames{{kNode, "Task"}, {kEdge, "Blocks"}}));
+  EXPECT_EQ(report.queries.at(0).writes, TypeNames());
+  EXPECT_EQ(report.queries.at(2).writes, (TypeNames{{kNode, "Team"}, {kEdge, "Owns"}}));
+  EXPECT_EQ(must_fail(report.queries.at(3).compiled).details()["diagnostic"]["code"], Json("T1"));
+  EXPECT_EQ(report.findings.at(0).property, "note");
+  EXPECT_EQ(report.findings.at(1).property, "tags");
 
-  const Json unparsed = lint_queries("query q {", "f.gq", task_schema());
-  EXPECT_EQ(unparsed["findings"].as_array()->at(0)["code"], Json("Q000"));
+  EXPECT_TRUE(lint_queries("query q {", "f.gq", task_schema()).syntax_error);
 }
 
 }  // namespace

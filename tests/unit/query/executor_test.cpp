@@ -17,6 +17,7 @@
 #include "query/prepared_query.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "table/fold.h"
 #include "table/snapshot_editor.h"
 
@@ -64,8 +65,8 @@ class Crowd {
     const QueryResult plan = must(prepare(body).explain(snapshot_, {}));
     std::vector<std::string> names;
     for (size_t row = plan.row_count; row-- > 0;) {
-      if (plan.value(row, 0).as_string() == "physical")
-        names.push_back(plan.value(row, 2).as_string());
+      if (testing::cell_of(plan, row, 0).as_string() == "physical")
+        names.push_back(testing::cell_of(plan, row, 2).as_string());
     }
     return fmt::to_string(fmt::join(names, " "));
   }
@@ -293,8 +294,9 @@ TEST(PatternCounts, OfCyclesAreTheSameWithNoMemoryToSpare) {
     const std::string body =
         "match { $a knows $b, $b knows $c, $a.id < 1500, " + condition + " } return { count(*) }";
     EXPECT_EQ(crowd.numbers(body), (NumberRows{{expected}})) << condition;
-    EXPECT_EQ(must(crowd.run(body, {.memory_limit_bytes = 2 * kKiB})).value(0, 0).as_int(),
-              expected);
+    EXPECT_EQ(
+        testing::cell_of(must(crowd.run(body, {.memory_limit_bytes = 2 * kKiB})), 0, 0).as_int(),
+        expected);
   }
 }
 

@@ -12,6 +12,7 @@
 #include "segment/page_codec.h"
 #include "segment/segment_writer.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "table/snapshot_editor.h"
 
 namespace omnigraph {
@@ -34,7 +35,8 @@ class LongLists : public ::testing::Test {
       degrees_[node] = node == kHub ? kMaxPageItems + 100 : random() % 4;
       for (uint32_t i = 0; i < degrees_[node]; ++i) {
         const auto edge = static_cast<Ordinal>(batch.ordinals.size());
-        batch.append(edge, RowState::kAdded, link_row(edge, node, i == repeat_at ? i - 1 : i));
+        testing::append_row(batch, edge, RowState::kAdded,
+                            link_row(edge, node, i == repeat_at ? i - 1 : i));
       }
     }
     SegmentWriter writer(editor_.snapshot().store(), link());

@@ -10,6 +10,7 @@
 #include "segment/word_codec.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "table/adjacency.h"
 #include "table/fold.h"
 #include "table/segment_stack.h"
@@ -29,8 +30,9 @@ struct StarGraph {
     RowBatch items(item());
     RowBatch links(link());
     for (Ordinal i = 0; i < count; ++i) {
-      items.append(i, RowState::kAdded, item_row(i));
-      links.append(i, RowState::kAdded, {.id = std::to_string(i), .source = 0, .target = i});
+      testing::append_row(items, i, RowState::kAdded, item_row(i));
+      testing::append_row(links, i, RowState::kAdded,
+                          {.id = std::to_string(i), .source = 0, .target = i});
     }
     for (const auto& [type, batch] : {std::pair(&item(), &items), std::pair(&link(), &links)}) {
       SegmentWriter writer(editor.snapshot().store(), *type);

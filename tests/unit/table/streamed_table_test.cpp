@@ -14,6 +14,7 @@
 #include "segment/segment_writer.h"
 #include "segment/table_layout.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "table/fold.h"
 #include "table/segment_stack.h"
 #include "table/snapshot_editor.h"
@@ -40,7 +41,7 @@ struct WrittenSegment {
       for (Ordinal ordinal = first; ordinal < first + kRows / 3; ++ordinal) {
         Row row = row_of(id_of(ordinal));
         if (!has_states) row.stream.clear();
-        batch.append(ordinal, RowState::kAdded, row);
+        testing::append_row(batch, ordinal, RowState::kAdded, row);
       }
       SegmentWriter writer(editor.snapshot().store(), type);
       must(writer.append(batch));

@@ -12,6 +12,7 @@
 #include "segment/segment_writer.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
+#include "support/rows.h"
 #include "table/adjacency.h"
 #include "table/fold.h"
 #include "table/order_upkeep.h"
@@ -185,11 +186,13 @@ class TableModel {
     const size_t count = 1 + below(most_rows);
     RowBatch items(*item_);
     for (auto& [ordinal, row] : items_) {
-      if (below(8) == 0) items.append(ordinal, RowState::kReplaced, row = random_item(row.id));
+      if (below(8) == 0)
+        testing::append_row(items, ordinal, RowState::kReplaced, row = random_item(row.id));
     }
     const Ordinal first_item = must(editor.reserve(item_->id, count + below(3)));
     for (Ordinal ordinal = first_item; ordinal < first_item + count; ++ordinal) {
-      items.append(ordinal, RowState::kAdded, items_[ordinal] = random_item(new_name()));
+      testing::append_row(items, ordinal, RowState::kAdded,
+                          items_[ordinal] = random_item(new_name()));
     }
     must(editor.add_segment(item_->id, write(*item_, items)));
 
@@ -198,8 +201,8 @@ class TableModel {
                       environment_->new_ulid()};
     for (Ordinal i = 0; i < ids.count; ++i) {
       const Ordinal ordinal = ids.first_ordinal + i;
-      links.append(ordinal, RowState::kAdded,
-                   links_[ordinal] = random_link(ids.first_id.plus(i).text()));
+      testing::append_row(links, ordinal, RowState::kAdded,
+                          links_[ordinal] = random_link(ids.first_id.plus(i).text()));
     }
     links.ids.clear();
     must(editor.add_segment(link_->id, write(*link_, links), ids));
