@@ -26,7 +26,7 @@ Result<Visibility> ask_policy(const Authorizer& authorizer, const Operation* ope
 }  // namespace
 
 Status Context::allow(const Access& access) const {
-  OG_TRY(ask_policy(authorizer, operation, granted_query, access));
+  OG_TRY(visibility_by_names(access));
   return {};
 }
 
@@ -43,9 +43,16 @@ bool Context::may_see_rows_in_errors(std::string_view branch) const {
 }
 
 Result<Visibility> Context::visibility(const Access& access) const {
-  Visibility named = OG_TRY(ask_policy(authorizer, operation, granted_query, access));
-  if (named.is_everything()) return named;
-  return named.pinned_to(OG_TRY(graph().known_head("main"))->snapshot.shared_schema());
+  return pinned_to_main(OG_TRY(visibility_by_names(access)));
+}
+
+Result<Visibility> Context::visibility_by_names(const Access& access) const {
+  return ask_policy(authorizer, operation, granted_query, access);
+}
+
+Result<Visibility> Context::pinned_to_main(Visibility by_names) const {
+  if (by_names.is_everything()) return by_names;
+  return by_names.pinned_to(OG_TRY(graph().known_head("main"))->snapshot.shared_schema());
 }
 
 std::function<Status(const Access&)> Context::detached_allow() const {

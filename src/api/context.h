@@ -101,6 +101,9 @@ struct Context {
   // The same question, answered with those types and properties. It serves for any state of the
   // graph, however its names differ from main's.
   Result<Visibility> visibility(const Access& access) const;
+  // Its two steps, for a caller that reads a state in between, and so may learn of a newer main.
+  Result<Visibility> visibility_by_names(const Access& access) const;
+  Result<Visibility> pinned_to_main(Visibility by_names) const;
   // As allow(), where a refusal only means that something is left out.
   bool is_allowed(Access access) const;
   // Whether an error may show values of the branch. A granted query can meet rows that are not for

@@ -1,9 +1,12 @@
 #include "api/http_binding.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include <fmt/format.h>
 
+#include "base/hash_map.h"
 #include "base/strings.h"
 #include "text/json_parse.h"
 
@@ -46,11 +49,7 @@ std::optional<std::string_view> placeholder(std::string_view segment) {
 
 bool fits_pattern(std::string_view pattern, std::string_view path, RouteMatch& match) {
   match.path_values.clear();
-  // Up to its first placeholder a pattern is plain text, and most differ within a letter or two.
-  for (size_t at = 0; at == pattern.size() || pattern[at] != '{'; ++at) {
-    if (at == pattern.size() || at == path.size()) return pattern.size() == at && path.size() == at;
-    if (pattern[at] != path[at]) return false;
-  }
+  if (!pattern.contains('{')) return pattern == path;
   while (!pattern.empty() && !path.empty()) {
     const std::string_view wanted = take_segment(pattern);
     const std::string_view found = take_segment(path);
@@ -63,6 +62,31 @@ bool fits_pattern(std::string_view pattern, std::string_view path, RouteMatch& m
     }
   }
   return pattern.empty() && path.empty();
+}
+
+struct OperationRoute {
+  const Operation* operation;
+  const Route* route;
+};
+
+// The routes of a graph, or else of the server, whose first segment is that of `path`.
+std::span<const OperationRoute> routes_near(std::string_view path, bool of_graph) {
+  static const auto by_first_segment = [] {
+    std::array<StringMap<std::vector<OperationRoute>>, 2> routes;
+    for (const Operation& operation : operations()) {
+      for (const Route& route : operation.routes) {
+        std::string_view pattern = route.path;
+        const std::string first(take_segment(pattern));
+        OG_ASSERT(!placeholder(first));
+        routes[operation.scope == Scope::kServer ? 0 : 1][first].push_back({&operation, &route});
+      }
+    }
+    return routes;
+  }();
+  if (!path.starts_with('/')) return {};
+  const auto& routes = by_first_segment[of_graph ? 1 : 0];
+  const auto found = routes.find(take_segment(path));
+  return found != routes.end() ? found->second : std::span<const OperationRoute>();
 }
 
 Status add_parameter(Json& fields, const Field& field, std::string_view text, std::string_view kind,
@@ -182,19 +206,18 @@ Result<RouteMatch> match_route(std::string_view method, std::string_view path) {
   }
   std::vector<std::string_view> allowed;
   std::optional<RouteMatch> with_placeholders;
-  for (const Operation& operation : operations()) {
-    const bool of_server = operation.scope == Scope::kServer;
-    if (!of_server && match.graph_id.empty()) continue;
-    const std::string_view own = of_server ? path : rest;
-    for (const Route& route : operation.routes) {
-      if (!own.starts_with('/') || !fits_pattern(route.path, own, match)) continue;
-      if (route.method != method) {
-        allowed.push_back(route.method);
+  for (const bool of_graph : {true, false}) {
+    if (of_graph && match.graph_id.empty()) continue;
+    const std::string_view own = of_graph ? rest : path;
+    for (const auto& [operation, route] : routes_near(own, of_graph)) {
+      if (!fits_pattern(route->path, own, match)) continue;
+      if (route->method != method) {
+        allowed.push_back(route->method);
         continue;
       }
-      match.operation = &operation;
-      match.route = &route;
-      if (of_server) match.graph_id.clear();
+      match.operation = operation;
+      match.route = route;
+      if (!of_graph) match.graph_id.clear();
       if (match.path_values.empty()) return match;
       with_placeholders = match;
     }

@@ -30,6 +30,10 @@ bool is_loopback_url(std::string_view url) {
          (host.starts_with("127.") && ::inet_pton(AF_INET, host.c_str(), &address) == 1);
 }
 
+bool is_description(const ProviderReply& reply) {
+  return reply.status == 200 && reply.body.as_object() != nullptr;
+}
+
 }  // namespace
 
 Status check_provider_url(std::string_view url) {
@@ -65,13 +69,14 @@ Result<Json> discover_issuer(HttpClient& client, const std::string& issuer) {
   const std::string base = issuer.substr(0, issuer.find_last_not_of('/') + 1);
   const std::string openid_url = base + "/.well-known/openid-configuration";
   ProviderReply reply = OG_TRY(ask_provider(client, {.url = openid_url}));
-  if (reply.status == 404) {
+  // An unknown path may also get a redirect, a refusal or a web page.
+  if (!is_description(reply)) {
     std::string oauth_url = base;
     oauth_url.insert(base.find("://") + 3 + authority_of(base).size(),
                      "/.well-known/oauth-authorization-server");
     reply = OG_TRY(ask_provider(client, {.url = oauth_url}));
   }
-  if (reply.status != 200 || reply.body.as_object() == nullptr) {
+  if (!is_description(reply)) {
     return fail(Reason::kInvalidInput, "{} does not describe an issuer (status {})",
                 in_quotes(openid_url, kKiB), reply.status);
   }

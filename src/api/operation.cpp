@@ -59,11 +59,10 @@ const Operation* find_operation(std::string_view name) {
 }
 
 std::string stored_tool_name(std::string_view query) {
-  constexpr std::string_view kPrefix = "stored_";
   const Operation* namesake = find_operation(query);
-  const bool is_taken =
-      (namesake != nullptr && namesake->tool) || query == kGuideTool || query.starts_with(kPrefix);
-  return fmt::format("{}{}", is_taken ? kPrefix : "", query);
+  const bool is_taken = (namesake != nullptr && namesake->tool) || query == kGuideTool ||
+                        query.starts_with(kStoredToolPrefix);
+  return fmt::format("{}{}", is_taken ? kStoredToolPrefix : "", query);
 }
 
 Field encoding_field() {

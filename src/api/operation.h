@@ -129,6 +129,8 @@ const std::vector<Operation>& operations();
 const Operation* find_operation(std::string_view name);
 // The one built-in MCP tool that is not in the table.
 inline constexpr std::string_view kGuideTool = "gq_guide";
+// Comes before the name of a stored query that could be taken for another tool.
+inline constexpr std::string_view kStoredToolPrefix = "stored_";
 // The name of a stored query as an MCP tool, which no operation's tool has.
 std::string stored_tool_name(std::string_view query);
 

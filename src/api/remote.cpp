@@ -222,7 +222,7 @@ Result<Json> RemoteConnection::call(const Request& request, const Streams& strea
   if (is_answered_while_sent(operation)) return stream(request, graph, streams);
   if (request.may_write()) return write(request, graph, streams);
   if (operation.find_field("offset") != nullptr) return download(request, graph, streams);
-  if (address_.renewed_token && operation.endless) return follow(request, graph, streams);
+  if (address_.token_source && operation.endless) return follow(request, graph, streams);
   return attempt(operation, graph, request.given(), streams).result;
 }
 
@@ -290,8 +290,8 @@ Result<Json> RemoteConnection::follow(const Request& request, const std::string&
 RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
                                                     const std::string& graph, Json fields,
                                                     const Streams& streams) {
-  if (!address_.renewed_token) return send(operation, graph, fields, streams, address_.token);
-  Result<std::string> token = address_.renewed_token("");
+  if (!address_.token_source) return send(operation, graph, fields, streams, address_.token);
+  Result<std::string> token = address_.token_source("");
   for (bool is_renewed = false; token; is_renewed = true) {
     const Microseconds started = environment_->steady_time();
     Attempt sent = send(operation, graph, fields, streams, *token);
@@ -305,7 +305,7 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
       const Microseconds left = *wait - (environment_->steady_time() - started);
       fields.set("wait", fmt::format("{}ms", std::max<int64_t>(left / 1ms, 1)));
     }
-    Result<std::string> renewed = address_.renewed_token(*token);
+    Result<std::string> renewed = address_.token_source(*token);
     // Where the input cannot be read again, the new token serves the next call.
     if (renewed && (*renewed == *token || (operation.input && !streams.input_repeats))) return sent;
     token = std::move(renewed);
@@ -390,7 +390,7 @@ Result<Json> RemoteConnection::stream(const Request& request, const std::string&
   const Attempt probe = send_lines("", *streams.output);
   if (!probe.result) return probe.result;
   // One long request would end when its token expires.
-  if (probe.is_direct && !address_.renewed_token) return write(request, graph, streams);
+  if (probe.is_direct && !address_.token_source) return write(request, graph, streams);
 
   UploadSource input(OG_TRY(streams.open_input()), streams.progress);
   bool has_sent = false;

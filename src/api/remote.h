@@ -24,7 +24,7 @@ struct ServerAddress {
   std::string graph_id;  // empty for the server's only graph
   std::string token;
   std::string ca_file;
-  TokenSource renewed_token;  // if set, in place of `token`
+  TokenSource token_source;  // if set, in place of `token`
 };
 
 // Calls operations by their first routes. A write whose reply is lost is sent again under one

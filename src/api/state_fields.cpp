@@ -1,5 +1,7 @@
 #include "api/state_fields.h"
 
+#include <utility>
+
 #include "base/strings.h"
 #include "branch/graph.h"
 #include "branch/proposals.h"
@@ -16,22 +18,6 @@ Result<Microseconds> parse_moment(std::string_view text) {
   // Commits are timed in microseconds, so a time that names none takes in its whole millisecond.
   return std::chrono::milliseconds(*milliseconds) +
          Microseconds(cut_nanoseconds > 0 ? cut_nanoseconds / 1000 : 999);
-}
-
-Result<BranchStatePtr> find_state(const Context& context, const Request& request, Action action) {
-  StateChoice choice{.branch = request.text("branch")};
-  if (request.has("snapshot")) {
-    choice.commit = OG_TRY(parse_commit_id(request.text("snapshot")));
-  } else {
-    OG_TRY(context.allow({action, choice.branch}));
-    if (request.has("at")) choice.time = OG_TRY(parse_moment(request.text("at")));
-  }
-  BranchStatePtr state = OG_TRY(context.database->state(choice));
-  // Before it was made, a branch shows rows of its parent that it may never have held.
-  if (choice.commit || (choice.time && state->commit.branch != choice.branch)) {
-    OG_TRY(context.allow({action, state->commit.branch}));
-  }
-  return state;
 }
 
 }  // namespace
@@ -63,23 +49,28 @@ std::vector<Field> state_fields() {
            .value_name = "TIME"}};
 }
 
-Result<BranchStatePtr> read_state(const Context& context, const Request& request, Action action) {
-  context.state_read = OG_TRY(find_state(context, request, action));
-  return context.state_read;
+Result<BranchStatePtr> read_state(const Context& context, const Request& request) {
+  return OG_TRY(read_visible_state(context, request)).state;
 }
 
-Result<Visibility> visibility_of(const Context& context, const Request& request,
-                                 const BranchState& state, Action action) {
-  if (request.has("snapshot")) return context.visibility({action, state.commit.branch});
-  const std::string& branch = request.text("branch");
-  Visibility of_branch = OG_TRY(context.visibility({action, branch}));
-  if (!request.has("at") || state.commit.branch == branch) return of_branch;
-  return of_branch.within(OG_TRY(context.visibility({action, state.commit.branch})));
-}
-
-Result<SchemaPtr> visible_schema(const Context& context, const Request& request,
-                                 const BranchState& state) {
-  return OG_TRY(visibility_of(context, request, state)).narrow(state.snapshot.shared_schema());
+Result<VisibleState> read_visible_state(const Context& context, const Request& request,
+                                        Action action) {
+  StateChoice choice{.branch = request.text("branch")};
+  Visibility visible;
+  if (request.has("snapshot")) {
+    choice.commit = OG_TRY(parse_commit_id(request.text("snapshot")));
+  } else {
+    visible = OG_TRY(context.visibility_by_names({action, choice.branch}));
+    if (request.has("at")) choice.time = OG_TRY(parse_moment(request.text("at")));
+  }
+  BranchStatePtr state = OG_TRY(context.database->state(choice));
+  // Before it was made, a branch shows rows of its parent that it may never have held.
+  if (choice.commit || (choice.time && state->commit.branch != choice.branch)) {
+    visible = visible.within(OG_TRY(context.visibility_by_names({action, state->commit.branch})));
+  }
+  visible = OG_TRY(context.pinned_to_main(std::move(visible)));
+  context.state_read = state;
+  return VisibleState{std::move(state), std::move(visible)};
 }
 
 Result<Ulid> parse_commit_id(std::string_view text) {

@@ -18,14 +18,17 @@ std::vector<Field> branch_pair_fields();
 
 // `branch`, `snapshot` and `at`, and the state that they name, which the caller must be allowed.
 std::vector<Field> state_fields();
-Result<BranchStatePtr> read_state(const Context& context, const Request& request,
-                                  Action action = Action::kRead);
-// What the caller may see of the state that read_state() gave.
-Result<Visibility> visibility_of(const Context& context, const Request& request,
-                                 const BranchState& state, Action action = Action::kRead);
-// Its schema, narrowed to that.
-Result<SchemaPtr> visible_schema(const Context& context, const Request& request,
-                                 const BranchState& state);
+Result<BranchStatePtr> read_state(const Context& context, const Request& request);
+
+// The same, with what the caller may see of it.
+struct VisibleState {
+  BranchStatePtr state;
+  Visibility visible;
+
+  SchemaPtr schema() const { return visible.narrow(state->snapshot.shared_schema()); }
+};
+Result<VisibleState> read_visible_state(const Context& context, const Request& request,
+                                        Action action = Action::kRead);
 
 // Text that cannot be a commit's id is kNotFound, like an unknown one.
 Result<Ulid> parse_commit_id(std::string_view text);

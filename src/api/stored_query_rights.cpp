@@ -11,8 +11,8 @@ namespace {
 
 // With these a caller could read what has since been changed, lift the limits that the query sets
 // itself, or probe for the names of tables.
-constexpr std::array kWideningFields = {"snapshot", "at",           "settings",
-                                        "set",      "memory_limit", "if_table_versions"};
+constexpr auto kWideningFields = std::to_array<std::string_view>(
+    {"snapshot", "at", "settings", "set", "memory_limit", "if_table_versions"});
 
 Action action_needed_by(const StoredQueries::Entry& entry) {
   return entry.declaration().is_mutation ? Action::kChange : Action::kRead;
@@ -57,22 +57,24 @@ Result<Visibility> own_visibility(const Context& context, const StoredQueries::E
 
 // Rules add up, so a rule that names the query with `types` or `hide` must take nothing away from a
 // caller who has a wider `read` or `change` of its own.
-bool own_rights_reach_further(const Context& context, const Access& by_rule) {
-  const StoredQueries* stored = context.database->stored_queries();
-  if (stored == nullptr) return false;
-  const auto found = stored->entries().find(by_rule.query);
-  if (found == stored->entries().end()) return false;
-  const StoredQueries::Entry& entry = found->second;
-  const Result<Visibility> granted = context.visibility(by_rule);
-  if (!granted || granted->is_everything()) return false;
-  const Result<Visibility> own = context.visibility(
-      {.action = action_needed_by(entry), .branch = by_rule.branch, .is_probe = true});
+bool own_rights_reach_further(const Context& context, const StoredQueries::Entry& entry,
+                              std::string_view branch, const Visibility& granted) {
+  if (granted.is_everything()) return false;
+  const Result<Visibility> own =
+      context.visibility({.action = action_needed_by(entry), .branch = branch, .is_probe = true});
   if (!own) return false;
   if (mentions_hidden(context, entry, granted)) return true;
   const Result<BranchStatePtr> head = context.graph().known_head("main");
-  return head && context.is_allowed({Action::kRead, by_rule.branch}) &&
-         !own->is_within(*granted, (*head)->snapshot.shared_schema()) &&
-         granted->is_within(*own, (*head)->snapshot.shared_schema());
+  return head && context.is_allowed({Action::kRead, branch}) &&
+         !own->is_within(granted, (*head)->snapshot.shared_schema()) &&
+         granted.is_within(*own, (*head)->snapshot.shared_schema());
+}
+
+bool has_widening_field(const Request& request) {
+  return std::ranges::any_of(*request.given().as_object(), [](const Json::Member& field) {
+    return std::ranges::count(kWideningFields, field.first) > 0 && field.second != Json::object() &&
+           field.second != Json::array();
+  });
 }
 
 bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) {
@@ -81,6 +83,14 @@ bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) 
           is_named_by_a_rule(context, entry.declaration().name)) &&
          context.is_allowed({.action = action_needed_by(entry), .on_some_branch = true}) &&
          !mentions_hidden(context, entry, own_visibility(context, entry, {.on_some_branch = true}));
+}
+
+// Null if there is none.
+const StoredQueries::Entry* stored_query_named(const Context& context, std::string_view name) {
+  const StoredQueries* stored = context.database->stored_queries();
+  if (stored == nullptr) return nullptr;
+  const auto found = stored->entries().find(name);
+  return found != stored->entries().end() ? &found->second : nullptr;
 }
 
 std::vector<const StoredQueries::Entry*> stored_queries_where(const Context& context,
@@ -94,48 +104,51 @@ std::vector<const StoredQueries::Entry*> stored_queries_where(const Context& con
   return found;
 }
 
-Failure stored_query_not_found(const Json& denied = {}) {
-  const Error error(Reason::kNotFound, "stored query not found, or not allowed to you");
-  return Failure(denied.is_null() ? error : error.with(kDeniedDetail, denied));
+Error stored_query_not_found() {
+  return Error(Reason::kNotFound, "stored query not found, or not allowed to you");
+}
+
+Failure stored_query_denied(std::string_view name, std::string_view branch) {
+  return Failure(stored_query_not_found().with(
+      kDeniedDetail,
+      Json::object({{"action", "invoke_query"}, {"branch", branch}, {"query", name}})));
 }
 
 }  // namespace
 
-void use_rule_that_names_query(Context& context, const Request& request) {
-  context.granted_query.clear();
-  const std::string& name = request.text("name");
-  const Access access{
-      .action = Action::kInvokeQuery, .branch = request.text("branch"), .query = name};
-  if (!context.authorizer || name.empty() || !context.is_allowed(access)) return;
-  const auto is_given = [&](std::string_view field) {
-    const Json& value = request.given()[field];
-    return !value.is_null() && value != Json::object() && value != Json::array();
-  };
-  if (std::ranges::any_of(kWideningFields, is_given)) return;
-  if (!own_rights_reach_further(context, access)) context.granted_query = name;
-}
-
 Result<std::shared_ptr<CompiledSource>> stored_source(const Context& context, std::string_view name,
                                                       std::string_view branch) {
-  const auto denied = [&] {
-    return stored_query_not_found(
-        Json::object({{"action", "invoke_query"}, {"branch", branch}, {"query", name}}));
-  };
-  if (context.granted_query.empty()) {
-    const Status allowed = context.allow({Action::kInvokeQuery});
-    if (!allowed && allowed.error().reason() != Reason::kForbidden) return Failure(allowed.error());
-    if (!allowed && (name.empty() || !is_named_by_a_rule(context, name))) return denied();
+  const Status allowed = context.allow({.action = Action::kInvokeQuery, .is_probe = true});
+  if (!allowed && allowed.error().reason() != Reason::kForbidden) return Failure(allowed.error());
+  if (!allowed && (name.empty() || !is_named_by_a_rule(context, name))) {
+    return stored_query_denied(name, branch);
   }
-  const StoredQueries* stored = context.database->stored_queries();
-  if (stored == nullptr) return stored_query_not_found();
-  const auto found = stored->entries().find(name);
-  if (found == stored->entries().end()) return stored_query_not_found();
-  const StoredQueries::Entry& entry = found->second;
+  const StoredQueries::Entry* entry = stored_query_named(context, name);
+  if (entry == nullptr) return Failure(stored_query_not_found());
   if (context.authorizer &&
-      mentions_hidden(context, entry, own_visibility(context, entry, {.branch = branch}))) {
-    return denied();
+      mentions_hidden(context, *entry, own_visibility(context, *entry, {.branch = branch}))) {
+    return stored_query_denied(name, branch);
   }
-  return entry.source;
+  return entry->source;
+}
+
+Result<std::shared_ptr<CompiledSource>> invoked_source(Context& context, const Request& request) {
+  context.granted_query.clear();
+  const std::string& name = request.text("name");
+  const std::string& branch = request.text("branch");
+  const StoredQueries::Entry* entry = stored_query_named(context, name);
+  if (!context.authorizer || entry == nullptr || has_widening_field(request)) {
+    return stored_source(context, name, branch);
+  }
+  const Result<Visibility> granted = context.visibility(
+      {.action = Action::kInvokeQuery, .branch = branch, .query = name, .is_probe = true});
+  if (!granted && granted.error().reason() != Reason::kForbidden) return Failure(granted.error());
+  if (!granted || own_rights_reach_further(context, *entry, branch, *granted)) {
+    return stored_source(context, name, branch);
+  }
+  if (mentions_hidden(context, *entry, granted)) return stored_query_denied(name, branch);
+  context.granted_query = name;
+  return entry->source;
 }
 
 std::vector<const StoredQueries::Entry*> usable_stored_queries(const Context& context) {
@@ -143,12 +156,14 @@ std::vector<const StoredQueries::Entry*> usable_stored_queries(const Context& co
       context, [&](const StoredQueries::Entry& entry) { return is_usable_query(context, entry); });
 }
 
-Result<std::vector<const StoredQueries::Entry*>> listed_stored_queries(const Context& context) {
+Result<std::vector<const StoredQueries::Entry*>> listed_stored_queries(const Context& context,
+                                                                       std::string_view only) {
   const Result<Visibility> of_main = context.visibility({Action::kRead, "main"});
   if (!of_main && of_main.error().reason() != Reason::kForbidden) return Failure(of_main.error());
   const bool reads_by_name =
       context.is_allowed({.action = Action::kRead, .on_named_branches = true});
   auto listed = stored_queries_where(context, [&](const StoredQueries::Entry& entry) {
+    if (!only.empty() && entry.declaration().name != only) return false;
     if (of_main && !mentions_hidden(context, entry, of_main)) return true;
     return reads_by_name ? is_usable_query(context, entry) : is_usable_by_a_rule(context, entry);
   });

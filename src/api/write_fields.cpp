@@ -48,6 +48,21 @@ Sha256 request_digest(const Request& request) {
   return sha256(text);
 }
 
+bool is_denied(const Result<Visibility>& answer) {
+  return !answer && answer.error().reason() == Reason::kForbidden;
+}
+
+// A caller who may not read sees what it may write.
+Result<WriteRights> rights_from(const Context& context, Action action, Visibility writable,
+                                const Result<Visibility>& readable) {
+  if (!readable && !is_denied(readable)) return Failure(readable.error());
+  WriteRights rights{
+      .visible = readable ? *readable : writable,
+      .action = action_name(context.granted_query.empty() ? action : Action::kInvokeQuery)};
+  rights.writable = std::move(writable);
+  return rights;
+}
+
 }  // namespace
 
 std::vector<Field> write_fields() {
@@ -104,34 +119,42 @@ Result<WriteRights> write_rights(const Context& context, std::string_view branch
   if (!context.authorizer || (context.operation != nullptr && !context.operation->filters)) {
     return WriteRights();
   }
-  const auto or_else = [](Result<Visibility> asked, const auto& otherwise) -> Result<Visibility> {
-    return asked || asked.error().reason() != Reason::kForbidden ? asked : otherwise();
-  };
-  WriteRights rights{
-      .action = action_name(context.granted_query.empty() ? action : Action::kInvokeQuery)};
-  rights.writable = OG_TRY(
-      or_else(context.visibility(
-                  {.action = action, .branch = branch, .target_branch = branch, .is_probe = true}),
-              [] { return Visibility::of_grants({}); }));
-  rights.visible = OG_TRY(
-      or_else(context.visibility({.action = Action::kRead, .branch = branch, .is_probe = true}),
-              [&] { return rights.writable; }));
-  return rights;
+  Result<Visibility> writable = context.visibility(
+      {.action = action, .branch = branch, .target_branch = branch, .is_probe = true});
+  if (is_denied(writable)) writable = Visibility::of_grants({});
+  OG_TRY(writable);
+  return rights_from(
+      context, action, *std::move(writable),
+      context.visibility({.action = Action::kRead, .branch = branch, .is_probe = true}));
+}
+
+Result<AllowedChange> allow_change(const Context& context, std::string_view branch) {
+  Visibility writable = OG_TRY(context.visibility({Action::kChange, branch}));
+  // The rule that names a granted query answers both questions.
+  const Result<Visibility> readable =
+      context.granted_query.empty() ? context.visibility({Action::kRead, branch}) : writable;
+  WriteRights rights = OG_TRY(rights_from(context, Action::kChange, std::move(writable), readable));
+  return AllowedChange{std::move(rights), readable ? Status() : Failure(readable.error())};
 }
 
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
                                         std::string_view branch, Action action) {
+  return read_write_options(context, request, branch,
+                            OG_TRY(write_rights(context, branch, action)));
+}
+
+Result<WriteOptions> read_write_options(const Context& context, const Request& request,
+                                        std::string_view branch, WriteRights rights) {
   WriteOptions options{.branch = std::string(branch),
                        .actor = context.actor,
                        .message = request.optional_text("message"),
                        .timeout = *request.duration("timeout"),
                        .cancelled = context.interrupt.cancelled};
-  options.rights = OG_TRY(write_rights(context, branch, action));
+  options.rights = std::move(rights);
   if (request.given()["on_conflict"] == Json("retry")) options.on_conflict = OnConflict::kRetry;
 
   options.preconditions.commit = request.optional_text("if_commit");
-  // No head meets this precondition, so the write can only be replayed, which is tried first.
-  if (request.flag("replay_only")) options.preconditions.commit = "a result to replay";
+  options.preconditions.replay_only = request.flag("replay_only");
   options.preconditions.manifest_version = request.count("if_manifest_version");
   if (const Json::Object* versions = request.json("if_table_versions").as_object()) {
     for (const auto& [table, version] : *versions) {

@@ -34,6 +34,15 @@ Failure unknown_precondition_table(const Schema& schema, std::string_view key) {
 Status check_preconditions(const Preconditions& preconditions, const BranchState& state,
                            const Visibility& visible) {
   if (preconditions.empty()) return {};
+  if (preconditions.replay_only) {
+    return Failure(
+        make_error(Reason::kPreconditionFailed,
+                   "precondition failed on branch {}: there is no earlier result to replay",
+                   in_quotes(public_name(state.branch)))
+            .with(
+                "precondition_failure",
+                Json::object({{"kind", "replay"}, {"expected", "a result"}, {"actual", Json()}})));
+  }
   const SchemaPtr seen = visible.narrow(state.snapshot.shared_schema());
   const Schema& schema = *seen;
   if (preconditions.commit && preconditions.commit->empty()) {

@@ -27,10 +27,11 @@ struct Preconditions {
   std::optional<Version> manifest_version;
   std::vector<std::pair<std::string, Version>> table_versions;  // by table key or bare type name
 
-  bool on_answers = false;  // there are more, which the write's own Prepare checks
+  bool on_answers = false;   // there are more, which the write's own Prepare checks
+  bool replay_only = false;  // never holds, so only a replay can succeed, which is tried first
 
   bool empty() const {
-    return !commit && !manifest_version && table_versions.empty() && !on_answers;
+    return !commit && !manifest_version && table_versions.empty() && !on_answers && !replay_only;
   }
 };
 

@@ -54,7 +54,7 @@ Result<ServerAddress> server_address(const ConfiguredScope& scope, const Operato
   const auto name = is_http_url(scope.target) ? config.server_at(*url) : scope.target;
   ServerAddress address{*url, scope.default_graph};
   if (name && signs_in(config, *name) && token_of_variable(*name).empty()) {
-    address.renewed_token = OG_TRY(renewed_token(config, *name, system_environment()));
+    address.token_source = OG_TRY(provider_token_source(config, *name, system_environment()));
   } else {
     address.token = OG_TRY(find_token(name));
   }

@@ -103,6 +103,11 @@ Result<StoredCredential> read_grant(const ProviderReply& reply, Microseconds now
   StoredCredential credential;
   credential.token = OG_TRY(checked_token(plain(reply.body["access_token"])));
   if (reply.status != 200 || credential.token.empty()) return provider_refusal(reply);
+  if (const std::string type = plain(reply.body["token_type"]);
+      !type.empty() && !equal_ignoring_case(type, "Bearer")) {
+    return fail(Reason::kInvalidInput, "the identity provider gives tokens of type {}, not Bearer",
+                in_quotes(type));
+  }
   const seconds lifetime = seconds_in(reply.body, "expires_in", kAssumedTokenLifetime);
   credential.expires_at = std::chrono::floor<seconds>(now) + lifetime;
   credential.renew_at = credential.expires_at - std::min(kRenewalMargin, lifetime / 2);
@@ -151,11 +156,18 @@ Result<StoredCredential> OAuthClient::by_device_flow(
 }
 
 Result<StoredCredential> OAuthClient::by_refresh_token(const std::string& refresh_token) {
-  const Form form = {{"grant_type", "refresh_token"},
-                     {"refresh_token", refresh_token},
-                     {"scope", settings_.scope},
-                     {"resource", settings_.resource}};
-  StoredCredential credential = OG_TRY(granted(OG_TRY(post("token_endpoint", form))));
+  const auto ask_for = [&](const std::string& scope) {
+    return post("token_endpoint", {{"grant_type", "refresh_token"},
+                                   {"refresh_token", refresh_token},
+                                   {"scope", scope},
+                                   {"resource", settings_.resource}});
+  };
+  ProviderReply reply = OG_TRY(ask_for(settings_.scope));
+  // The person may have agreed to less than was asked for. No scope means what they agreed to.
+  if (!settings_.scope.empty() && reply.body["error"] == Json("invalid_scope")) {
+    reply = OG_TRY(ask_for(""));
+  }
+  StoredCredential credential = OG_TRY(granted(reply));
   if (credential.refresh_token.empty()) credential.refresh_token = refresh_token;
   return credential;
 }

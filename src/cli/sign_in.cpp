@@ -114,7 +114,12 @@ class ProviderSession {
     held_ = OG_TRY(std::move(renewed));
     held_.granted_under = terms_;
     const Status stored = writer->store(server_, held_);
-    if (!stored) print_notice("warning: the renewed sign-in is lost: " + stored.error().message());
+    // The file's refresh token is used up, and sending it again could end the sign-in.
+    is_held_only_here_ = !stored;
+    if (!stored) {
+      print_notice("warning: the renewed sign-in ends with this command: " +
+                   stored.error().message());
+    }
     return {};
   }
 
@@ -139,8 +144,8 @@ Status sign_in(const OperatorConfig& config, const std::string& server,
   return OG_TRY(ProviderSession::of(config, server, std::move(environment)))->begin();
 }
 
-Result<TokenSource> renewed_token(const OperatorConfig& config, const std::string& server,
-                                  std::shared_ptr<Environment> environment) {
+Result<TokenSource> provider_token_source(const OperatorConfig& config, const std::string& server,
+                                          std::shared_ptr<Environment> environment) {
   return std::bind_front(&ProviderSession::token,
                          OG_TRY(ProviderSession::of(config, server, std::move(environment))));
 }

@@ -18,7 +18,7 @@ Status sign_in(const OperatorConfig& config, const std::string& server,
                std::shared_ptr<Environment> environment);
 
 // Gives the stored token, and renews it shortly before it expires. It never waits for a person.
-Result<TokenSource> renewed_token(const OperatorConfig& config, const std::string& server,
-                                  std::shared_ptr<Environment> environment);
+Result<TokenSource> provider_token_source(const OperatorConfig& config, const std::string& server,
+                                          std::shared_ptr<Environment> environment);
 
 }  // namespace omnigraph

@@ -1,22 +1,37 @@
 #include "deploy/branch_pattern.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/strings.h"
+#include "branch/graph.h"
 
 namespace omnigraph {
 namespace {
 
 constexpr std::string_view kActorPlaceholder = "{actor}";
 
+// `rest` follows the character in the actor's name.
+bool needs_escape(std::string_view character, std::string_view rest) {
+  const auto first = static_cast<unsigned char>(character.front());
+  if (first >= 0x80) return !check_branch_name(character);
+  if (first == '.') return rest.empty() || rest.starts_with('.');
+  return first <= ' ' || first == 0x7f || std::string_view("/%^~").contains(character.front());
+}
+
 std::string as_part_of_path(std::string_view actor) {
+  const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };
   std::string part;
-  for (const char each : actor) {
-    if (std::string_view("/% ^~").contains(each)) {
-      part += fmt::format("%{:02X}", static_cast<unsigned char>(each));
-    } else {
-      part += each;
+  while (!actor.empty()) {
+    const std::string_view character(
+        actor.begin(), std::find_if_not(actor.begin() + 1, actor.end(), continues_character));
+    actor.remove_prefix(character.size());
+    if (!needs_escape(character, actor)) {
+      part += character;
+      continue;
     }
+    for (const unsigned char byte : character) part += fmt::format("%{:02X}", byte);
   }
   return part;
 }

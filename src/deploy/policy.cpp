@@ -62,10 +62,7 @@ Policy::Rules limiting_reads(const Policy& policy, const Actor& actor, const Acc
 Result<std::shared_ptr<const Policy>> Policy::parse(std::string_view text, std::string_view file) {
   auto policy = std::make_shared<Policy>();
   OG_TRY(located(file, policy->read(OG_TRY(parse_yaml(text, file)))));
-  const auto narrows = [](const PolicyRule& rule) {
-    return !rule.grant.is_everything() || !rule.queries.empty();
-  };
-  if (std::ranges::any_of(policy->rules_, narrows)) policy->narrowing_fingerprint_ = hash64(text);
+  if (policy->narrows_) policy->narrowing_fingerprint_ = hash64(text);
   return policy;
 }
 
@@ -117,30 +114,37 @@ Status Policy::add_rule(const Json& text, const Json& groups) {
   for (const Action action : rule.actions) {
     (is_server_action(action) ? has_server_rules_ : has_graph_rules_) = true;
   }
+  narrows_ = narrows_ || !rule.grant.is_everything() || !rule.queries.empty();
   rules_.push_back(std::move(rule));
   return {};
 }
 
-Policy::Rules Policy::rules_of(const Actor& actor) const {
+Policy::Rules Policy::rules_where(const Actor& actor, const auto& is_wanted) const {
   Rules rules;
   if (const auto found = rules_by_member_.find(actor.name); found != rules_by_member_.end()) {
-    rules.reserve(found->second.size());
-    for (const size_t index : found->second) rules.push_back(&rules_[index]);
+    for (const size_t index : found->second) {
+      if (is_wanted(rules_[index])) rules.push_back(&rules_[index]);
+    }
   }
+  const bool has_rules_by_name = !rules.empty();
+  // A token may have hundreds of groups, so they are searched last.
   for (const size_t index : rules_by_claims_) {
-    if (rules_[index].matches_claims(actor)) rules.push_back(&rules_[index]);
+    const PolicyRule& rule = rules_[index];
+    if (is_wanted(rule) && rule.matches_claims(actor)) rules.push_back(&rule);
   }
-  std::ranges::sort(rules);
+  if (has_rules_by_name && rules.size() > 1) std::ranges::sort(rules);
   return rules;
 }
 
+Policy::Rules Policy::rules_of(const Actor& actor) const {
+  return rules_where(actor, [](const PolicyRule&) { return true; });
+}
+
 Policy::Rules Policy::allowing_rules(const Actor& actor, const Access& access) const {
-  const bool is_protected = protected_branches_.contains(judged_branch(access));
-  Rules rules = rules_of(actor);
-  std::erase_if(rules, [&](const PolicyRule* rule) {
-    return !rule->allows(actor.name, access, is_protected);
-  });
-  return rules;
+  const bool is_protected =
+      !protected_branches_.empty() && protected_branches_.contains(judged_branch(access));
+  return rules_where(
+      actor, [&](const PolicyRule& rule) { return rule.allows(actor.name, access, is_protected); });
 }
 
 Visibility Policy::visibility_of(const Rules& rules) const {
@@ -167,7 +171,7 @@ Result<Visibility> authorize(const Policy* policy, const Actor& actor, const Acc
       policy != nullptr ? policy->allowing_rules(actor, access) : Policy::Rules();
   if (rules.empty() && access.is_probe) return Failure(Error(Reason::kForbidden, {}));
   if (rules.empty()) return denial(why_denied(policy, actor, access), access);
-  if (policy->narrowing_fingerprint() == 0 || is_server_action(access.action)) return Visibility();
+  if (!policy->narrows() || is_server_action(access.action)) return Visibility();
 
   Visibility granted = policy->visibility_of(rules);
   if (access.action == Action::kRead || !access.query.empty()) return granted;

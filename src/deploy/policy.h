@@ -37,7 +37,9 @@ class Policy {
   bool knows(const Actor& actor) const;
   size_t actor_count() const { return rules_by_member_.size(); }
   std::span<const PolicyRule> rules() const { return rules_; }
-  // Of its text; 0 if no rule has `types`, `hide` or `queries`.
+  // Whether some rule has `types`, `hide` or `queries`.
+  bool narrows() const { return narrows_; }
+  // Of its text; the same for all policies that do not narrow.
   uint64_t narrowing_fingerprint() const { return narrowing_fingerprint_; }
 
   bool has_graph_rules() const { return has_graph_rules_; }
@@ -46,6 +48,7 @@ class Policy {
  private:
   Status read(const Json& document);
   Status add_rule(const Json& text, const Json& groups);
+  Rules rules_where(const Actor& actor, const auto& is_wanted) const;
 
   std::vector<PolicyRule> rules_;
   StringMap<std::vector<size_t>> rules_by_member_;
@@ -53,6 +56,7 @@ class Policy {
   StringSet protected_branches_;
   bool has_graph_rules_ = false;
   bool has_server_rules_ = false;
+  bool narrows_ = false;
   uint64_t narrowing_fingerprint_ = 0;
 
   // A Visibility remembers the schemas that it has narrowed, so each is made once.

@@ -196,7 +196,8 @@ Result<PolicyRule> PolicyRule::parse(const Json& rule) {
 
 bool PolicyRule::matches_claims(const Actor& actor) const {
   return !actor.issuer.empty() && (issuer.empty() || issuer == actor.issuer) &&
-         (issuer_group.empty() || std::ranges::count(actor.groups, issuer_group) > 0);
+         (issuer_group.empty() ||
+          std::ranges::find(actor.groups, issuer_group) != actor.groups.end());
 }
 
 bool PolicyRule::allows(std::string_view actor, const Access& access, bool is_protected) const {

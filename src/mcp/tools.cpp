@@ -63,11 +63,14 @@ struct StoredTool {
 };
 
 // A graph that is closed to the caller offers no queries. The table's tools will say why.
-Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const std::string& graph) {
+// Unless `only` is empty, the graph need list no other query.
+Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const std::string& graph,
+                                                std::string_view only = {}) {
   const auto connection = access.connect(graph);
   if (!connection) return std::vector<StoredTool>();
+  const Json fields = only.empty() ? Json() : Json::object({{"name", only}});
   const Result<Json> listed =
-      (*connection)->call(*Request::make(*find_operation("list_queries"), Json()), {});
+      (*connection)->call(OG_TRY(Request::make(*find_operation("list_queries"), fields)), {});
   if (!listed && (listed.error().reason() == Reason::kForbidden ||
                   listed.error().reason() == Reason::kNotFound)) {
     return std::vector<StoredTool>();
@@ -82,12 +85,22 @@ Result<std::vector<StoredTool>> stored_tools_of(const McpAccess& access, const s
   return tools;
 }
 
+// The one query of the graph whose tool could have this name. Empty if the name does not tell.
+std::string_view query_of_tool(const std::string& graph, std::string_view name) {
+  if (name.size() == kLongestToolName) return {};  // it may have been shortened
+  const std::string prefix =
+      graph.empty() ? std::string(kStoredToolPrefix) : tool_name_in(graph, "");
+  if (name.starts_with(prefix)) return name.substr(prefix.size());
+  return graph.empty() ? name : std::string_view();
+}
+
 Result<std::optional<StoredTool>> find_stored_tool(const McpAccess& access, std::string_view name) {
   for (const std::string& graph : graphs_with_tools(access)) {
     const std::string_view start = std::string_view(graph).substr(0, kLongestToolName / 2);
     if (!name.starts_with(start) && !(name.starts_with('_') && name.substr(1).starts_with(start)))
       continue;
-    std::vector<StoredTool> tools = OG_TRY(stored_tools_of(access, graph));
+    std::vector<StoredTool> tools =
+        OG_TRY(stored_tools_of(access, graph, query_of_tool(graph, name)));
     for (StoredTool& tool : tools) {
       if (tool.name == name || listed_name(tool.name) == name) return std::move(tool);
     }

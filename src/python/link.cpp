@@ -164,7 +164,7 @@ Result<std::shared_ptr<Link>> Link::open(const std::string& location, const std:
 std::shared_ptr<Link> Link::connect(ServerAddress address, bool renews_token) {
   auto link = std::make_shared<Link>();
   if (renews_token) {
-    address.renewed_token = [self = link.get()](std::string_view) -> Result<std::string> {
+    address.token_source = [self = link.get()](std::string_view) -> Result<std::string> {
       const std::lock_guard lock(self->mutex_);
       return self->token_;
     };

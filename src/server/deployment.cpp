@@ -194,7 +194,7 @@ void Deployer::replace_policy(const std::shared_ptr<const Policy>& policy) {
 void Deployer::warn_of_names_in_policies() {
   const std::shared_ptr<const Deployment> deployment = current();
   for (const auto& [id, graph] : deployment->graphs) {
-    if (!graph.policy || graph.policy->narrowing_fingerprint() == 0) continue;
+    if (!graph.policy || !graph.policy->narrows()) continue;
     const Result<BranchStatePtr> head = graph.database->graph().known_head("main");
     if (!head) continue;
     for (const PolicyRule& rule : graph.policy->rules()) {

@@ -15,6 +15,7 @@
 #include "server/cross_site.h"
 #include "server/http/contract.h"
 #include "server/protected_resource.h"
+#include "server/proven_token.h"
 #include "text/json_scanner.h"
 
 namespace omnigraph {
@@ -50,9 +51,15 @@ HttpCall::HttpCall(Service& owner, std::shared_ptr<Exchange> carried)
 std::shared_ptr<IssuerKeys> HttpCall::authenticate() {
   if (deployment->tokens.empty()) return nullptr;
   authenticated_at_ = service.environment->wall_time();
-  Authentication outcome =
-      deployment->tokens.authenticate(header("Authorization"), authenticated_at_);
+  const std::string_view authorization = head().sole_header("Authorization");
+  std::shared_ptr<ProvenToken>& last = exchange->carrier().last_token;
+  if (!last) last = std::make_shared<ProvenToken>();
+  credential_ = last->recall(authorization, deployment, authenticated_at_);
+  if (*credential_ != nullptr) return nullptr;
+
+  Authentication outcome = deployment->tokens.authenticate(authorization, authenticated_at_);
   credential_ = std::move(outcome.credential);
+  if (credential_) last->remember(authorization, deployment, *credential_);
   return std::move(outcome.keys_to_fetch);
 }
 
@@ -61,7 +68,7 @@ Status HttpCall::check_token_again(const Deployment& current, Microseconds grace
   std::shared_ptr<const Credential> again;
   // An issuer may have published the same key in other words, such as with a new certificate.
   if (&current != deployment.get() || (standing->key && standing->key->is_withdrawn())) {
-    again = current.tokens.authenticate(header("Authorization"), authenticated_at_)
+    again = current.tokens.authenticate(head().sole_header("Authorization"), authenticated_at_)
                 .credential.value_or(nullptr);
     standing = again && *again->actor == *actor ? again.get() : nullptr;
   }
@@ -83,7 +90,7 @@ Status HttpCall::admit() {
     actor = (*credential_)->actor;
   }
   OG_TRY(check_contract(head()));
-  OG_TRY(check_conditions(head(), actor_name()));
+  OG_TRY(check_conditions(head(), actor.get()));
   return ticket.admit();
 }
 

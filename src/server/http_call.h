@@ -21,7 +21,7 @@ class HttpCall : public std::enable_shared_from_this<HttpCall> {
   std::optional<std::string> header(std::string_view name) const { return head().header(name); }
 
   // Checks the bearer token, for admit(). Gives the keys whose next fetch could overturn a refusal,
-  // after which it may be called again.
+  // after which it may be called again. Only for the connection's thread.
   std::shared_ptr<IssuerKeys> authenticate();
   // Fails if the token that was admitted has been revoked, or expired more than `grace` ago.
   Status check_token_again(const Deployment& current, Microseconds grace) const;

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "server/tokens.h"
+
 namespace omnigraph {
 
 Result<Json> resource_metadata(const IdentityTrust& trust, std::string_view resource_path) {
@@ -28,7 +30,10 @@ Result<Json> resource_metadata(const IdentityTrust& trust, std::string_view reso
 
 std::string bearer_challenge(const IdentityTrust& trust, const RequestHead& request) {
   std::vector<std::string> parameters;
-  if (request.header("Authorization")) parameters.emplace_back(R"(error="invalid_token")");
+  // RFC 6750 gives no error to a client that has tried another scheme.
+  if (bearer_token_in(request.sole_header("Authorization"))) {
+    parameters.emplace_back(R"(error="invalid_token")");
+  }
   if (!trust.url.empty()) {
     const std::string_view path = trust.resource_at(request.path()) ? request.path() : "";
     parameters.push_back(

@@ -19,6 +19,12 @@ constexpr const char* kFileVariable = "OMNIGRAPH_SERVER_BEARER_TOKENS_FILE";
 
 }  // namespace
 
+std::optional<std::string_view> bearer_token_in(std::string_view authorization) {
+  constexpr std::string_view kScheme = "Bearer ";
+  if (!equal_ignoring_case(authorization.substr(0, kScheme.size()), kScheme)) return std::nullopt;
+  return trim(authorization.substr(kScheme.size()));
+}
+
 BearerTokens::Entry::Entry(const Sha256& token_digest, std::string_view actor)
     : digest(token_digest),
       credential(std::make_shared<Credential>(
@@ -88,20 +94,15 @@ Result<BearerTokens> BearerTokens::from_json(std::string_view text, std::string_
   return tokens;
 }
 
-Authentication BearerTokens::authenticate(const std::optional<std::string>& authorization,
-                                          Microseconds now) const {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string_view value = authorization ? std::string_view(*authorization) : "";
-  if (!equal_ignoring_case(value.substr(0, kScheme.size()), kScheme)) {
-    return {fail(Reason::kUnauthorized, "missing bearer token")};
-  }
-  const std::string_view token = trim(value.substr(kScheme.size()));
-  const Sha256 digest = sha256(token);
+Authentication BearerTokens::authenticate(std::string_view authorization, Microseconds now) const {
+  const std::optional<std::string_view> token = bearer_token_in(authorization);
+  if (!token) return {fail(Reason::kUnauthorized, "missing bearer token")};
+  const Sha256 digest = sha256(*token);
   const Entry* found = nullptr;
   for (const Entry& entry : entries_) {
     if (CRYPTO_memcmp(entry.digest.data(), digest.data(), digest.size()) == 0) found = &entry;
   }
-  if (found == nullptr && issuers) return issuers->authenticate(token, digest, now);
+  if (found == nullptr && issuers) return issuers->authenticate(*token, digest, now);
   if (found == nullptr) return {fail(Reason::kUnauthorized, "invalid bearer token")};
   // The two files change independently, so a server can come to this after it has started.
   if (issuers && issuers->could_name(found->credential->actor->name)) {

@@ -13,6 +13,9 @@
 
 namespace omnigraph {
 
+// The token in the value of a header Authorization; none for another scheme.
+std::optional<std::string_view> bearer_token_in(std::string_view authorization);
+
 // Which bearer token stands for which actor: the static ones, and those of trusted issuers. Only
 // the tokens' digests are kept, and no error quotes a token.
 class BearerTokens {
@@ -27,8 +30,7 @@ class BearerTokens {
   bool empty() const { return entries_.empty() && !issuers; }
   // `authorization` is that header's value, and `now` a wall time. The time taken does not depend
   // on which static token matches, or on how nearly.
-  Authentication authenticate(const std::optional<std::string>& authorization,
-                              Microseconds now) const;
+  Authentication authenticate(std::string_view authorization, Microseconds now) const;
   // Fails if some static token has an actor that is an issuer's to give. It is then refused.
   Status check_actors() const;
 

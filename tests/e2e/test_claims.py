@@ -164,7 +164,8 @@ def test_a_write_that_asks_only_for_its_replay_never_writes(new_graph, serve):
     server = serve(new_graph(SCHEMA))
     keyed = {"query": NOTE, "idempotency_key": "k"}
     for request in ({"query": NOTE}, keyed):
-        server.request("POST", "mutate", request | {"replay_only": True}, status=412)
+        refusal = server.post("mutate", request | {"replay_only": True}, status=412)
+        assert refusal["precondition_failure"]["kind"] == "replay"
     first = server.post("mutate", keyed)
     again = server.post("mutate", keyed | {"replay_only": True})
     assert (again["replayed"], again["commit"]) == (True, first["commit"])

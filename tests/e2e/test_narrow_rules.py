@@ -357,6 +357,12 @@ def test_stored_queries_keep_tenants_apart(graph, server):
 
     named = ["add_note", "as_numbers", "edit_note", "my_notes", "take_note"]
     assert [each["name"] for each in server.get("queries", actor="ann")["queries"]] == named
+    assert len(server.get("queries?name=my_notes", actor="ann")["queries"]) == 1
+    withheld, absent = (
+        server.get(f"queries?name={name}", actor="ann", status=403)
+        for name in ("all_notes", "absent")
+    )
+    assert withheld == absent
     assert tool_names(server, "ann") == set(named)
     reply = call_mcp(server, "bob", "tools/call", name="my_notes")
     assert reply["structuredContent"]["rows"] == [{"slug": "of-bob"}]

@@ -104,7 +104,8 @@ void http_request(std::string_view input) {
     if (!had_head && parser.has_head()) {
       const RequestHead head = parser.take_head();
       std::ignore = check_contract(head);
-      std::ignore = check_conditions(head, "ann");
+      const Actor ann{"ann"};
+      std::ignore = check_conditions(head, &ann);
     }
     if (parser.is_done()) parser.begin_next();
   }

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "api/errors.h"
 #include "api/gq/plain_calls.h"
 #include "api/gq/script.h"
 #include "api/pending_rows.h"
@@ -101,13 +102,12 @@ Json query_result(const Request& request, const Script& script, const QueryAnswe
 // Gives the result without its rows, which it puts into `rows`.
 Result<Json> read_query(const Context& context, const Request& request, const ScriptCall& call,
                         std::optional<PendingRows>& rows, Embedder embed = {}) {
-  BranchStatePtr state = OG_TRY(read_state(context, request));
+  VisibleState read = OG_TRY(read_visible_state(context, request));
   const bool of_commit = request.has("snapshot");
-  std::string branch = of_commit ? state->commit.branch : request.text("branch");
-  Visibility visible = OG_TRY(visibility_of(context, request, *state));
+  std::string branch = of_commit ? read.state->commit.branch : request.text("branch");
   QueryAnswer answer = OG_TRY(context.database->query(
-      call, {std::move(state), of_commit || request.has("at"), context.actor, std::move(embed),
-             request.flag("digest"), std::move(visible)}));
+      call, {std::move(read.state), of_commit || request.has("at"), context.actor, std::move(embed),
+             request.flag("digest"), std::move(read.visible)}));
   Json result = query_result(request, call.script, answer, branch);
   rows.emplace(std::move(answer), std::move(branch));
   return result;
@@ -176,9 +176,10 @@ Result<Json> run_read(Context& context, const Request& request, const Script& sc
 
 // A read cannot be known to be short beforehand, so it is tried under a short deadline.
 bool start_read(Context& context, const Request& request, const Script& script, Completion& done) {
-  const bool plain_read = script.query && !script.writes() && !script.file().is_explain() &&
-                          !request.has("snapshot") && !request.has("at") && !request.has("timeout");
-  if (!plain_read || !context.graph().objects().directory()) return false;
+  const bool may_be_quick = script.query && !script.writes() && !script.file().is_explain() &&
+                            !request.has("snapshot") && !request.has("at") &&
+                            !request.has("timeout");
+  if (!may_be_quick || !context.graph().objects().directory()) return false;
   if (script.source->was_slow(*script.query)) return false;
 
   Environment& clock = *context.environment;
@@ -203,8 +204,10 @@ bool start_read(Context& context, const Request& request, const Script& script, 
     script.source->mark_slow(*script.query);
     if (!result) return false;
   }
-  // perform() takes out of an error what the caller of a granted query may not see.
-  if (is_large || (!result && !context.granted_query.empty())) return false;
+  if (is_large) return false;
+  if (!result && !context.may_see_rows_in_errors(request.text("branch"))) {
+    result = Failure(without_rows(result.error()));
+  }
   done(std::move(result));
   return true;
 }

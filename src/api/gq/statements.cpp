@@ -132,8 +132,7 @@ Result<const EntityType*> csv_type(const Schema& schema, const CsvStatement& csv
 
 Result<Json> explain_csv(const Context& context, const Request& request, const Script& script,
                          const CsvStatement& csv) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const SchemaPtr schema = OG_TRY(read_visible_state(context, request)).schema();
   const EntityType* type = OG_TRY(csv_type(*schema, csv));
   const auto step = [](int depth, std::string_view node, std::string detail) {
     return Json::object({{"tree", "plan"}, {"depth", depth}, {"node", node}, {"detail", detail}});

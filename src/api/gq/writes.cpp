@@ -19,10 +19,10 @@ struct MutationAnswer {
   std::optional<std::string> actor;
   bool shows_rows_in_errors = true;
 
-  Result<Json> operator()(Result<MutationOutcome> outcome) const {
+  Result<Json> operator()(Result<MutationOutcome> outcome) && {
     if (!outcome)
       return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
-    return WriteReply{*std::move(outcome), branch, actor}.json();
+    return WriteReply{*std::move(outcome), std::move(branch), std::move(actor)}.json();
   }
 };
 
@@ -47,25 +47,27 @@ Result<std::string> written_branch(const Context& context, const Request& reques
 Result<MutationRequest> read_mutation_request(const Context& context, const Request& request,
                                               const Script& script) {
   const std::string branch = OG_TRY(written_branch(context, request, script));
-  OG_TRY(context.allow({Action::kChange, branch}));
-  WriteOptions write = OG_TRY(read_write_options(context, request, branch));
-  const Status may_read = context.allow({Action::kRead, branch});
-  MutationOptions options{context.encoding, may_read};
+  AllowedChange allowed = OG_TRY(allow_change(context, branch));
+  WriteOptions write =
+      OG_TRY(read_write_options(context, request, branch, std::move(allowed.rights)));
+  const bool may_read = allowed.may_read.has_value();
+  MutationOptions options{context.encoding, std::move(allowed.may_read)};
   options.wait = request.duration("wait").value_or(Microseconds(0));
   if (options.wait > Microseconds(0) && context.authorizer) {
-    options.is_still_allowed = [allow = context.detached_allow(), branch,
-                                shows_rows = may_read.has_value()]() -> Status {
+    options.is_still_allowed = [allow = context.detached_allow(), branch, may_read]() -> Status {
       OG_TRY(allow({Action::kChange, branch}));
-      return shows_rows ? allow({Action::kRead, branch}) : Status();
+      return may_read ? allow({Action::kRead, branch}) : Status();
     };
   }
   if (context.route_write) write.router = context.route_write(context, request, {&script, 1});
   ScriptCall call = script_call(context, request, script);
   if (context.interrupt.clock != nullptr) write.arrived = context.interrupt.started;
+  const bool shows_rows_in_errors =
+      context.granted_query.empty() ? may_read : context.may_see_rows_in_errors(branch);
   return MutationRequest{std::move(call),
                          std::move(write),
                          std::move(options),
-                         {branch, context.actor, context.may_see_rows_in_errors(branch)}};
+                         {branch, context.actor, shows_rows_in_errors}};
 }
 
 }  // namespace
@@ -95,8 +97,8 @@ Result<Json> run_write(Context& context, const Request& request, const Script& s
                 script.file().statement_name());
   }
   if (!script.query) return write_statement(context, request, script);
-  const MutationRequest asked = OG_TRY(read_mutation_request(context, request, script));
-  return asked.answer(context.database->mutate(asked.call, asked.write, asked.options));
+  MutationRequest asked = OG_TRY(read_mutation_request(context, request, script));
+  return std::move(asked.answer)(context.database->mutate(asked.call, asked.write, asked.options));
 }
 
 bool start_write(Context& context, const Request& request, const Script& script, Completion& done) {
@@ -116,8 +118,9 @@ bool start_write(Context& context, const Request& request, const Script& script,
   }
   context.database->submit(
       asked->call, std::move(asked->write), asked->options,
-      [answer = std::move(asked->answer), done = std::move(done)](Result<MutationOutcome> outcome) {
-        done(catching([&] { return answer(std::move(outcome)); }, Reason::kInternal));
+      [answer = std::move(asked->answer),
+       done = std::move(done)](Result<MutationOutcome> outcome) mutable {
+        done(catching([&] { return std::move(answer)(std::move(outcome)); }, Reason::kInternal));
       });
   return true;
 }

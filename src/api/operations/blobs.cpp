@@ -40,9 +40,8 @@ struct FoundBlob {
 };
 
 Result<FoundBlob> find_requested_blob(const Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request));
   const BlobCell cell = requested_blob_cell(request);
-  const Visibility visible = OG_TRY(visibility_of(context, request, *state));
   Value reference = OG_TRY(read_blob_cell(state->snapshot, cell, visible));
   if (reference.is_null()) return fail(Reason::kNotFound, "{} is null", cell.label());
   return FoundBlob{state->commit.id.text(), std::move(reference)};

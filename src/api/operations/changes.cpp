@@ -201,8 +201,7 @@ Result<Json> capture_baseline(Context& context, const Request& request) {
 }
 
 Result<Json> list_row_history(Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const Visibility visible = OG_TRY(visibility_of(context, request, *state));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request));
   const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
   const EntityType* type = schema->find_table(request.text("type"));
   if (type == nullptr) {

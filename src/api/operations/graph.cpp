@@ -34,8 +34,8 @@ std::vector<const Table*> tables_by_key(const Snapshot& snapshot, const Schema& 
 
 // `tables` is the spelling of Omnigraph 0.8, and `datasets` that of 0.10.
 Result<Json> show_snapshot(Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request));
+  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
   Json tables = Json::array();
   Json datasets = Json::array();
   for (const Table* table : tables_by_key(state->snapshot, *schema)) {
@@ -82,8 +82,8 @@ Json outline_of_type(const Schema& schema, const EntityType& type) {
 }
 
 Result<Json> show_schema_source(Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request));
+  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
   const bool is_whole = schema == state->snapshot.shared_schema();
   Json result =
       Json::object({{"schema_source", is_whole ? schema->source : print_schema(*schema)}});

@@ -17,8 +17,7 @@ Result<SchemaPtr> schema_to_lint_against(const Context& context, const Request& 
                         request.optional_text("schema_file").value_or("schema"),
                         *context.environment);
   }
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  return visible_schema(context, request, *state);
+  return OG_TRY(read_visible_state(context, request)).schema();
 }
 
 Json linted_output_json(const ir::Query& query, const ir::Output& output) {

@@ -41,9 +41,9 @@ bool start_given_script(Context& context, const Request& request, Completion& do
 
 // The request may carry what either kind of query takes, and nothing of it may be ignored.
 Status check_stored_call(const Request& request, const Script& script) {
-  const std::string name = in_quotes(request.text("name"));
+  const std::string& name = request.text("name");
   if (request.has("expect_mutation") && request.flag("expect_mutation") != script.writes()) {
-    return fail(Reason::kInvalidInput, "{} is a {}; run it with {}", name,
+    return fail(Reason::kInvalidInput, "{} is a {}; run it with {}", in_quotes(name),
                 script.writes() ? "mutation" : "read", script.writes() ? "mutate" : "query");
   }
   for (const auto& [field, value] : *request.given().as_object()) {
@@ -52,7 +52,7 @@ Status check_stored_call(const Request& request, const Script& script) {
                                            : request.operation().find_field(field)->precondition ||
                                                  field == "message" || field == "wait";
     if (!misplaced) continue;
-    return fail(Reason::kInvalidInput, "{} is a {}, so '{}' does not apply", name,
+    return fail(Reason::kInvalidInput, "{} is a {}, so '{}' does not apply", in_quotes(name),
                 script.writes() ? "mutation" : "read", field);
   }
   return {};
@@ -60,8 +60,7 @@ Status check_stored_call(const Request& request, const Script& script) {
 
 Result<Script> stored_script(Context& context, const Request& request) {
   const std::string& name = request.text("name");
-  use_rule_that_names_query(context, request);
-  auto source = OG_TRY(stored_source(context, name, request.text("branch")));
+  auto source = OG_TRY(invoked_source(context, request));
   Script script = OG_TRY(choose_script(context, std::move(source), name, request));
   OG_TRY(check_stored_call(request, script));
   return script;
@@ -101,9 +100,10 @@ Json catalog_entry(const QueryDeclaration& declaration) {
                        {"params", std::move(parameters)}});
 }
 
-Result<Json> list_stored_queries(Context& context, const Request&) {
+Result<Json> list_stored_queries(Context& context, const Request& request) {
   Json queries = Json::array();
-  for (const StoredQueries::Entry* entry : OG_TRY(listed_stored_queries(context))) {
+  for (const StoredQueries::Entry* entry :
+       OG_TRY(listed_stored_queries(context, request.text("name")))) {
     queries.push(catalog_entry(entry->declaration()));
   }
   return Json::object({{"queries", std::move(queries)}});
@@ -301,6 +301,7 @@ void add_query_operations(std::vector<Operation>& table) {
       .example = "omnigraph queries list --server http://127.0.0.1:8080\n"
                  "omnigraph queries list --cluster company-brain --graph knowledge",
       .filters = true,
+      .fields = {{.name = "name", .help = "List only the query with this name."}},
       .routes = {{"GET", "/queries", "list_queries"}},
       .result = "{queries: [{name: string, tool_name: string, description: string?,"
                 " instruction: string?, mutation: boolean, params: [{name: string, kind: string,"

@@ -64,8 +64,8 @@ Result<Json> describe_stream_key(const Snapshot& snapshot, const EntityType& typ
 }
 
 Result<Json> show_stream_token(Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request));
-  const SchemaPtr schema = OG_TRY(visible_schema(context, request, *state));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request));
+  const SchemaPtr schema = visible.narrow(state->snapshot.shared_schema());
   const std::string& name = request.text("type");
   if (const EntityType* type = schema->find_table(name)) {
     // A token is a hash of the whole row, against which guesses could be tested.

@@ -220,11 +220,11 @@ Operation load_operation() {
 }
 
 Result<Json> export_data(Context& context, const Request& request) {
-  const BranchStatePtr state = OG_TRY(read_state(context, request, Action::kExport));
+  const auto [state, visible] = OG_TRY(read_visible_state(context, request, Action::kExport));
   ExportOptions options{.types = request.strings("type_names"),
                         .encoding = context.encoding,
                         .interrupt = context.interrupt};
-  options.visibility = OG_TRY(visibility_of(context, request, *state, Action::kExport));
+  options.visibility = visible;
   for (std::string& key : request.strings("table_keys")) options.types.push_back(std::move(key));
   OG_TRY(export_rows(state->snapshot, options, *context.output));
   return Json();

@@ -13,20 +13,22 @@ namespace {
 
 constexpr std::string_view kConditionPrefix = "Omnigraph-If-";
 
-Status check_actor(std::string_view expected, const std::optional<std::string>& actor) {
+Status check_actor(std::string_view expected, const Actor* actor) {
   if (expected.empty() || !is_utf8(expected)) {
     return fail(Reason::kInvalidInput, "the header {} takes an actor's name", kIfActorHeader);
   }
-  if (actor == expected) return {};
+  if (actor != nullptr && actor->name == expected) return {};
   return Failure(
       make_error(Reason::kPreconditionFailed,
                  "precondition failed: the request is meant for actor {}, but {}",
                  in_quotes(expected),
-                 actor ? "its token is that of " + in_quotes(*actor)
-                       : "this server has no tokens, and so no actors")
+                 actor != nullptr ? "its token is that of " + in_quotes(actor->name)
+                                  : "this server has no tokens, and so no actors")
           .with("code", "actor_mismatch")
           .with("precondition_failure",
-                Json::object({{"kind", "actor"}, {"expected", expected}, {"actual", actor}})));
+                Json::object({{"kind", "actor"},
+                              {"expected", expected},
+                              {"actual", actor != nullptr ? Json(actor->name) : Json()}})));
 }
 
 }  // namespace
@@ -59,7 +61,7 @@ Status check_contract(const RequestHead& request) {
                      .with("code", "api_contract_mismatch"));
 }
 
-Status check_conditions(const RequestHead& request, const std::optional<std::string>& actor) {
+Status check_conditions(const RequestHead& request, const Actor* actor) {
   std::optional<std::string_view> expected_actor;
   for (const auto& [name, value] : request.headers) {
     const std::string_view start = std::string_view(name).substr(0, kConditionPrefix.size());

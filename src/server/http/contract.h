@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "deploy/actor.h"
 #include "server/http/message.h"
 
 // The headers with which Omnigraph's clients make sure of whom they talk to, and as whom.
@@ -20,7 +21,7 @@ std::string_view contract_of_refusal(const RequestHead& parsed, std::string_view
 Status check_contract(const RequestHead& request);
 
 // Decides Omnigraph-If-Actor. A condition that nothing would decide is refused, since ignoring it
-// would turn a conditional write into a plain one.
-Status check_conditions(const RequestHead& request, const std::optional<std::string>& actor);
+// would turn a conditional write into a plain one. `actor` is null on an open server.
+Status check_conditions(const RequestHead& request, const Actor* actor);
 
 }  // namespace omnigraph

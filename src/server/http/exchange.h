@@ -17,6 +17,8 @@
 
 namespace omnigraph {
 
+class ProvenToken;
+
 // What carries an exchange: its connection.
 class Carrier {
  public:
@@ -26,6 +28,9 @@ class Carrier {
   // From any thread: the exchange has output, or room for more of the body.
   virtual void wake() = 0;
   virtual const std::string& peer_address() const = 0;
+
+  // The handler keeps this from one request to the next. Only for the connection's thread.
+  std::shared_ptr<ProvenToken> last_token;
 };
 
 // One request and its reply, as a mailbox between a connection and whichever threads do the work.

@@ -28,6 +28,16 @@ std::optional<std::string> find_header(const HeaderList& headers, std::string_vi
   return joined;
 }
 
+std::string_view RequestHead::sole_header(std::string_view name) const {
+  const std::string* found = nullptr;
+  for (const auto& [key, value] : headers) {
+    if (key.size() != name.size() || !equal_ignoring_case(key, name)) continue;
+    if (found != nullptr) return {};
+    found = &value;
+  }
+  return found != nullptr ? *found : std::string_view();
+}
+
 std::string_view RequestHead::path() const {
   return std::string_view(target).substr(0, target.find('?'));
 }

@@ -30,6 +30,8 @@ struct RequestHead {
   std::optional<std::string> header(std::string_view name) const {
     return find_header(headers, name);
   }
+  // Without a copy. Empty unless the header is there exactly once.
+  std::string_view sole_header(std::string_view name) const;
 };
 
 struct Reply {

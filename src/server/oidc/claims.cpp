@@ -60,10 +60,7 @@ Status check_audience(const Json& claims, const TrustedIssuer& issuer, const Ide
     const std::string audience = plain(value);
     if (std::ranges::count(issuer.audiences, audience) > 0) return {};
     // An MCP host asks for a token for the very URL that it was given.
-    if (audience.starts_with(trust.url)) {
-      const std::string_view path = std::string_view(audience).substr(trust.url.size());
-      if (trust.resource_at(path == "/" ? "" : path)) return {};
-    }
+    if (trust.is_own_resource(audience)) return {};
   }
   return fail(Reason::kUnauthorized, "the token is not for this server: its audience is {}",
               in_quotes(plain(claims["aud"])));

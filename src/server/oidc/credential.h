@@ -5,11 +5,11 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "deploy/actor.h"
+#include "server/oidc/jwt.h"
 
 namespace omnigraph {
 
 class IssuerKeys;
-class SigningKey;
 
 // What a bearer token proves.
 struct Credential {
@@ -17,6 +17,11 @@ struct Credential {
   // The rest is for an issuer's token.
   std::shared_ptr<const SigningKey> key;
   Microseconds expires_at = Microseconds::max();  // wall time
+
+  // If not, the token must be checked afresh.
+  bool holds_at(Microseconds now) const {
+    return now < expires_at && !(key && key->is_withdrawn());
+  }
 };
 
 struct Authentication {

@@ -38,9 +38,8 @@ bool Issuers::could_name(std::string_view actor) const {
 Authentication Issuers::authenticate(std::string_view token, const Sha256& digest,
                                      Microseconds now) const {
   std::unique_lock lock(mutex_);
-  if (const auto found = passed_.find(bytes_of(digest)); found != passed_.end() &&
-                                                         now < found->second->expires_at &&
-                                                         !found->second->key->is_withdrawn()) {
+  if (const auto found = passed_.find(bytes_of(digest));
+      found != passed_.end() && found->second->holds_at(now)) {
     return {found->second};
   }
   lock.unlock();

@@ -36,7 +36,8 @@ constexpr SignatureAlgorithm kSignatureAlgorithms[] = {{"RS256", "RSA"},
                                                        {"ES256", "EC", "P-256", 64},
                                                        {"ES384", "EC", "P-384", 96},
                                                        {"ES512", "EC", "P-521", 132},
-                                                       {"EdDSA", "OKP", "Ed25519", 64}};
+                                                       {"EdDSA", "OKP", "Ed25519", 64},
+                                                       {"Ed25519", "OKP", "Ed25519", 64}};
 
 const SignatureAlgorithm* algorithm_of(const Json& header) {
   const std::string name = plain(header["alg"]);

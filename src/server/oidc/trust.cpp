@@ -182,4 +182,14 @@ std::optional<std::string> IdentityTrust::resource_at(std::string_view path) con
   return url + std::string(path);
 }
 
+bool IdentityTrust::is_own_resource(std::string_view identifier) const {
+  if (identifier.ends_with('/')) identifier.remove_suffix(1);
+  if (url.empty() || identifier.size() < url.size()) return false;
+  const std::string_view own = url;
+  const size_t host_end = std::min(own.find('/', own.find("://") + 3), own.size());
+  return equal_ignoring_case(identifier.substr(0, host_end), own.substr(0, host_end)) &&
+         identifier.substr(host_end).starts_with(own.substr(host_end)) &&
+         resource_at(identifier.substr(own.size()));
+}
+
 }  // namespace omnigraph

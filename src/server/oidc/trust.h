@@ -44,6 +44,9 @@ struct IdentityTrust {
   // The identifier (RFC 8707) of what is served at `path`: the whole server if that is empty, or
   // one of its MCP endpoints. None for any other path, or without `url`.
   std::optional<std::string> resource_at(std::string_view path) const;
+  // Whether this is such an identifier, in any case of its scheme and host, and perhaps with a '/'
+  // at its end.
+  bool is_own_resource(std::string_view identifier) const;
 
   std::string url;  // at which clients reach the server, with no '/' at the end; may be empty
   std::vector<std::string> scopes;  // for clients to ask for

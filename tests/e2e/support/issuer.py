@@ -47,6 +47,10 @@ class Issuer:
         self.keys = [Key()]
         self.lifetime = 3600
         self.description = {}  # replaces members of the discovery document
+        self.description_path = "/.well-known/openid-configuration"
+        self.unknown_path_status = 404
+        self.token_type = "Bearer"
+        self.agreed_scope = ""  # all that a refresh may ask for
         self.is_down = False
         self.answers = threading.Event()  # while it is clear, requests hang
         self.answers.set()
@@ -87,7 +91,7 @@ class Issuer:
         if self.is_down:
             return 503, {}
         match name:
-            case "/.well-known/openid-configuration":
+            case self.description_path:
                 return 200, {
                     "issuer": self.url,
                     "jwks_uri": f"{self.url}/keys",
@@ -119,11 +123,11 @@ class Issuer:
                 }
             case "/token":
                 return self.grant(form, authorization)
-        return 404, {}
+        return self.unknown_path_status, {}
 
     def grant(self, form, authorization):
         claims = {"aud": form.get("resource", "graph")}
-        reply = {"token_type": "Bearer", "expires_in": self.lifetime}
+        reply = {"token_type": self.token_type, "expires_in": self.lifetime}
         if form["grant_type"] == "client_credentials":
             pair = base64.b64decode(authorization.removeprefix("Basic ")).decode()
             client, secret = map(unquote_plus, pair.split(":"))
@@ -146,6 +150,8 @@ class Issuer:
             digest = hashlib.sha256(form["code_verifier"].encode()).digest()
             proof = base64.urlsafe_b64encode(digest).decode().rstrip("=")
             return None if self.codes.pop(form["code"]) == proof else "invalid_grant"
+        if not set(form.get("scope", "").split()) <= set(self.agreed_scope.split()):
+            return "invalid_scope"
         if form["refresh_token"] == self.refresh_token:
             return None
         # One that is used twice may have been stolen, which ends the whole sign-in.

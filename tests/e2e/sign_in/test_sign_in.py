@@ -1,4 +1,4 @@
-"""Tokens from an identity provider: the server's checks, MCP's sign-in, and the command line's."""
+"""Tokens from an identity provider: the server's checks, and MCP's sign-in."""
 
 import asyncio
 import base64
@@ -11,7 +11,6 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx2
 import pytest
@@ -20,77 +19,12 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth, ClientCredentialsAuth
 from mcp.client.streamable_http import streamable_http_client
 
-from support import in_parallel, program, run
+from support import in_parallel, program
 from support.issuer import CLIENT_SECRET, Issuer, Key
 from support.ports import reserved_address
-from support.programs import clock
 from support.server import wait_until
-from support.streams import Producer, streamed
-from support.tasks import SCHEMA, call, task
-from support.terminal import Terminal
-
-POLICY = """version: 1
-groups: { known: [static, "principal:p1"] }
-rules:
-  - { id: work, allow: { actors: { issuer_group: agents }, actions: [read, change] } }
-  - { id: look, allow: { actors: { issuer_group: people }, actions: [read] } }
-  - { id: known, allow: { actors: { group: known }, actions: [read] } }
-"""
-SIGN = 'query sign() { update Task set { owner: actor() } where slug = "a" returning { owner } }'
-TAKE = 'query take() { update Task set { owner: actor() } where note = "new" returning { owner } }'
-
-
-@pytest.fixture
-def graph(new_graph):
-    return new_graph(SCHEMA, [task("a")])
-
-
-@pytest.fixture
-def issuer():
-    with closing(Issuer()) as running:
-        yield running
-
-
-@pytest.fixture
-def trust(tmp_path, issuer):
-    """trust(**settings) writes the file of --oidc-identity-trust, and gives its path."""
-
-    def write(**settings):
-        if "issuers" not in settings:
-            usual = {"issuer": issuer.url, "audience": "graph", "groups_claim": "groups"}
-            settings = usual | settings
-        (tmp_path / "next").write_text(json.dumps({"version": 1, **settings}))
-        return (tmp_path / "next").replace(tmp_path / "trust.yaml")
-
-    return write
-
-
-@pytest.fixture
-def start(graph, serve, trust):
-    """start(*flags, tokens=None, env=None, **settings) gives a server that trusts the issuer."""
-
-    def started(*flags, tokens=None, env=None, **settings):
-        flags = (*flags, "--oidc-identity-trust", trust(**settings), "--policy", graph.file(POLICY))
-        return serve(graph, *flags, tokens=tokens, env=env)
-
-    return started
-
-
-@pytest.fixture
-def start_with_clock(start, issuer, tmp_path):
-    """Gives a server, and a function that lets all tokens so far expire for it, a minute ago."""
-    offset = tmp_path / "offset"
-    offset.touch()
-
-    def expire():
-        seconds, issuer.lifetime = issuer.lifetime + 60, issuer.lifetime * 2
-        os.truncate(offset, seconds)
-
-    return lambda: (start(env={**clock(), "CLOCK_OFFSET_FILE": str(offset)}), expire)
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
+from support.sign_in import POLICY, SIGN, TAKE, bearer
+from support.tasks import call, task
 
 
 def ask(server, token, status=200):
@@ -116,6 +50,10 @@ def test_every_kind_of_key_signs_and_claims_give_the_actor_and_its_groups(start,
         for header in ({}, {"kid": None, "typ": "at+jwt"}, {"typ": "application/JWT"}):
             token = issuer.token(key, header, preferred_username="Zoë", aud=["account", "graph"])
             assert actor_of(server, token) == "principal:Zoë"
+    # The name that RFC 9864 gives to EdDSA on this curve, which the library cannot sign with.
+    signed = f"{encoded({'alg': 'Ed25519'})}.{token.split('.')[1]}"
+    signature = encoded(issuer.keys[-1].private.sign(signed.encode()))
+    assert actor_of(server, f"{signed}.{signature}") == "principal:Zoë"
     assert issuer.requests["/keys"] <= 2  # at the start, and for a token that arrived meanwhile
 
     def sign(roles, status):
@@ -193,7 +131,9 @@ def test_bad_tokens_are_refused_and_never_shown(start, issuer):
     for (cause, bad), reply in zip(cases, replies, strict=True):
         assert cause in reply.json["error"] and bad not in reply.text
         assert reply.headers["WWW-Authenticate"] == 'Bearer error="invalid_token"'
-    wait_until(lambda: len(server.events("request")) > len(cases))
+    basic = server.request("GET", "access", headers={"Authorization": "Basic YTpi"}, status=401)
+    assert basic.headers["WWW-Authenticate"] == "Bearer"
+    wait_until(lambda: len(server.events("request")) > len(cases) + 1)
     log = server.log_path.read_text()
     assert not any(part in log for each in issuer.issued for part in each.split(".")[1:])
 
@@ -225,6 +165,51 @@ def test_keys_rotate_and_unknown_ones_cause_few_fetches(start, issuer, trust):
             assert not page["blocks"]
         assert "revoked" in page["error"]
     ask(server, new)
+
+
+def test_a_kept_connection_has_each_request_judged_afresh(start_with_clock, issuer, trust):
+    issuer.keys.append(Key())
+    server, expire = start_with_clock()
+    trust(refresh_keys="1s")
+    wait_until(lambda: server.events("reloaded"))
+    with closing(server.connect()) as connection:
+
+        def answer(*tokens):
+            connection.putrequest("GET", server.path("access"))
+            for token in tokens:
+                connection.putheader("Authorization", f"Bearer {token}")
+            connection.endheaders()
+            body = json.load(connection.getresponse())
+            return body.get("actor_id") or body["error"]
+
+        ada, bob = issuer.token(), issuer.token(issuer.keys[1], sub="bob")
+        assert [answer(each) for each in (ada, ada, bob, bob, ada)] == [
+            f"principal:{name}" for name in ("ada", "ada", "bob", "bob", "ada")
+        ]
+        kept = connection.sock
+        assert answer() == answer(ada, ada) == "missing bearer token"
+        for place in (0, len(ada) // 2, *range(len(ada) - 9, len(ada) - 1)):
+            near = ada[:place] + "AB"[ada[place] == "A"] + ada[place + 1 :]
+            assert answer(ada) == "principal:ada" != answer(near)
+
+        assert answer(bob) == "principal:bob"
+        del issuer.keys[1]
+        wait_until(lambda: any(line["keys"] == 1 for line in server.events("issuer_keys")))
+        assert "not signed by a key" in answer(bob)
+
+        assert answer(ada) == "principal:ada"
+        trust(actor_prefix="acme:")
+        wait_until(lambda: len(server.events("reloaded")) == 2)
+        assert answer(ada) == "acme:ada"
+        expire()
+        assert "has expired" in answer(ada)
+        assert connection.sock is kept
+
+
+def test_an_issuer_may_describe_itself_only_as_rfc_8414_has_it(start, issuer):
+    issuer.description_path = "/.well-known/oauth-authorization-server/realms/acme"
+    issuer.unknown_path_status = 403
+    assert actor_of(start(), issuer.token()) == "principal:ada"
 
 
 def test_a_feed_outlasts_changes_that_leave_its_key_as_it_is(start, issuer, trust):
@@ -433,7 +418,9 @@ def test_mcp_hosts_find_the_issuer_and_sign_in(start, issuer):
         "scopes_supported": ["graph"],
     }
     server.get(f"{well_known}/other", status=404)
-    for elsewhere in ("/other", "0", "/graphs/default", "/mcp/x"):
+    for spelling in (f"{server.url}/", f"{server.url}/mcp/", f"{server.url.upper()}/mcp"):
+        ask(server, issuer.token(aud=spelling))
+    for elsewhere in ("/other", "0", "/graphs/default", "/mcp/x", "/MCP", "//"):
         ask(server, issuer.token(aud=server.url + elsewhere), 401)
 
     async def sign(url, auth):
@@ -475,213 +462,6 @@ def test_other_origins_are_refused_at_mcp(start, issuer):
     server.post("/mcp", ping, headers=headers | rebound, status=403)
 
 
-@pytest.fixture
-def configure(graph, tmp_path):
-    """configure(server, **auth) gives the graph as the command line reaches it under `prod`."""
-    home = tmp_path / "home"
-    home.mkdir()
-    (home / "secret").write_text(CLIENT_SECRET + "\r\n")
-
-    def configured(server, **auth):
-        servers = {"prod": {"url": server.url, "auth": auth}}
-        (home / "config.yaml").write_text(json.dumps({"servers": servers}))
-        remote = server.through(graph)
-        remote.address, remote.env = ["--server", "prod"], {"OMNIGRAPH_HOME": str(home)}
-        remote.credentials = home / "credentials"
-        return remote
-
-    return configured
-
-
-def as_agent(issuer):
-    return {
-        "provider": "oauth_client_credentials",
-        "issuer": issuer.url,
-        "client_id": "crawler",
-        "client_secret": {"file": "secret"},
-    }
-
-
-def actors_in_parallel(remote, **options):
-    return set(in_parallel(6, lambda _: remote.json("access", **options)["actor_id"]))
-
-
-def later(remote, seconds):
-    return {"env": remote.env | clock(seconds=seconds)}
-
-
-def test_commands_share_a_clients_token_and_renew_it(start, issuer, configure):
-    server = start()
-    remote = configure(server, **as_agent(issuer))
-    assert actors_in_parallel(remote) == {"principal:crawler"}
-    assert issuer.requests["client_credentials"] == 1
-    assert remote.credentials.stat().st_mode & 0o777 == 0o600
-    assert CLIENT_SECRET not in remote.credentials.read_text()
-
-    # Shortly before it expires the token is renewed, but it serves if that fails.
-    issuer.is_down, issuer.lifetime = True, 3000
-    assert "503" in remote.run("access", status=75, **later(remote, 7200)).stderr
-    remote.credentials.write_text(
-        remote.credentials.read_text().replace("renew_at = ", "renew_at = 1\n#")
-    )
-    remote.run("access")
-    issuer.is_down = False
-    assert actors_in_parallel(remote) == {"principal:crawler"}
-    assert issuer.requests["client_credentials"] == 2
-
-    auth = as_agent(issuer) | {"client_id": "planner", "client_secret": {"env": "SECRET"}}
-    auth["token_endpoint"] = auth.pop("issuer") + "/token"
-    remote = configure(server, **auth)
-    refused = remote.run("access", env={"SECRET": "wrong-secret"}, status=1).stderr
-    assert "invalid_client" in refused and "wrong-secret" not in refused
-    assert "holds nothing" in remote.run("access", status=1).stderr
-    assert remote.json("access", env={"SECRET": CLIENT_SECRET})["actor_id"] == "principal:planner"
-    given = {"OMNIGRAPH_TOKEN_PROD": issuer.token()}
-    assert remote.json("access", env=given)["actor_id"] == "principal:ada"
-
-    remote = configure(server, **auth | {"client_secret": "in-the-open"})
-    refused = remote.run("access", status=1).stderr
-    assert "{env: NAME}" in refused and "in-the-open" not in refused
-
-    # A token that can never be good is asked for only once more.
-    before = issuer.requests["client_credentials"]
-    remote = configure(server, **as_agent(issuer), resource="https://other.invalid")
-    assert "not for this server" in remote.run("access", "--graph", "default", status=1).stderr
-    assert issuer.requests["client_credentials"] == before + 2
-
-
-def test_a_provider_that_is_down_is_not_asked_before_every_request(start, issuer, configure):
-    auth = as_agent(issuer)
-    auth["token_endpoint"] = auth.pop("issuer") + "/token"
-    remote = configure(start(), **auth)
-    remote.run("access")
-    remote.credentials.write_text(
-        remote.credentials.read_text().replace("renew_at = ", "renew_at = 1\n#")
-    )
-    issuer.is_down, began = True, time.monotonic()
-    with Producer(remote) as producer:
-        for number in range(1, 5):
-            assert producer.exchange(streamed(task(f"t{number}"), number))["status"] == "durable"
-    assert 2 <= issuer.requests["client_credentials"] <= 2 + (time.monotonic() - began) / 15
-
-
-def test_a_write_stays_undecided_if_no_token_can_be_had_to_resend_it(issuer, configure, start):
-    class Gateway(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(statuses.pop(0))
-            self.send_header("Content-Length", "0")
-            remote.credentials.with_name("secret").write_text("")
-            self.end_headers()
-
-    statuses, server = [502, 401], start()
-    with HTTPServer(("127.0.0.1", 0), Gateway) as gateway, ThreadPoolExecutor(1) as pool:
-        pool.submit(gateway.serve_forever, 0.01)
-        try:
-            server.url = f"http://127.0.0.1:{gateway.server_port}"
-            remote = configure(server, **as_agent(issuer))
-            failed = remote.run("mutate", "-e", SIGN, "--graph", "default", status=2)
-        finally:
-            gateway.shutdown()
-    assert "may or may not have happened" in failed.stderr and not statuses
-
-
-def test_a_token_that_lasts_a_century_is_stored_as_such(start, issuer, configure):
-    issuer.lifetime = 100 * 365 * 86400
-    remote = configure(start(), **as_agent(issuer))
-    for _ in range(2):
-        remote.run("access")
-    assert issuer.requests["client_credentials"] == 1
-
-
-def test_a_person_signs_in_once_and_many_commands_refresh_once(start, issuer, configure):
-    remote = configure(start(), provider="oauth_device", issuer=issuer.url, client_id="cli")
-    assert "omnigraph login prod" in remote.run("access", status=1).stderr
-    issuer.device_answers = ["access_denied"]
-    assert "access_denied" in run("login", "prod", env=remote.env, status=1).stderr
-
-    issuer.device_answers = ["authorization_pending", "slow_down"]
-    shown = run("login", "prod", env=remote.env)
-    assert f"{issuer.url}/activate" in shown.stderr and "WDJB-MJHT" in shown.stderr
-    assert issuer.issued[-1] not in shown.stdout + shown.stderr
-    assert issuer.device_polls[-1] - issuer.device_polls[-2] >= 5
-    assert remote.json("access")["actor_id"] == "principal:ada"
-
-    for round_ in (1, 2):
-        assert actors_in_parallel(remote, **later(remote, 7200 * round_)) == {"principal:ada"}
-        assert issuer.requests["refresh_token"] == round_
-    issuer.refresh_token = None
-    assert "omnigraph login prod" in remote.run("access", status=1, **later(remote, 30000)).stderr
-    run("logout", "prod", env=remote.env)
-    assert remote.credentials.read_text() == ""
-
-
-def test_a_feed_a_wait_and_a_stream_go_on_with_a_new_token(
-    start_with_clock, issuer, configure, graph
-):
-    server, expire = start_with_clock()
-    remote = configure(server, **as_agent(issuer))
-    options = {"env": os.environ | remote.env, "stdout": subprocess.PIPE, "text": True}
-    with ExitStack() as stack:
-
-        def background(*arguments):
-            process = stack.enter_context(subprocess.Popen(remote.command(*arguments), **options))
-            stack.callback(process.kill)
-            return process
-
-        feed = background("changes", "follow")
-        assert "cursor" in json.loads(feed.stdout.readline())
-        worker = background("mutate", "-e", TAKE, "--wait", "10m", "--json")
-        producer = stack.enter_context(Producer(remote))
-        assert producer.exchange(streamed(task("b"), 1))["status"] == "durable"
-        wait_until(lambda: server.metric("omnigraph_waiting_mutations") == 1)
-        expire()
-        assert producer.exchange(streamed(task("c", note="new"), 2))["status"] == "durable"
-        assert json.load(worker.stdout)["rows"] == [{"owner": "principal:crawler"}]
-        seen = []
-        while len(seen) < 3:
-            blocks = json.loads(feed.stdout.readline())["blocks"]
-            seen += [(change["op"], change["id"]) for each in blocks for change in each["changes"]]
-        assert seen == [("insert", "b"), ("insert", "c"), ("update", "c")]
-    assert issuer.requests["client_credentials"] == 2
-
-
-def test_python_asks_a_function_for_the_token(start_with_clock, issuer, graph):
-    import omnigraphdb
-
-    server, expire = start_with_clock()
-    tokens, given = [issuer.token(groups=["agents"])], []
-
-    def current_token():
-        given.append(tokens[-1])
-        return given[-1]
-
-    with ThreadPoolExecutor(1) as pool, omnigraphdb.open(server.url, token=current_token) as remote:
-        taken = pool.submit(remote.mutate, TAKE, wait=600)
-        wait_until(lambda: server.metric("omnigraph_waiting_mutations") == 1)
-        tokens.append(issuer.token(sub="bo", groups=["agents"], exp=time.time() + 90000))
-        wait_until(lambda: given.count(tokens[-1]) >= 2)
-        expire()
-        graph.load([task("b", note="new")])
-        assert list(taken.result()) == [{"owner": "principal:bo"}]
-
-
-def test_a_shell_goes_on_with_a_new_token(start_with_clock, issuer, configure, graph):
-    server, expire = start_with_clock()
-    with closing(Terminal(configure(server, **as_agent(issuer)))) as shell:
-        expire()
-        assert "1 nodes" in shell.enter(SIGN)
-
-
-def test_a_feed_goes_on_from_within_a_commit(graph):
-    graph.load([task("b"), task("c")])
-    flags = ("changes", "follow", "--once", "--limit", "1")
-    pages = graph.run(*flags, "--start", "beginning").stdout.splitlines()
-    split = next(n for n, page in enumerate(pages) if "next_page_token" in json.loads(page))
-    rest = graph.run(*flags, "--page-token", json.loads(pages[split])["next_page_token"])
-    assert rest.stdout.splitlines() == pages[split + 1 :] != []
-
-
 def test_a_group_in_the_claims_gives_each_member_its_own_branches(graph, serve, trust, issuer):
     agents = {"issuer_group": "agents"}
     rights = ["read", "change", "branch_create"]
@@ -693,6 +473,8 @@ def test_a_group_in_the_claims_gives_each_member_its_own_branches(graph, serve, 
     server = serve(graph, "--oidc-identity-trust", trust(), "--policy", policy)
     own = {"ci": "a/principal:ci/7/x", "ci/7": "a/principal:ci%2F7/x", "*": "a/principal:*/x"}
     own["auth0|a@b.c"] = "a/principal:auth0|a@b.c/x"
+    # No branch's name could hold these as they are.
+    own |= {"a..b.": "a/principal:a%2E.b%2E/x", "山田\u3000花": "a/principal:山田%E3%80%80花/x"}
     tokens = {name: bearer(issuer.token(sub=name, groups=["agents"])) for name in own}
     for name, branch in own.items():
         outsider = bearer(issuer.token(sub=name, groups=["people"]))
