@@ -11,9 +11,9 @@ namespace {
 constexpr uint64_t kMostBytesOptimizedTogether = 32 * kMiB;
 
 // Returns the bytes that are then left to compact.
-Result<uint64_t> fold_and_plan(const OpenBranchPtr& branch) {
+Result<uint64_t> fold_and_plan(const OpenBranchPtr& branch, const Interrupt& interrupt) {
   OG_TRY(branch->known());
-  OG_TRY(branch->maintainer().fold_now());
+  OG_TRY(branch->maintainer().fold_now(interrupt));
   const ViewPtr view = OG_TRY(branch->known());
   uint64_t bytes = 0;
   for (const Compaction& compaction : OG_TRY(plan_compactions(view->state->snapshot, true))) {
@@ -36,7 +36,9 @@ Result<std::vector<std::string>> optimize_all(Graph& graph, const std::vector<st
   std::vector<uint64_t> sizes(names.size());
   OG_TRY(graph.objects().overlap(names.size(), [&](size_t index) -> Status {
     OG_TRY(interrupt.check());
-    const Result<uint64_t> size = graph.branch_table().with_branch(names[index], fold_and_plan);
+    const Result<uint64_t> size = graph.branch_table().with_branch(
+        names[index],
+        [&](const OpenBranchPtr& branch) { return fold_and_plan(branch, interrupt); });
     sizes[index] = size.value_or(0);
     return unless_branch_is_gone(size);
   }));
@@ -44,7 +46,7 @@ Result<std::vector<std::string>> optimize_all(Graph& graph, const std::vector<st
   std::vector<BranchStatePtr> heads(names.size());
   const auto optimize = [&](size_t index) -> Status {
     OG_TRY(interrupt.check());
-    OG_TRY(graph.optimize(names[index]));
+    OG_TRY(graph.optimize(names[index], interrupt));
     heads[index] = OG_TRY(graph.known_head(names[index]));
     return {};
   };

@@ -30,12 +30,14 @@ Json commit_json(const Commit& commit) {
                          (proposal->chain ? proposal->chain->root : commit.id).text());
   }
   if (commit.published_as) members.emplace_back("published_commit_id", commit.published_as->text());
+  if (commit.publisher) members.emplace_back("published_by", *commit.publisher);
   return members;
 }
 
 Json redacted_commit_json(const Commit& commit) {
   Json shown = commit_json(commit);
   shown.set("actor_id", nullptr).set("message", nullptr).set("redacted", true);
+  shown.erase("published_by");
   return shown;
 }
 

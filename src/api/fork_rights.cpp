@@ -14,7 +14,7 @@ Status allow_fork(const Context& context, std::string_view from, std::string_vie
 
   if (!state) state = OG_TRY(context.graph().head(from));
   for (const Action action :
-       {Action::kRead, Action::kExport, Action::kChange, Action::kSchemaApply}) {
+       {Action::kRead, Action::kExport, Action::kChange, Action::kPropose, Action::kSchemaApply}) {
     const Result<Visibility> there = context.visibility({action, branch, branch});
     if (!there && there.error().reason() == Reason::kForbidden) continue;
     if (OG_TRY(there).is_within(of_source, state->snapshot.shared_schema())) continue;

@@ -17,7 +17,8 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      " manifest_branch: string, graph_branch: string, parent_commit_id: string?,"
      " merged_parent_commit_id: string?, actor_id: string?, created_at: integer, message: string?,"
      " operation_id: string, kind: 'published'|'unpublished'|'unattached', published: boolean,"
-     " root_commit_id?: string, published_commit_id?: string, redacted?: boolean}"},
+     " root_commit_id?: string, published_commit_id?: string, published_by?: string,"
+     " redacted?: boolean}"},
     {"ReadResult",
      "{query_name: string, target: {branch: string?, snapshot: string?}, row_count: integer,"
      " columns: [string], rows: [object], graph_commit_id?: string, manifest_version?: integer,"

@@ -14,8 +14,11 @@ namespace {
 constexpr auto kWideningFields = std::to_array<std::string_view>(
     {"snapshot", "at", "settings", "set", "memory_limit", "if_table_versions"});
 
-Action action_needed_by(const StoredQueries::Entry& entry) {
-  return entry.declaration().is_mutation ? Action::kChange : Action::kRead;
+Access access_needed_by(const StoredQueries::Entry& entry, Access where) {
+  where.action = entry.declaration().is_mutation ? Action::kChange : Action::kRead;
+  where.is_proposal = entry.declaration().proposal.has_value();
+  where.is_probe = true;
+  return where;
 }
 
 bool is_named_by_a_rule(const Context& context, std::string_view name) {
@@ -51,8 +54,7 @@ Result<Visibility> own_visibility(const Context& context, const StoredQueries::E
   where.action = Action::kRead;
   Result<Visibility> read = context.visibility(where);
   if (read || !entry.declaration().is_mutation) return read;
-  where.action = Action::kChange;
-  return context.visibility(where);
+  return context.visibility(access_needed_by(entry, where));
 }
 
 // Rules add up, so a rule that names the query with `types` or `hide` must take nothing away from a
@@ -60,8 +62,7 @@ Result<Visibility> own_visibility(const Context& context, const StoredQueries::E
 bool own_rights_reach_further(const Context& context, const StoredQueries::Entry& entry,
                               std::string_view branch, const Visibility& granted) {
   if (granted.is_everything()) return false;
-  const Result<Visibility> own =
-      context.visibility({.action = action_needed_by(entry), .branch = branch, .is_probe = true});
+  const Result<Visibility> own = context.visibility(access_needed_by(entry, {.branch = branch}));
   if (!own) return false;
   if (mentions_hidden(context, entry, granted)) return true;
   const Result<BranchStatePtr> head = context.graph().known_head("main");
@@ -81,7 +82,7 @@ bool is_usable_query(const Context& context, const StoredQueries::Entry& entry) 
   if (is_usable_by_a_rule(context, entry)) return true;
   return (context.is_allowed({Action::kInvokeQuery}) ||
           is_named_by_a_rule(context, entry.declaration().name)) &&
-         context.is_allowed({.action = action_needed_by(entry), .on_some_branch = true}) &&
+         context.is_allowed(access_needed_by(entry, {.on_some_branch = true})) &&
          !mentions_hidden(context, entry, own_visibility(context, entry, {.on_some_branch = true}));
 }
 

@@ -128,8 +128,10 @@ Result<WriteRights> write_rights(const Context& context, std::string_view branch
       context.visibility({.action = Action::kRead, .branch = branch, .is_probe = true}));
 }
 
-Result<AllowedChange> allow_change(const Context& context, std::string_view branch) {
-  Visibility writable = OG_TRY(context.visibility({Action::kChange, branch}));
+Result<AllowedChange> allow_change(const Context& context, std::string_view branch,
+                                   bool is_proposal) {
+  Visibility writable = OG_TRY(context.visibility(
+      {.action = Action::kChange, .branch = branch, .is_proposal = is_proposal}));
   // The rule that names a granted query answers both questions.
   const Result<Visibility> readable =
       context.granted_query.empty() ? context.visibility({Action::kRead, branch}) : writable;

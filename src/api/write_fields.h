@@ -33,6 +33,7 @@ struct AllowedChange {
   WriteRights rights;
   Status may_read;
 };
-Result<AllowedChange> allow_change(const Context& context, std::string_view branch);
+Result<AllowedChange> allow_change(const Context& context, std::string_view branch,
+                                   bool is_proposal);
 
 }  // namespace omnigraph

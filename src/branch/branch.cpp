@@ -53,12 +53,12 @@ Result<ViewPtr> OpenBranch::checked(ViewPtr view) {
   return view;
 }
 
-Status OpenBranch::fill_slot(Slot slot) {
+Status OpenBranch::fill_slot(Slot slot, const Interrupt& interrupt) {
   const auto fill = [slot](EntryBuilder& builder) -> Status {
     if (builder.slot() == slot) builder.fence();
     return {};
   };
-  const Status filled = committer_->run({fill, head_->context().deadline_in(kUpkeepTimeout)});
+  const Status filled = committer_->run_own(fill, interrupt);
   return head_->is_deleted() ? Status() : unknown_outcome_as_failure(filled);
 }
 
@@ -67,7 +67,7 @@ Status OpenBranch::fence(uint64_t epoch) {
     if (builder.base().epoch < epoch) builder.fence(epoch);
     return {};
   };
-  const Status fenced = committer_->run({raise, head_->context().deadline_in(kUpkeepTimeout)});
+  const Status fenced = committer_->run_own(raise, {});
   return head_->is_deleted() ? Status() : unknown_outcome_as_failure(fenced);
 }
 

@@ -23,7 +23,7 @@ class OpenBranch {
   Result<ViewPtr> wait_for_change(Slot slot, Microseconds timeout);
 
   // Makes sure that `slot`, which may be the next, is taken.
-  Status fill_slot(Slot slot);
+  Status fill_slot(Slot slot, const Interrupt& interrupt = {});
   // Makes sure that the log has an entry of at least this cleanup epoch.
   Status fence(uint64_t epoch);
 

@@ -84,13 +84,14 @@ Status BranchTable::read_catalog(const std::function<Status(const CatalogRoot&)>
 }
 
 // One at a time, or this process's threads would race each other.
-Status BranchTable::update_catalog(const Catalog::Change& change) {
-  const Microseconds deadline = context_->deadline_in(kUpkeepTimeout);
+Status BranchTable::update_catalog(const Interrupt& interrupt, const Catalog::Change& change) {
+  const Patience patience = context_->patience_of(interrupt);
   std::unique_lock lock(mutex_);
-  context_->scheduler.wait_until(lock, catalog_free_, [&] { return !is_updating_catalog_; });
+  OG_TRY(
+      context_->wait_until(lock, catalog_free_, interrupt, [&] { return !is_updating_catalog_; }));
   is_updating_catalog_ = true;
   lock.unlock();
-  Status updated = catching([&] { return catalog_.update(change, deadline); }, Reason::kInternal);
+  Status updated = catching([&] { return catalog_.update(change, patience); }, Reason::kInternal);
   lock.lock();
   is_updating_catalog_ = false;
   catalog_free_.notify_all();
@@ -161,10 +162,10 @@ Result<Version> BranchTable::used_version(const BranchRecord& record) {
 }
 
 Status BranchTable::add(BranchRecord& record, const BranchState& from,
-                        const std::optional<std::string>& actor) {
+                        const std::optional<std::string>& actor, const Interrupt& interrupt) {
   record.origin = from.position;
   record.created_from = from.commit.id;
-  return update_catalog([&](CatalogRoot& root) -> Result<bool> {
+  return update_catalog(interrupt, [&](CatalogRoot& root) -> Result<bool> {
     const auto last = OG_TRY(catalog_.find(root, record.name));
     record.used_version = last ? OG_TRY(used_version(*last)) : 0;
     record.actor = last ? actor : std::nullopt;
@@ -184,24 +185,25 @@ Status BranchTable::add(BranchRecord& record, const BranchState& from,
 }
 
 Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState& from,
-                                       const std::optional<std::string>& actor) {
+                                       const std::optional<std::string>& actor,
+                                       const Interrupt& interrupt) {
   OG_TRY(check_branch_name(name));
   if (name == kMainName) return branch_exists(name);
   BranchRecord record{.name = std::string(name)};
-  OG_TRY(add(record, from, actor));
+  OG_TRY(add(record, from, actor, interrupt));
 
   // The branch exists now, and whoever opens it does the rest if this fails.
   const OpenBranchPtr branch = keep(record);
   if (branch->id() == record.id && branch->head().assume_empty() && record.used_version > 0) {
-    std::ignore = branch->fill_slot(1);
+    std::ignore = branch->fill_slot(1, interrupt);
   }
   return BranchInfo{record.id, record.name, record.created_from};
 }
 
-Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name,
-                                                 const BranchState& from) {
+Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name, const BranchState& from,
+                                                 const Interrupt& interrupt) {
   BranchRecord record{.name = name.text()};
-  OG_TRY(unknown_outcome_as_failure(add(record, from, std::nullopt)));
+  OG_TRY(unknown_outcome_as_failure(add(record, from, std::nullopt, interrupt)));
   // Kept, so that it is folded like any other. Otherwise a long chain would never have a
   // checkpoint.
   keep(record);
@@ -210,12 +212,15 @@ Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name,
   return branch;
 }
 
-Status BranchTable::remove(std::string_view name, std::optional<Ulid> if_commit) {
+Status BranchTable::remove(std::string_view name, std::optional<Ulid> if_commit,
+                           const Interrupt& interrupt) {
   if (name == kMainName) return fail(Reason::kInvalidInput, "branch 'main' cannot be deleted");
-  return with_branch(name, [&](const OpenBranchPtr& branch) { return remove(*branch, if_commit); });
+  return with_branch(
+      name, [&](const OpenBranchPtr& branch) { return remove(*branch, if_commit, interrupt); });
 }
 
-Status BranchTable::remove(OpenBranch& branch, std::optional<Ulid> if_commit) {
+Status BranchTable::remove(OpenBranch& branch, std::optional<Ulid> if_commit,
+                           const Interrupt& interrupt) {
   Preconditions preconditions;
   if (if_commit) preconditions.commit = if_commit->text();
   const auto seal = [&](EntryBuilder& builder) -> Status {
@@ -224,41 +229,44 @@ Status BranchTable::remove(OpenBranch& branch, std::optional<Ulid> if_commit) {
     return {};
   };
   // The warning lets a listing trust every other record without asking its log.
-  OG_TRY(unknown_outcome_as_failure(update_catalog([&](CatalogRoot& root) -> Result<bool> {
-    auto record = OG_TRY(catalog_.find(root, branch.head().record().name));
-    if (!record || record->id != branch.id() || record->state != BranchRecord::State::kLive) {
-      return false;
-    }
-    record->state = BranchRecord::State::kDeleting;
-    root.put(*std::move(record));
-    return true;
-  })));
-  OG_TRY(branch.committer().run({seal, context_->deadline_in(kUpkeepTimeout)}));
+  OG_TRY(
+      unknown_outcome_as_failure(update_catalog(interrupt, [&](CatalogRoot& root) -> Result<bool> {
+        auto record = OG_TRY(catalog_.find(root, branch.head().record().name));
+        if (!record || record->id != branch.id() || record->state != BranchRecord::State::kLive) {
+          return false;
+        }
+        record->state = BranchRecord::State::kDeleting;
+        root.put(*std::move(record));
+        return true;
+      })));
+  OG_TRY(branch.committer().run_own(seal, interrupt));
   // The seal is the deletion, and the next cleanup or creation completes the record otherwise.
-  std::ignore = record_deletion(branch);
+  std::ignore = record_deletion(branch, interrupt);
   return {};
 }
 
-Status BranchTable::ensure_removed(const BranchRecord& record) {
+Status BranchTable::ensure_removed(const BranchRecord& record, const Interrupt& interrupt) {
   const OpenBranchPtr branch = handle_for(record);
-  const Status removed = remove(*branch, std::nullopt);
+  const Status removed = remove(*branch, std::nullopt, interrupt);
   return branch->head().is_deleted() ? Status() : unknown_outcome_as_failure(removed);
 }
 
-Status BranchTable::record_deletion(OpenBranch& branch) {
+Status BranchTable::record_deletion(OpenBranch& branch, const Interrupt& interrupt) {
   const ViewPtr sealed = branch.head().known();
   OG_ASSERT(sealed && sealed->sealed_at);
-  return unknown_outcome_as_failure(update_catalog([&](CatalogRoot& root) -> Result<bool> {
-    auto record = OG_TRY(catalog_.find(root, sealed->state->branch));
-    if (!record || record->id != branch.id() || record->state == BranchRecord::State::kDeleted) {
-      return false;
-    }
-    record->state = BranchRecord::State::kDeleted;
-    record->used_version = sealed->state->commit.version;
-    record->actor.reset();
-    root.put(*std::move(record));
-    return true;
-  }));
+  return unknown_outcome_as_failure(
+      update_catalog(interrupt, [&](CatalogRoot& root) -> Result<bool> {
+        auto record = OG_TRY(catalog_.find(root, sealed->state->branch));
+        if (!record || record->id != branch.id() ||
+            record->state == BranchRecord::State::kDeleted) {
+          return false;
+        }
+        record->state = BranchRecord::State::kDeleted;
+        record->used_version = sealed->state->commit.version;
+        record->actor.reset();
+        root.put(*std::move(record));
+        return true;
+      }));
 }
 
 Result<std::vector<BranchRecord>> BranchTable::live_records() {

@@ -47,16 +47,18 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   // Also of a deleted branch.
   Result<OpenBranchPtr> find_by_id(BranchId id);
 
+  // An interrupt ends a wait for a lock or for other writers.
   Result<BranchInfo> create(std::string_view name, const BranchState& from,
-                            const std::optional<std::string>& actor);
+                            const std::optional<std::string>& actor, const Interrupt& interrupt);
   // No failure leaves anything that a user can see.
-  Result<OpenBranchPtr> create_hidden(const ProposalName& name, const BranchState& from);
-  Status remove(std::string_view name, std::optional<Ulid> if_commit);
-  Status remove(OpenBranch& branch, std::optional<Ulid> if_commit);
+  Result<OpenBranchPtr> create_hidden(const ProposalName& name, const BranchState& from,
+                                      const Interrupt& interrupt);
+  Status remove(std::string_view name, std::optional<Ulid> if_commit, const Interrupt& interrupt);
+  Status remove(OpenBranch& branch, std::optional<Ulid> if_commit, const Interrupt& interrupt);
   // Succeeds also if another process has deleted it.
-  Status ensure_removed(const BranchRecord& record);
+  Status ensure_removed(const BranchRecord& record, const Interrupt& interrupt = {});
   // Records in the catalog the deletion of a branch whose seal has been seen.
-  Status record_deletion(OpenBranch& branch);
+  Status record_deletion(OpenBranch& branch, const Interrupt& interrupt = {});
   // Of the live branches, main and the hidden ones included, sorted by name.
   Result<std::vector<BranchRecord>> live_records();
 
@@ -74,10 +76,10 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   std::vector<OpenBranchPtr> all_kept();
   // Runs `read` on a root that is the latest.
   Status read_catalog(const std::function<Status(const CatalogRoot&)>& read);
-  Status update_catalog(const Catalog::Change& change);
+  Status update_catalog(const Interrupt& interrupt, const Catalog::Change& change);
   // Fills in the rest of a record that has only its name, and stores it.
-  Status add(BranchRecord& record, const BranchState& from,
-             const std::optional<std::string>& actor);
+  Status add(BranchRecord& record, const BranchState& from, const std::optional<std::string>& actor,
+             const Interrupt& interrupt);
   // The highest version that the name has had; kAlreadyExists while its branch lives.
   Result<Version> used_version(const BranchRecord& record);
 

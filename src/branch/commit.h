@@ -24,6 +24,7 @@ struct Commit {
   std::string operation_id;
   std::shared_ptr<const ProposalName> proposal;  // null unless it was made as one
   std::optional<Ulid> published_as;              // a proposal's, as Graph reads it
+  std::optional<std::string> publisher;  // who published `merged_parent`, if that is a proposal
 };
 
 // A branch as of one commit. A new branch's commit is still the one that it was made from.

@@ -15,8 +15,6 @@
 namespace omnigraph {
 namespace {
 
-// However little time a job has left, an append that has begun gets this long to settle.
-constexpr Microseconds kShortestAppendTimeout = std::chrono::seconds(1);
 constexpr int kMostRoundsOfLatecomers = 64;
 
 }  // namespace
@@ -46,7 +44,7 @@ Status Committer::commit(Jobs& group) {
 
     if (OG_TRY(append(std::move(entry), losses, patience))) return {};
     // One loss may only mean that this process had been idle.
-    if (losses > 0) fail_as_overdue(take_overdue(group));
+    if (losses > 0) fail_given_up(take_given_up(group));
   }
 }
 
@@ -159,9 +157,16 @@ Result<bool> Committer::append(EntryBuilder builder, uint32_t losses, const Pati
 }
 
 Patience Committer::patience_of(const Jobs& group) const {
-  Microseconds deadline = head_->context().deadline_in(kShortestAppendTimeout);
-  for (const Pending& pending : group) deadline = std::max(deadline, pending.job.deadline);
-  return {deadline, [&group] { return std::ranges::any_of(group, &Pending::is_cancelled); }};
+  const Microseconds soonest = head_->context().deadline_in(kShortestAppendTimeout);
+  Microseconds last = soonest;
+  for (const Pending& pending : group) last = std::max(last, pending.job.deadline);
+  return {last, [this, &group, soonest, last] {
+            const Microseconds now = head_->context().environment.steady_time();
+            const bool is_between_deadlines = soonest < now && now < last;
+            return std::ranges::any_of(group, [&](const Pending& pending) {
+              return pending.is_cancelled() || (is_between_deadlines && pending.job.deadline < now);
+            });
+          }};
 }
 
 }  // namespace omnigraph

@@ -18,7 +18,7 @@ namespace omnigraph {
 struct CommitJob {
   // Runs once for each attempt. Its verdict counts only if the attempt turns out to be on the head.
   std::function<Status(EntryBuilder&)> evaluate;
-  // In steady time. It ends lost races, and a write's wait behind others.
+  // In steady time. It ends lost races, and waits behind other jobs or for another process.
   Microseconds deadline{0};
   // Other jobs begin an entry, and go ahead of waiting writes.
   bool is_write = false;
@@ -26,9 +26,6 @@ struct CommitJob {
   std::function<void(Status)> finish;
   // May be null. Setting it ends a wait for others, with kCancelled.
   std::shared_ptr<const std::atomic<bool>> cancelled;
-  // May be empty. Runs when the job goes back to the queue because another was cancelled: its
-  // attempts may rest on changes that will never be committed.
-  std::function<void()> forget_attempts;
 };
 
 // Group commit for one branch in one process: takes every waiting job, evaluates each on top of the
@@ -52,6 +49,8 @@ class Committer : public std::enable_shared_from_this<Committer> {
   void submit(CommitJob job);
   // Waits for the job, whose `finish` is unused. An idle committer runs on the calling thread.
   Status run(CommitJob job);
+  // The same for a job that is no write, and waits for as long as `interrupt` allows.
+  Status run_own(std::function<Status(EntryBuilder&)> evaluate, const Interrupt& interrupt);
 
   // Keeps writes waiting, while a fold catches up.
   void pause_writes(bool pause);
@@ -93,19 +92,19 @@ class Committer : public std::enable_shared_from_this<Committer> {
   bool take_waiting(Jobs& group);
   // Adds waiting writes to the end of a large group, and returns the first, if there are several.
   Jobs::iterator take_latecomers(Jobs& group);
-  // If some of the group are cancelled, fails those and the overdue, and requeues the rest.
-  void requeue_uncancelled(Jobs& group);
+  // After a wait that some of the group have given up: fails those, and requeues the rest.
+  void requeue_still_waiting(Jobs& group);
   void answer(Jobs& group, const Status& outcome);
   size_t waiting_writes();
   // After answering a group that took `cycle`, behind which `backlog` writes were waiting.
   void linger(size_t answered, size_t backlog, Microseconds cycle);
   // With the lock held. False if there is no thread for it.
   bool start_watching();
-  void watch_waiting_writes();
+  void watch_waiting_jobs();
   void retry_held_writes();
-  // With those that are cancelled.
-  Jobs take_overdue(Jobs& jobs) const;
-  void fail_as_overdue(Jobs jobs) const;
+  // Takes out the jobs that are cancelled or past their deadline.
+  Jobs take_given_up(Jobs& jobs) const;
+  void fail_given_up(Jobs jobs) const;
   static void finish(Pending& pending, Status status);
 
   // The protocol (committer.cpp).
@@ -120,7 +119,8 @@ class Committer : public std::enable_shared_from_this<Committer> {
   bool evaluate_each(Jobs& group, Jobs::iterator pending, EntryBuilder& builder);
   // False if another process took the slot.
   Result<bool> append(EntryBuilder builder, uint32_t losses, const Patience& patience);
-  // Until the last of its deadlines, or until any of its jobs is cancelled.
+  // Until the last of its deadlines. A wait for another process is cancelled as soon as any of its
+  // jobs gives up.
   Patience patience_of(const Jobs& group) const;
 
   std::shared_ptr<BranchHead> head_;

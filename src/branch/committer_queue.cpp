@@ -25,7 +25,7 @@ constexpr int kPoorLingerSteps = 4;
 // So many take a good part of a round trip to answer and to evaluate.
 constexpr size_t kJobsOfLargeGroup = 256;
 
-// How often waiting writes are looked after. Trying a held one again costs a look at the log.
+// How often waiting jobs are looked after. Trying a held write again costs a look at the log.
 Microseconds watch_interval(const GraphContext& context) {
   return std::chrono::milliseconds(context.is_local() ? 10 : 50);
 }
@@ -63,6 +63,13 @@ Status Committer::run(CommitJob job) {
   return *std::move(answer.status);
 }
 
+Status Committer::run_own(std::function<Status(EntryBuilder&)> evaluate,
+                          const Interrupt& interrupt) {
+  return run({.evaluate = std::move(evaluate),
+              .deadline = head_->context().deadline_of(interrupt),
+              .cancelled = interrupt.cancelled});
+}
+
 void Committer::pause_writes(bool pause) {
   std::unique_lock lock(mutex_);
   pauses_writes_ = pause;
@@ -80,10 +87,10 @@ bool Committer::has_ready_job() const {
 
 bool Committer::enqueue(CommitJob job) {
   const std::lock_guard lock(mutex_);
-  const bool is_write = job.is_write;
-  (is_write ? writes_ : own_jobs_).push_back({std::move(job)});
+  Jobs& queue = job.is_write ? writes_ : own_jobs_;
+  queue.push_back({std::move(job)});
   if (has_ready_job() && !std::exchange(is_running_, true)) return true;
-  if (is_write) start_watching();
+  start_watching();
   return false;
 }
 
@@ -108,7 +115,7 @@ bool Committer::commit_next() {
   Jobs group;
   const Status outcome = catching([&] { return commit(group); });
   turns_.after_batch();
-  if (!outcome && outcome.error().reason() == Reason::kCancelled) requeue_uncancelled(group);
+  if (!outcome && outcome.error().reason() == Reason::kCancelled) requeue_still_waiting(group);
   const size_t backlog = waiting_writes();
   answer(group, outcome);
   const size_t answered = group.size();
@@ -145,23 +152,19 @@ Committer::Jobs::iterator Committer::take_latecomers(Jobs& group) {
   return first;
 }
 
-// This thread may be the cancelled caller's own, so it cannot go on waiting for the others.
-void Committer::requeue_uncancelled(Jobs& group) {
-  if (std::ranges::none_of(group, &Pending::is_cancelled)) return;
-  // The next group may have a later deadline, and so may each one after it.
-  Jobs ended = take_overdue(group);
-  for (const Pending& pending : group) {
-    if (pending.job.forget_attempts) pending.job.forget_attempts();
-  }
+// This thread may belong to a caller who has given up, so it cannot go on waiting for the others.
+void Committer::requeue_still_waiting(Jobs& group) {
+  Jobs ended = take_given_up(group);
+  if (ended.empty()) return;
   {
     const std::lock_guard lock(mutex_);
     if (!group.empty() && !group.front().job.is_write) {
       own_jobs_.splice(own_jobs_.begin(), group, group.begin());
     }
     writes_.splice(writes_.begin(), group);
-    if (!writes_.empty()) start_watching();
+    if (!writes_.empty() || !own_jobs_.empty()) start_watching();
   }
-  fail_as_overdue(std::move(ended));
+  fail_given_up(std::move(ended));
 }
 
 // Writes that ran into a hold leave the group, to wait.
@@ -230,16 +233,16 @@ void Committer::linger(size_t answered, size_t backlog, Microseconds cycle) {
 bool Committer::start_watching() {
   if (is_watching_) return true;
   is_watching_ = head_->context().scheduler.try_spawn(
-      [self = shared_from_this()] { self->watch_waiting_writes(); });
+      [self = shared_from_this()] { self->watch_waiting_jobs(); });
   return is_watching_;
 }
 
 // On a thread of its own, so that a deadline holds however long the committer is kept busy.
-void Committer::watch_waiting_writes() {
+void Committer::watch_waiting_jobs() {
   GraphContext& context = head_->context();
   std::unique_lock lock(mutex_);
   Microseconds due = context.deadline_in(watch_interval(context));
-  while (!writes_.empty() || !held_writes_.empty()) {
+  while (!own_jobs_.empty() || !writes_.empty() || !held_writes_.empty()) {
     const Microseconds before = context.environment.steady_time();
     context.scheduler.wait(lock, never_notified_, due - before);
     // A test's clock may stand still.
@@ -248,9 +251,10 @@ void Committer::watch_waiting_writes() {
     due = now + watch_interval(context);
 
     retry_held_writes();
-    Jobs overdue = take_overdue(writes_);
+    Jobs ended = take_given_up(own_jobs_);
+    ended.splice(ended.end(), take_given_up(writes_));
     start_if_ready(std::move(lock));
-    fail_as_overdue(std::move(overdue));
+    fail_given_up(std::move(ended));
     lock = std::unique_lock(mutex_);
   }
   is_watching_ = false;
@@ -259,19 +263,19 @@ void Committer::watch_waiting_writes() {
 // They arrived before those in the queue.
 void Committer::retry_held_writes() { writes_.splice(writes_.begin(), held_writes_); }
 
-Committer::Jobs Committer::take_overdue(Jobs& jobs) const {
+Committer::Jobs Committer::take_given_up(Jobs& jobs) const {
   const Microseconds now = head_->context().environment.steady_time();
-  Jobs overdue;
+  Jobs ended;
   for (auto next = jobs.begin(); next != jobs.end();) {
     const auto pending = next++;
     if (pending->job.deadline <= now || pending->is_cancelled()) {
-      overdue.splice(overdue.end(), jobs, pending);
+      ended.splice(ended.end(), jobs, pending);
     }
   }
-  return overdue;
+  return ended;
 }
 
-void Committer::fail_as_overdue(Jobs jobs) const {
+void Committer::fail_given_up(Jobs jobs) const {
   for (Pending& pending : jobs) {
     finish(pending, until_allocated([&] {
              return pending.is_cancelled() ? cancelled_wait()

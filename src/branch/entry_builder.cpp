@@ -88,6 +88,7 @@ Status EntryBuilder::add_checkpoint(const View& covered, const Snapshot& folded,
   state_ = view_.state;
   entry_.base = {.checkpoint_slot = entry_.slot, .covered_slot = covered.slot};
   entry_.checkpoint = std::move(encoded);
+  names_a_publisher_ = covered.state->commit.publisher.has_value();
   note_effect(kWholeEntry);
   return {};
 }
@@ -129,8 +130,9 @@ void EntryBuilder::push_commit(Commit commit, const SnapshotEditor& editor) {
             (entry_.restarts && entry_.commits.empty() && commit.version > entry_.version));
   if (commit.created_at < state_->commit.created_at) entry_.setback_slot = entry_.slot;
   entry_.version = commit.version;
-  entry_.commits.push_back(
-      {commit.created_at, commit.merged_parent, commit.actor, commit.message, editor.changes()});
+  entry_.commits.push_back({commit.created_at, commit.merged_parent, commit.actor, commit.message,
+                            editor.changes(), commit.publisher});
+  names_a_publisher_ |= commit.publisher.has_value();
   change_bytes_ += editor.changes().size() + commit.message.value_or("").size();
   state_ = std::make_shared<BranchState>(BranchState{entry_.branch, entry_.branch_name,
                                                      std::move(commit), editor.snapshot(), position,
@@ -161,7 +163,8 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
               .now = commit.created_at,
               .environment = context_->environment,
               .editor = SnapshotEditor(base->snapshot, label),
-              .lost_race = lost_race};
+              .lost_race = lost_race,
+              .before_group = entry_.commits.empty() ? nullptr : base_->state.get()};
   WriteOutcome outcome;
   outcome.result = OG_TRY(prepare(draft));
   OG_ASSERT(draft.at_commit.empty());
@@ -169,6 +172,7 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
   OG_TRY(check_write_rights(draft));
 
   if (draft.merged_source) commit.merged_parent = draft.merged_source->commit.id;
+  commit.publisher = options.publisher;
   commit.actor = options.actor;
   commit.message = options.message;
   if (options.idempotency) {
@@ -276,7 +280,7 @@ EntryBuilder::Built EntryBuilder::finish() && {
   OG_ASSERT(entry_.epoch >= base_->epoch);
   // A process of format 1 knows of no pause, and so has to stop at the fence. It would judge the
   // right to read a proposal by the hidden name.
-  const bool needs_format_2 = entry_.setback_slot > 0 || entry_.hold ||
+  const bool needs_format_2 = entry_.setback_slot > 0 || entry_.hold || names_a_publisher_ ||
                               is_hidden_name(entry_.branch_name) ||
                               context_->logs->retention().known()->format > 1;
   entry_.format = std::max<uint64_t>(state_->snapshot.format(), needs_format_2 ? 2 : 1);

@@ -96,6 +96,7 @@ class EntryBuilder {
   size_t change_bytes_ = 0;
   bool must_store_ = false;
   bool adds_segments_ = false;
+  bool names_a_publisher_ = false;  // in a commit or in the checkpoint
   std::optional<uint32_t> operation_index_;
   std::vector<std::shared_ptr<WriteWitness>> witnesses_;
   Deferral deferral_ = Deferral::kNone;

@@ -187,7 +187,8 @@ Result<WriteOutcome> Graph::dry_run(const WriteOptions& options, const Prepare& 
 }
 
 Result<std::vector<Ordinal>> Graph::reserve_ordinals(
-    std::string_view branch, const std::vector<std::pair<TypeId, uint64_t>>& counts) {
+    std::string_view branch, const std::vector<std::pair<TypeId, uint64_t>>& counts,
+    const Interrupt& interrupt) {
   std::vector<Ordinal> firsts;
   const auto reserve = [&](SnapshotEditor& editor) -> Status {
     firsts.clear();
@@ -201,14 +202,14 @@ Result<std::vector<Ordinal>> Graph::reserve_ordinals(
   };
   OG_TRY(branches_->with_branch(branch, [&](const OpenBranchPtr& open) -> Status {
     OG_TRY(open->known());
-    return unknown_outcome_as_failure(
-        open->committer().run({[&](EntryBuilder& builder) { return builder.add_upkeep(reserve); },
-                               context_->deadline_in(kUpkeepTimeout)}));
+    return unknown_outcome_as_failure(open->committer().run_own(
+        [&](EntryBuilder& builder) { return builder.add_upkeep(reserve); }, interrupt));
   }));
   return firsts;
 }
 
-Result<OperationStatus> Graph::settle_operation(std::string_view operation_id) {
+Result<OperationStatus> Graph::settle_operation(std::string_view operation_id,
+                                                const Interrupt& interrupt) {
   const auto operation = OperationId::parse(operation_id);
   const auto not_found = [&] {
     return fail(Reason::kNotFound, "operation {} not found", in_quotes(operation_id));
@@ -216,8 +217,8 @@ Result<OperationStatus> Graph::settle_operation(std::string_view operation_id) {
   if (!operation || operation->position.branch == kRetentionLog) return not_found();
   const auto [id, slot, index] = operation->position;
   if (id == kCatalogLog) {
-    const Microseconds deadline = context_->deadline_in(kUpkeepTimeout);
-    const bool committed = OG_TRY(branches_->catalog().settle(*operation, deadline));
+    const Patience patience = context_->patience_of(interrupt);
+    const bool committed = OG_TRY(branches_->catalog().settle(*operation, patience));
     return OperationStatus{.committed = committed};
   }
 
@@ -228,7 +229,7 @@ Result<OperationStatus> Graph::settle_operation(std::string_view operation_id) {
     if (OG_TRY(branch->head().latest())->slot < slot) return OperationStatus{};
   }
   // Main's first slot is for the commit of `init`, which can simply be run again.
-  if (id != kMainBranch || slot > 1) OG_TRY(branch->fill_slot(slot));
+  if (id != kMainBranch || slot > 1) OG_TRY(branch->fill_slot(slot, interrupt));
   const ViewPtr view = branch->head().known();
   const bool is_gone = OG_TRY(context_->logs->retention().current())->is_gone(id);
   if (!is_gone && slot > (view ? view->slot : OG_TRY(branch->latest())->slot)) return not_found();
@@ -241,16 +242,18 @@ Result<OperationStatus> Graph::settle_operation(std::string_view operation_id) {
 }
 
 Result<BranchInfo> Graph::create_branch(std::string_view name, const BranchState& from,
-                                        const std::optional<std::string>& actor) {
-  if (!from.commit.proposal) return branches_->create(name, from, actor);
+                                        const std::optional<std::string>& actor,
+                                        const Interrupt& interrupt) {
+  if (!from.commit.proposal) return branches_->create(name, from, actor, interrupt);
   // The publication has the same rows, and keeps hidden branches out of every first-parent line.
   if (!from.commit.published_as) return cannot_start_branch(from.commit);
   const BranchStatePtr publication = OG_TRY(state_at(*from.commit.published_as));
-  return branches_->create(name, *publication, actor);
+  return branches_->create(name, *publication, actor, interrupt);
 }
 
-Status Graph::delete_branch(std::string_view name, std::optional<Ulid> if_commit) {
-  return branches_->remove(name, if_commit);
+Status Graph::delete_branch(std::string_view name, std::optional<Ulid> if_commit,
+                            const Interrupt& interrupt) {
+  return branches_->remove(name, if_commit, interrupt);
 }
 
 Result<std::vector<BranchInfo>> Graph::branches() {
@@ -263,10 +266,10 @@ Result<std::vector<BranchInfo>> Graph::branches() {
   return all;
 }
 
-Status Graph::optimize(std::string_view branch) {
-  return branches_->with_branch(branch, [](const OpenBranchPtr& open) -> Status {
+Status Graph::optimize(std::string_view branch, const Interrupt& interrupt) {
+  return branches_->with_branch(branch, [&](const OpenBranchPtr& open) -> Status {
     OG_TRY(open->known());
-    return open->maintainer().optimize();
+    return open->maintainer().optimize(interrupt);
   });
 }
 

@@ -70,7 +70,8 @@ struct OperationStatus {
 // One process's handle on a graph, of which any number may exist anywhere. It holds only caches.
 // Safe to share between threads. An unknown branch or commit is kNotFound, and one that cleanup
 // has dropped is kHistoryDropped. A proposal that has expired or been dropped is kNotFound.
-// A Prepare may call anything here that does not write.
+// A Prepare may call anything here that does not write. An `interrupt` ends a wait for a lock or
+// for other writers.
 class Graph {
  public:
   // Makes the first commit. Refuses a place that holds anything.
@@ -130,18 +131,22 @@ class Graph {
   Result<WriteOutcome> dry_run(const WriteOptions& options, const Prepare& prepare);
   // Sets ordinals aside for a load's segments without a commit, and returns each first one.
   Result<std::vector<Ordinal>> reserve_ordinals(
-      std::string_view branch, const std::vector<std::pair<TypeId, uint64_t>>& counts);
-  Result<OperationStatus> settle_operation(std::string_view operation_id);
+      std::string_view branch, const std::vector<std::pair<TypeId, uint64_t>>& counts,
+      const Interrupt& interrupt = {});
+  Result<OperationStatus> settle_operation(std::string_view operation_id,
+                                           const Interrupt& interrupt = {});
 
   Result<BranchInfo> create_branch(std::string_view name, const BranchState& from,
-                                   const std::optional<std::string>& actor);
+                                   const std::optional<std::string>& actor,
+                                   const Interrupt& interrupt = {});
   // With `if_commit`, kPreconditionFailed unless that is still the branch's head.
-  Status delete_branch(std::string_view name, std::optional<Ulid> if_commit = {});
+  Status delete_branch(std::string_view name, std::optional<Ulid> if_commit = {},
+                       const Interrupt& interrupt = {});
   // Sorted by name.
   Result<std::vector<BranchInfo>> branches();
 
   // Folds and compacts the branch now.
-  Status optimize(std::string_view branch);
+  Status optimize(std::string_view branch, const Interrupt& interrupt = {});
   // Does the folding that this handle's writes have made due, or waits for it.
   Status finish_maintenance();
 

@@ -24,13 +24,16 @@ void change_own_hold(OpenBranch& branch, HolderId holder, void (EntryBuilder::*c
 
 }  // namespace
 
-Status HoldKeeper::take(const std::vector<TypeId>& tables, Microseconds deadline) {
+Status HoldKeeper::take(const std::vector<TypeId>& tables, Microseconds deadline,
+                        std::shared_ptr<const std::atomic<bool>> cancelled) {
   GraphContext& context = branch_->head().context();
   if (holder_ == kNoHolder) holder_ = HolderId{context.environment.random() | 1};
   const auto evaluate = [&](EntryBuilder& builder) { return builder.take_hold(holder_, tables); };
   // As a write, so that it does not pass the writes that waited for the last hold.
-  OG_TRY(unknown_outcome_as_failure(
-      branch_->committer().run({.evaluate = evaluate, .deadline = deadline, .is_write = true})));
+  OG_TRY(unknown_outcome_as_failure(branch_->committer().run({.evaluate = evaluate,
+                                                              .deadline = deadline,
+                                                              .is_write = true,
+                                                              .cancelled = std::move(cancelled)})));
   renewal_.emplace(context, kHoldRenewal, [branch = branch_, holder = holder_] {
     change_own_hold(*branch, holder, &EntryBuilder::renew_hold);
   });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -20,7 +22,8 @@ class HoldKeeper {
 
   // Waits until no other write has a hold, and then holds `tables`, or all if there are none.
   // Afterwards the branch's known view has every commit that came before the hold.
-  Status take(const std::vector<TypeId>& tables, Microseconds deadline);
+  Status take(const std::vector<TypeId>& tables, Microseconds deadline,
+              std::shared_ptr<const std::atomic<bool>> cancelled);
   // kNoHolder before the first take().
   HolderId holder() const { return holder_; }
 

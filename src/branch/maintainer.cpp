@@ -123,7 +123,7 @@ Status Maintainer::do_chore(Chore chore) {
     return build_search_indexes(view->state->snapshot, interrupt);
   }
   if (chore == kCompact) {
-    OG_TRY(compact(false));
+    OG_TRY(compact(false, {.cancelled = head_->context().is_closing}));
     want_indexes(*head_->known());
     return {};
   }
@@ -197,35 +197,35 @@ Status Maintainer::publish_hint() {
 Status Maintainer::fold_if_due() {
   const GraphContext& context = head_->context();
   if (*context.is_closing || !schedule_.is_due(*head_->known())) return {};
-  if (OG_TRY(fold())) want(kCompact, context.options.background_maintenance);
+  if (OG_TRY(fold({}))) want(kCompact, context.options.background_maintenance);
   return {};
 }
 
-Status Maintainer::fold_now() {
+Status Maintainer::fold_now(const Interrupt& interrupt) {
   const ViewPtr start = OG_TRY(head_->latest());
   for (int tries = 0; tries < kFoldTries; ++tries) {
     const ViewPtr view = head_->known();
     const bool is_folded = view->cost.commits == 0 && view->state->snapshot.tail_rows() == 0;
     const bool is_covered =
         view->base.checkpoint_slot != 0 && view->base.covered_slot >= start->slot;
-    if (is_folded || is_covered || OG_TRY(fold())) return {};
+    if (is_folded || is_covered || OG_TRY(fold(interrupt))) return {};
   }
   return fail(Reason::kOverloaded, "other processes keep maintaining branch {}",
               in_quotes(head_->record().name));
 }
 
-Status Maintainer::optimize() {
-  OG_TRY(fold_now());
-  OG_TRY(compact(true));
+Status Maintainer::optimize(const Interrupt& interrupt) {
+  OG_TRY(fold_now(interrupt));
+  OG_TRY(compact(true, interrupt));
   return publish_hint();
 }
 
-Result<bool> Maintainer::fold(std::span<const Compacted> compacted) {
+Result<bool> Maintainer::fold(const Interrupt& interrupt, std::span<const Compacted> compacted) {
   std::unique_lock lock(mutex_);
-  head_->context().scheduler.wait_until(lock, changed_, [&] { return !is_folding_; });
+  OG_TRY(head_->context().wait_until(lock, changed_, interrupt, [&] { return !is_folding_; }));
   is_folding_ = true;
   lock.unlock();
-  Result<bool> published = catching([&] { return write_checkpoint(compacted); });
+  Result<bool> published = catching([&] { return write_checkpoint(compacted, interrupt); });
   lock.lock();
   is_folding_ = false;
   changed_.notify_all();
@@ -237,7 +237,8 @@ Result<bool> Maintainer::fold(std::span<const Compacted> compacted) {
   return published;
 }
 
-Result<bool> Maintainer::write_checkpoint(std::span<const Compacted> compacted) {
+Result<bool> Maintainer::write_checkpoint(std::span<const Compacted> compacted,
+                                          const Interrupt& interrupt) {
   GraphContext& context = head_->context();
   ViewPtr view = head_->known();
   // An old view would put what has been purged into new segments, even if nothing came to name
@@ -278,11 +279,11 @@ Result<bool> Maintainer::write_checkpoint(std::span<const Compacted> compacted) 
     OG_TRY(builder.add_checkpoint(*view, snapshot, checkpoint));
     return builder.add_upkeep([&](SnapshotEditor& editor) { return expiry.apply(editor); });
   };
-  OG_TRY(committer_->run({publish, context.deadline_in(kUpkeepTimeout)}));
+  OG_TRY(committer_->run_own(publish, interrupt));
   return is_published;
 }
 
-Status Maintainer::compact(bool thorough) {
+Status Maintainer::compact(bool thorough, const Interrupt& interrupt) {
   for (bool has_progressed = true; has_progressed && !*head_->context().is_closing;) {
     has_progressed = false;
     const ViewPtr view = head_->known();
@@ -292,15 +293,15 @@ Status Maintainer::compact(bool thorough) {
     std::ranges::transform(plans, sizes.begin(), &Compaction::input_bytes);
     for (size_t first = 0, count = 0; first < plans.size(); first += count) {
       count = count_within(std::span(sizes).subspan(first), kMostBytesCompactedTogether);
-      has_progressed |=
-          OG_TRY(compact_together(*view, std::span(plans).subspan(first, count), thorough));
+      has_progressed |= OG_TRY(
+          compact_together(*view, std::span(plans).subspan(first, count), thorough, interrupt));
     }
   }
   return {};
 }
 
 Result<bool> Maintainer::compact_together(const View& view, std::span<const Compaction> compactions,
-                                          bool thorough) {
+                                          bool thorough, const Interrupt& interrupt) {
   GraphContext& context = head_->context();
   ObjectStore& store = context.logs->objects();
   const Snapshot& snapshot = view.state->snapshot;
@@ -311,12 +312,12 @@ Result<bool> Maintainer::compact_together(const View& view, std::span<const Comp
     notices[index] = CompactionNotice::post(store, context.environment, compaction);
     if (!notices[index] && !thorough) return {};
     const std::optional<SegmentRef> output =
-        OG_TRY(run_compaction(snapshot, compaction, {.cancelled = context.is_closing}));
+        OG_TRY(run_compaction(snapshot, compaction, interrupt));
     compacted[index] = {compaction, snapshot.table(compaction.type).type(), output, view.epoch};
     return {};
   });
   std::erase_if(compacted, [](const Compacted& one) { return one.compaction.inputs.empty(); });
-  Result<bool> installed = ran ? install(compacted) : Failure(ran.error());
+  Result<bool> installed = ran ? install(compacted, interrupt) : Failure(ran.error());
   OG_TRY(store.overlap(notices.size(), [&](size_t index) {
     if (const auto& notice = notices[index]) notice->withdraw(store);
     return Status();
@@ -324,10 +325,10 @@ Result<bool> Maintainer::compact_together(const View& view, std::span<const Comp
   return installed;
 }
 
-Result<bool> Maintainer::install(std::span<const Compacted> compacted) {
+Result<bool> Maintainer::install(std::span<const Compacted> compacted, const Interrupt& interrupt) {
   for (int tries = 0; !compacted.empty() && tries < kFoldTries; ++tries) {
     const ViewPtr before = OG_TRY(head_->latest());
-    if (OG_TRY(fold(compacted))) return true;
+    if (OG_TRY(fold(interrupt, compacted))) return true;
     if (head_->known()->base == before->base) break;
   }
   return false;

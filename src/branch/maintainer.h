@@ -32,8 +32,8 @@ class Maintainer : public std::enable_shared_from_this<Maintainer> {
   // The same, and reports the first failure of a chore since the last call.
   Status finish();
   // Folds whatever tail there is.
-  Status fold_now();
-  Status optimize();
+  Status fold_now(const Interrupt& interrupt);
+  Status optimize(const Interrupt& interrupt);
   Status publish_hint();
   // Ends the pause before the next fold: the tail is too long, or the graph is closing.
   void hurry();
@@ -61,13 +61,13 @@ class Maintainer : public std::enable_shared_from_this<Maintainer> {
 
   Status fold_if_due();
   // False if the result could not be published, or none of `compacted` fits any more.
-  Result<bool> fold(std::span<const Compacted> compacted = {});
-  Result<bool> write_checkpoint(std::span<const Compacted> compacted);
-  Status compact(bool thorough);
+  Result<bool> fold(const Interrupt& interrupt, std::span<const Compacted> compacted = {});
+  Result<bool> write_checkpoint(std::span<const Compacted> compacted, const Interrupt& interrupt);
+  Status compact(bool thorough, const Interrupt& interrupt);
   // Installs them with one checkpoint. False if none was.
   Result<bool> compact_together(const View& view, std::span<const Compaction> compactions,
-                                bool thorough);
-  Result<bool> install(std::span<const Compacted> compacted);
+                                bool thorough, const Interrupt& interrupt);
+  Result<bool> install(std::span<const Compacted> compacted, const Interrupt& interrupt);
 
   std::shared_ptr<BranchHead> head_;
   std::shared_ptr<Committer> committer_;

@@ -133,8 +133,7 @@ CommitJob PendingWrite::job() {
   return {.evaluate = [this](EntryBuilder& builder) { return evaluate(builder); },
           .deadline = deadline_,
           .is_write = true,
-          .cancelled = options_.cancelled,
-          .forget_attempts = [this] { attempts_ = 0; }};
+          .cancelled = options_.cancelled};
 }
 
 // Clocks decide only which of two correct answers a write gets, never what is committed.
@@ -147,6 +146,9 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
     }
     return builder.wait_for_hold();
   }
+  // A group is evaluated again for the same slot when a write leaves it. That is no new attempt.
+  if (std::exchange(attempted_slot_, builder.slot()) == builder.slot() && attempts_ > 0)
+    --attempts_;
   // Only the first attempt may be made without a look at the log.
   saw_branch_live_ |= attempts_ > 0;
   const bool lost_race = attempts_ > 0 && builder.base().state->commit.created_at >= arrived_;

@@ -71,6 +71,7 @@ class PendingWrite {
   WriteOutcome outcome_;
 
   uint32_t attempts_ = 0;  // in the committer, since it last had to leave it
+  Slot attempted_slot_ = 0;
   bool saw_branch_live_ = false;
   bool goes_aside_ = false;
   bool was_refused_for_cleanup_ = false;

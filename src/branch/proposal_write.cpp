@@ -12,6 +12,7 @@
 #include "branch/idempotency.h"
 #include "branch/pending_write.h"
 #include "branch/proposals.h"
+#include "branch/rehearsal.h"
 #include "log/fields.h"
 
 namespace omnigraph {
@@ -30,8 +31,12 @@ Ulid nonce_of_key(const std::optional<std::string>& actor, std::string_view key)
 // it under another, which then tries again.
 class ProposalAttempt {
  public:
-  ProposalAttempt(Graph& graph, const WriteOptions& options, const Proposing& asked)
-      : graph_(graph), table_(graph.branch_table()), options_(options), asked_(asked) {}
+  ProposalAttempt(Graph& graph, WriteOptions options, const Proposing& asked)
+      : graph_(graph),
+        table_(graph.branch_table()),
+        options_(std::move(options)),
+        asked_(asked),
+        arrived_(options_.arrived.value_or(graph.environment().steady_time())) {}
 
   // None if it should be tried again.
   Result<std::optional<WriteOutcome>> run(const Prepare& prepare) {
@@ -43,7 +48,14 @@ class ProposalAttempt {
     // dropped.
     if (asked_.base) start_ = OG_TRY(graph_.state_at(*asked_.base));
     if (!branch_) {
-      Result<OpenBranchPtr> created = table_.create_hidden(name_, *start_);
+      // A hidden branch shuts out programs of format 1, and uses up an id. So none is made for a
+      // write that is refused or changes nothing.
+      Result<Rehearsal> rehearsal = try_out(prepare);
+      if (!rehearsal && graph_.was_dropped_under(*start_, rehearsal.error())) return std::nullopt;
+      if (!rehearsal) return Failure(std::move(rehearsal).error());
+      if (!rehearsal->would_commit) return WriteOutcome{.result = std::move(rehearsal->result)};
+
+      Result<OpenBranchPtr> created = table_.create_hidden(name_, *start_, interrupt());
       if (!created && created.error().reason() == Reason::kAlreadyExists) return std::nullopt;
       branch_ = OG_TRY(std::move(created));
     }
@@ -55,11 +67,24 @@ class ProposalAttempt {
     }
     if (!outcome && branch_->head().is_deleted()) return std::nullopt;
     // Nobody sees a branch that is left empty, and cleanup deletes it once the target has moved.
-    std::ignore = table_.remove(*branch_, start_->commit.id);
+    std::ignore = table_.remove(*branch_, start_->commit.id, interrupt());
     return OG_TRY(std::move(outcome));
   }
 
  private:
+  Interrupt interrupt() const {
+    return {&graph_.environment(), arrived_, options_.timeout, options_.cancelled};
+  }
+
+  // The time that this takes is no wait for others, and so does not count towards the timeout.
+  Result<Rehearsal> try_out(const Prepare& prepare) {
+    Environment& environment = graph_.environment();
+    const Microseconds started = environment.steady_time();
+    Result<Rehearsal> rehearsal = rehearse(*start_, options_, environment, prepare);
+    arrived_ += environment.steady_time() - started;
+    return rehearsal;
+  }
+
   // Without a base, also sets start_.
   Status choose_name() {
     const std::optional<Idempotency>& idempotency = options_.idempotency;
@@ -118,7 +143,7 @@ class ProposalAttempt {
                   state->commit.id.text());
     }
     // If another request gets in first, the next try looks again.
-    const Status removed = table_.remove(*earlier, state->commit.id);
+    const Status removed = table_.remove(*earlier, state->commit.id, interrupt());
     if (!removed && removed.error().reason() != Reason::kPreconditionFailed &&
         removed.error().reason() != Reason::kNotFound) {
       OG_TRY(unknown_outcome_as_failure(removed));
@@ -129,13 +154,15 @@ class ProposalAttempt {
   Result<WriteOutcome> write(const Prepare& prepare) {
     // The new branch exists by now. So if this check misses a drop of the base, that drop finds it.
     if (asked_.base) OG_TRY(check_not_dropped(graph_, start_->commit));
+    options_.arrived = arrived_;
     return PendingWrite::run(table_, options_, prepare, branch_);
   }
 
   Graph& graph_;
   BranchTable& table_;
-  const WriteOptions& options_;
+  WriteOptions options_;
   const Proposing& asked_;
+  Microseconds arrived_;  // in steady time
   BranchStatePtr start_;
   ProposalName name_;
   OpenBranchPtr branch_;

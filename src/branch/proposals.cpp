@@ -10,6 +10,7 @@
 #include "branch/branch_table.h"
 #include "branch/past_commits.h"
 #include "branch/preconditions.h"
+#include "log/planted_bug.h"
 
 namespace omnigraph {
 namespace {
@@ -95,13 +96,15 @@ Result<Standing> standing_of(Graph& graph, const Commit& proposal) {
 
 // A publisher that looked for the seal just too early may be about to take the target's next slot.
 // Once that is filled, every attempt has either landed or will see the seal.
-Result<Standing> settled_standing_of(Graph& graph, const Commit& proposal) {
+Result<Standing> settled_standing_of(Graph& graph, const Commit& proposal,
+                                     const Interrupt& interrupt) {
   Standing standing = OG_TRY(standing_of(graph, proposal));
   if (!standing.is_dropped || standing.has_expired ||
-      proposal.proposal->kind != ProposalKind::kUnpublished) {
+      proposal.proposal->kind != ProposalKind::kUnpublished ||
+      is_planted(PlantedBug::kDropWithoutFence)) {
     return standing;
   }
-  OG_TRY(standing.target->fill_slot(standing.target_head->slot + 1));
+  OG_TRY(standing.target->fill_slot(standing.target_head->slot + 1, interrupt));
   return standing_of(graph, proposal);
 }
 
@@ -129,12 +132,12 @@ Result<std::vector<BranchRecord>> live_descendants(BranchTable& table, const Com
 
 // Repeats until none is left, since a writer may be adding a descendant. Such a writer gives up
 // once it sees that its base is sealed.
-Status drop_descendants(BranchTable& table, const Commit& commit) {
+Status drop_descendants(BranchTable& table, const Commit& commit, const Interrupt& interrupt) {
   if (commit.proposal->kind != ProposalKind::kUnattached) return {};
   while (true) {
     const std::vector<BranchRecord> descendants = OG_TRY(live_descendants(table, commit));
     if (descendants.empty()) return {};
-    for (const BranchRecord& record : descendants) OG_TRY(table.ensure_removed(record));
+    for (const BranchRecord& record : descendants) OG_TRY(table.ensure_removed(record, interrupt));
   }
 }
 
@@ -189,8 +192,9 @@ Result<std::vector<Commit>> list_proposals(Graph& graph, const BranchState& head
   return commits;
 }
 
-Result<std::optional<Commit>> find_publication(Graph& graph, const Commit& proposal) {
-  Standing standing = OG_TRY(settled_standing_of(graph, proposal));
+Result<std::optional<Commit>> find_publication(Graph& graph, const Commit& proposal,
+                                               const Interrupt& interrupt) {
+  Standing standing = OG_TRY(settled_standing_of(graph, proposal, interrupt));
   if (standing.publication) return std::move(standing.publication);
   if (!standing.has_expired) {
     if (standing.is_dropped) return proposal_dropped(proposal);
@@ -211,26 +215,26 @@ Status check_not_dropped(Graph& graph, const Commit& proposal) {
   return is_dropped ? proposal_dropped(proposal) : Status();
 }
 
-Status drop_proposal(Graph& graph, const Commit& commit) {
+Status drop_proposal(Graph& graph, const Commit& commit, const Interrupt& interrupt) {
   if (!commit.proposal) return already_published(commit);
-  const Standing before = OG_TRY(settled_standing_of(graph, commit));
+  const Standing before = OG_TRY(settled_standing_of(graph, commit, interrupt));
   if (before.publication) return already_published(commit);
 
   BranchTable& table = graph.branch_table();
   // Even if the commit has been dropped already, since that drop may have been cut short.
-  if (const Status done = drop_descendants(table, commit); !done) {
+  if (const Status done = drop_descendants(table, commit, interrupt); !done) {
     return drop_unfinished(done.error());
   }
   if (before.is_dropped) return proposal_dropped(commit);
 
   const BranchId id = position_of(commit.id).branch;
   const OpenBranchPtr branch = table.handle_for({.name = commit.proposal->text(), .id = id});
-  const Status sealed = table.remove(*branch, std::nullopt);
+  const Status sealed = table.remove(*branch, std::nullopt, interrupt);
   if (!sealed && sealed.error().reason() != Reason::kNotFound) return sealed;
-  if (const Status done = drop_descendants(table, commit); !done) {
+  if (const Status done = drop_descendants(table, commit, interrupt); !done) {
     return drop_unfinished(done.error());
   }
-  const Result<Standing> after = settled_standing_of(graph, commit);
+  const Result<Standing> after = settled_standing_of(graph, commit, interrupt);
   if (!after) return drop_unfinished(after.error());
   if (after->publication) return already_published(commit);
   return sealed ? Status() : proposal_dropped(commit);

@@ -29,12 +29,13 @@ Result<std::vector<Commit>> list_proposals(Graph& graph, const BranchState& head
 
 // The commit that has published this unpublished one; none if that can still be done. Otherwise it
 // never will be: kPreconditionFailed if the target has moved, or else kNotFound.
-Result<std::optional<Commit>> find_publication(Graph& graph, const Commit& proposal);
+Result<std::optional<Commit>> find_publication(Graph& graph, const Commit& proposal,
+                                               const Interrupt& interrupt);
 // To be asked in each attempt at the commit that publishes it.
 Status check_not_dropped(Graph& graph, const Commit& proposal);
 
 // Takes an unattached commit's descendants along. After a success it can never be published.
-Status drop_proposal(Graph& graph, const Commit& commit);
+Status drop_proposal(Graph& graph, const Commit& commit, const Interrupt& interrupt);
 
 // The head of the target that a proposal needs. `parent` is the commit that its branch began at.
 inline Ulid needed_head(const ProposalName& name, Ulid parent) {

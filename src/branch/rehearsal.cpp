@@ -35,7 +35,8 @@ Result<Rehearsal> rehearse(const BranchState& base, const WriteOptions& options,
   Draft draft = provisional_draft(base, options, environment);
   WriteResult result = OG_TRY(prepare_in_place(prepare, draft));
   OG_TRY(check_write_rights(draft));
-  return Rehearsal{std::move(result), draft.editor.snapshot()};
+  return Rehearsal{std::move(result), draft.editor.snapshot(),
+                   !draft.editor.changes().empty() || draft.merged_source != nullptr};
 }
 
 }  // namespace omnigraph

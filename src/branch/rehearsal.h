@@ -15,6 +15,7 @@ Result<WriteResult> prepare_in_place(const Prepare& prepare, Draft& draft);
 struct Rehearsal {
   WriteResult result;
   Snapshot snapshot;
+  bool would_commit = false;
 };
 
 // What the write would answer and leave if it followed `base`, preconditions included. It commits

@@ -117,7 +117,8 @@ Commit commit_of(const Entry& entry, size_t index) {
                              .actor = stored.actor,
                              .message = stored.message,
                              .created_at = stored.time,
-                             .operation_id = entry.operation(index).text()});
+                             .operation_id = entry.operation(index).text(),
+                             .publisher = stored.publisher});
 }
 
 void write_commit(ByteWriter& out, const Commit& commit) {
@@ -125,7 +126,7 @@ void write_commit(ByteWriter& out, const Commit& commit) {
   out.varint(commit.version);
   out.sized(commit.proposal ? commit.proposal->text() : commit.branch);
   write_optional(out, commit.parent);
-  write_optional(out, commit.merged_parent);
+  write_merged_parent(out, commit.merged_parent, commit.publisher);
   write_optional(out, commit.actor);
   write_optional(out, commit.message);
   write_time(out, commit.created_at);
@@ -137,12 +138,12 @@ Commit read_commit(ByteReader& in) {
   Commit commit{.id = in.fixed<Ulid>(),
                 .version = in.varint(),
                 .branch = std::string(in.sized()),
-                .parent = read_optional_id(in),
-                .merged_parent = read_optional_id(in),
-                .actor = read_optional_text(in),
-                .message = read_optional_text(in),
-                .created_at = read_time(in),
-                .operation_id = std::string(in.sized())};
+                .parent = read_optional_id(in)};
+  read_merged_parent(in, commit.merged_parent, commit.publisher);
+  commit.actor = read_optional_text(in);
+  commit.message = read_optional_text(in);
+  commit.created_at = read_time(in);
+  commit.operation_id = in.sized();
   if (commit.created_at < Microseconds(0) || commit.created_at >= kTimeLimit) in.fail();
   return with_public_branch(std::move(commit));
 }

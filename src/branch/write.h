@@ -83,6 +83,7 @@ struct WriteOptions {
   std::shared_ptr<const std::atomic<bool>> cancelled;
   Placement placement = Placement::kBySize;
   std::optional<Proposing> proposal;
+  std::optional<std::string> publisher;  // of the proposal that this write publishes
   // For a server that has peers: see branch/write_hooks.h.
   std::shared_ptr<WriteRouter> router;
   std::shared_ptr<WriteWitness> witness;
@@ -124,6 +125,9 @@ struct Draft {
   // Whether an earlier attempt was overtaken by a commit made after this write arrived. An attempt
   // on a view that was already stale then is no race, and must not end in kReadSetConflict.
   bool lost_race = false;
+  // If `base` follows other writes of its group: the state before those, which is in the log. They
+  // may drop out of the next attempt or come out otherwise, and that is no rival's doing.
+  const BranchState* before_group = nullptr;
   // If set, a Transaction's generated ids count up from here instead of being random.
   std::optional<Ulid> first_repeatable_id;
 
@@ -138,6 +142,8 @@ struct Draft {
   // only check the rows that it writes one by one.
   bool has_checked_bulk_rights = false;
   WorkMeter* meter = nullptr;
+
+  const BranchState& stored_base() const { return before_group ? *before_group : base; }
 
   // To be called as the work goes on, with how many rows it is known to involve. A failure must end
   // the Prepare, which is then run again elsewhere or on a later base.

@@ -91,7 +91,7 @@ Status PendingWrite::hold_what_it_read(HoldKeeper& hold, std::vector<TypeId>& he
   const bool holds_all = hold.holder() != kNoHolder && held.empty();
   if ((tables == held && !lost_ordinals) || holds_all) tables.clear();
   held = std::move(tables);
-  OG_TRY(hold.take(held, deadline_));
+  OG_TRY(hold.take(held, deadline_, options_.cancelled));
   own_hold_ = hold.holder();
   return {};
 }

@@ -21,12 +21,13 @@ enum class Action : uint8_t {
   kReclaim,
   kCommitPublish,
   kCommitDrop,
+  kPropose,
   // Omnigraph's policies may name these two. No operation asks for them.
   kBranchClaim,
   kConfigManage,
 };
 
-// What an operation is about to do. Read, export, change and maintain name a `branch`;
+// What an operation is about to do. Read, export, change, propose and maintain name a `branch`;
 // schema_apply, branch_delete, commit_publish and commit_drop a `target_branch`; branch_create and
 // branch_merge both. Empty is none.
 struct Access {
@@ -38,7 +39,8 @@ struct Access {
   std::string_view query;
   // With no branch named: besides a rule for every branch, any rule with `branches` will do.
   bool on_named_branches = false;
-  bool is_probe = false;  // a refusal will not be shown, so it needs no message
+  bool is_probe = false;     // a refusal will not be shown, so it needs no message
+  bool is_proposal = false;  // of a change or a merge: a rule for `propose` will do too
 };
 
 }  // namespace omnigraph

@@ -45,6 +45,7 @@ constexpr auto kActions = std::to_array<ActionTraits>({
     {"reclaim"},
     {"commit_publish", kTargetScope, OnTypes::kNarrows},
     {"commit_drop", kTargetScope, OnTypes::kNoBearing},
+    {"propose", kBranchScope, OnTypes::kNarrows},
     {"branch_claim", kTargetScope, OnTypes::kNoBearing},
     {"config_manage"},
 });
@@ -201,7 +202,9 @@ bool PolicyRule::matches_claims(const Actor& actor) const {
 }
 
 bool PolicyRule::allows(std::string_view actor, const Access& access, bool is_protected) const {
-  const auto suffices = [&](Action granted) { return covers(granted, access.action); };
+  const auto suffices = [&](Action granted) {
+    return covers(granted, access.action) || (access.is_proposal && granted == Action::kPropose);
+  };
   if (std::ranges::none_of(actions, suffices)) return false;
   if (access.query.empty() ? !queries.empty() : std::ranges::count(queries, access.query) == 0) {
     return false;

@@ -143,11 +143,11 @@ Result<std::vector<BranchRecord>> Catalog::records(const CatalogRoot& root) {
   return in_name_order(std::move(all));
 }
 
-Result<bool> Catalog::append(CatalogRoot root, Microseconds deadline) {
+Result<bool> Catalog::append(CatalogRoot root, const Patience& patience) {
   root.nonce = logs_->environment().random();
   const Record record = Record::make(log_.unchecked().identity(), root.slot + 1, root.hash,
                                      root.encode(), root.format);
-  auto outcome = log_.append(record, deadline);
+  auto outcome = log_.append(record, patience);
   if (!outcome && outcome.error().reason() == Reason::kRecoveryRequired) {
     return Failure(with_operation(outcome.error(), {{kCatalogLog, record.slot(), 0}, root.nonce}));
   }
@@ -157,7 +157,7 @@ Result<bool> Catalog::append(CatalogRoot root, Microseconds deadline) {
   return stored;
 }
 
-Status Catalog::update(const Change& change, Microseconds deadline) {
+Status Catalog::update(const Change& change, const Patience& patience) {
   Environment& environment = logs_->environment();
   CatalogRootPtr base = known();
   // A handle that never maintains must still keep the entries small.
@@ -168,8 +168,9 @@ Status Catalog::update(const Change& change, Microseconds deadline) {
     CatalogRoot root = *base;
     const Result<bool> changed = change(root);
     if (changed == true) {
-      if (OG_TRY(append(std::move(root), deadline))) return {};
-      if (environment.steady_time() > deadline) {
+      if (OG_TRY(append(std::move(root), patience))) return {};
+      OG_TRY(patience.check_cancelled());
+      if (environment.steady_time() > patience.deadline) {
         return fail(Reason::kOverloaded, "other processes keep changing the branch catalog");
       }
       // Jitter keeps the last winner from winning every round.
@@ -186,11 +187,11 @@ Status Catalog::update(const Change& change, Microseconds deadline) {
   }
 }
 
-Result<bool> Catalog::settle(const OperationId& operation, Microseconds deadline) {
+Result<bool> Catalog::settle(const OperationId& operation, const Patience& patience) {
   const Slot slot = operation.position.slot;
   OG_TRY(latest());
   OG_TRY(unknown_outcome_as_failure(
-      update([&](CatalogRoot& root) { return root.slot + 1 == slot; }, deadline)));
+      update([&](CatalogRoot& root) { return root.slot + 1 == slot; }, patience)));
   if (slot > known()->slot) {
     return fail(Reason::kNotFound, "operation '{}' not found", operation.text());
   }

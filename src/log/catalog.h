@@ -55,9 +55,9 @@ class Catalog {
   Result<std::vector<BranchRecord>> records(const CatalogRoot& root);
 
   // A refusal, too, is decided on a root that was the latest at some time during the call.
-  Status update(const Change& change, Microseconds deadline);
+  Status update(const Change& change, const Patience& patience);
   // Whether the update that reported this operation took effect. If not, it never will.
-  Result<bool> settle(const OperationId& operation, Microseconds deadline);
+  Result<bool> settle(const OperationId& operation, const Patience& patience);
 
   // Whether this handle's updates have left work for maintain().
   bool needs_maintenance() const { return needs_maintenance_; }
@@ -67,7 +67,7 @@ class Catalog {
  private:
   Result<CatalogRootPtr> adopt(const Suffix& news);
   // True if `root` was stored; otherwise known() has moved on.
-  Result<bool> append(CatalogRoot root, Microseconds deadline);
+  Result<bool> append(CatalogRoot root, const Patience& patience);
   Status spill(const CatalogRoot& root);
 
   LogStore* logs_;

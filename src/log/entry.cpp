@@ -88,7 +88,7 @@ std::string Entry::encode() const {
     OG_ASSERT(commit.time >= time);
     out.varint(static_cast<uint64_t>((commit.time - time).count()));
     time = commit.time;
-    write_optional(out, commit.merged_parent);
+    write_merged_parent(out, commit.merged_parent, commit.publisher);
     write_optional(out, commit.actor);
     write_optional(out, commit.message);
     out.sized(commit.changes);
@@ -125,7 +125,8 @@ bool Entry::decode(std::string_view body) {
     if (later >= kTimeLimit - time) return false;
     time += later;
     commit.time = Microseconds(time);
-    commit.merged_parent = read_optional_id(in);
+    read_merged_parent(in, commit.merged_parent, commit.publisher);
+    if (commit.publisher && format < 2) return false;
     commit.actor = read_optional_text(in);
     commit.message = read_optional_text(in);
     commit.changes = in.sized();

@@ -45,6 +45,8 @@ struct EntryCommit {
   std::optional<std::string> actor;
   std::optional<std::string> message;
   std::string changes;
+  std::optional<std::string>
+      publisher;  // of `merged_parent`, if that is a proposal. Needs format 2
 };
 
 // One slot of a branch's log. Its parts take effect in the order of the members. One that has no

@@ -26,6 +26,22 @@ std::optional<Ulid> read_optional_id(ByteReader& in) {
   return in.fixed<Ulid>();
 }
 
+void write_merged_parent(ByteWriter& out, const std::optional<Ulid>& parent,
+                         const std::optional<std::string>& publisher) {
+  OG_ASSERT(parent || !publisher);
+  out.byte(publisher ? 2 : parent ? 1 : 0);
+  if (parent) out.fixed(*parent);
+  if (publisher) out.sized(*publisher);
+}
+
+void read_merged_parent(ByteReader& in, std::optional<Ulid>& parent,
+                        std::optional<std::string>& publisher) {
+  const uint8_t parts = in.byte();
+  if (parts > 2) in.fail();
+  parent = parts > 0 ? std::optional(in.fixed<Ulid>()) : std::nullopt;
+  publisher = parts > 1 ? std::optional(std::string(in.sized())) : std::nullopt;
+}
+
 void write_time(ByteWriter& out, Microseconds time) { out.signed_varint(time.count()); }
 
 Microseconds read_time(ByteReader& in) { return Microseconds(in.signed_varint()); }

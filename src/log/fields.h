@@ -18,6 +18,12 @@ void write_optional(ByteWriter& out, const std::optional<Ulid>& id);
 std::optional<std::string> read_optional_text(ByteReader& in);
 std::optional<Ulid> read_optional_id(ByteReader& in);
 
+// A commit's second parent and, if that is a proposal, who published it. The latter needs format 2.
+void write_merged_parent(ByteWriter& out, const std::optional<Ulid>& parent,
+                         const std::optional<std::string>& publisher);
+void read_merged_parent(ByteReader& in, std::optional<Ulid>& parent,
+                        std::optional<std::string>& publisher);
+
 void write_time(ByteWriter& out, Microseconds time);
 Microseconds read_time(ByteReader& in);
 

@@ -23,6 +23,7 @@ enum class PlantedBug : uint8_t {
   kSkipCheckOfAsideReads,
   kAppendDuringPause,
   kInstallAcrossRewrite,
+  kDropWithoutFence,
 };
 
 #ifdef OMNIGRAPH_SIMULATION

@@ -140,7 +140,7 @@ class Loader {
       was_aside |= draft.is_aside;
       if (first_base && has_raced) OG_TRY(check_overwrite_may_go_on(*input_, *first_base, draft));
       OG_TRY(stage_for(draft.base.snapshot));
-      if (!has_raced && options_.mode == LoadMode::kOverwrite) first_base = draft.base;
+      if (!has_raced && options_.mode == LoadMode::kOverwrite) first_base = draft.stored_base();
       OG_TRY(load_inline(draft, *input_, options_));
       return result();
     });
@@ -154,7 +154,7 @@ class Loader {
       if (target_.is_missing()) for_new_branch = OG_TRY(write_segments(*origin, {}));
     }
     const ReserveOrdinals reserve = [&](const auto& counts) {
-      return graph_.reserve_ordinals(write_.branch, counts);
+      return graph_.reserve_ordinals(write_.branch, counts, {.cancelled = write_.cancelled});
     };
     return target_.write([&](Draft& draft) -> Result<WriteResult> {
       draft.relies_on = Reliance::kOwnChecks;

@@ -30,14 +30,13 @@ def locked(graph):
         yield
 
 
-class Bump:
+class Sent:
     """A write under way. The pause only makes it likely that writes queue in the order sent."""
 
-    def __init__(self, server, timeout=900):
+    def __init__(self, server, method, route, body=None):
         self.connection = server.connect()
-        body = json.dumps({"query": BUMP, "timeout": timeout})
         headers = {"Content-Type": "application/json"}
-        self.connection.request("POST", server.path("mutate"), body, headers)
+        self.connection.request(method, server.path(route), body and json.dumps(body), headers)
         time.sleep(0.05)
 
     def answer(self):
@@ -49,11 +48,15 @@ class Bump:
         assert self.answer()["reason"] == "cancelled"
 
 
+def bump(server, timeout=900):
+    return Sent(server, "POST", "mutate", {"query": BUMP, "timeout": timeout})
+
+
 def test_a_cancelled_write_causes_no_conflict_for_the_next_in_its_group(graph, serve):
     server = serve(graph)
     server.post("query", {"query": COUNT})
     with locked(graph):
-        alone, first, second = Bump(server), Bump(server), Bump(server)
+        alone, first, second = bump(server), bump(server), bump(server)
         alone.cancel()
         time.sleep(0.05)
         server.freeze()
@@ -69,11 +72,11 @@ def test_the_cancelling_of_others_does_not_put_off_a_writes_timeout(graph, serve
     server = serve(graph)
     server.post("mutate", {"query": BUMP})
     with locked(graph):
-        patient = Bump(server)
-        hasty = Bump(server, timeout=0.3)
+        patient = bump(server)
+        hasty = bump(server, timeout=0.3)
         # Each group has a write that would wait for much longer.
         for _ in range(6):
-            following = Bump(server)
+            following = bump(server)
             patient.cancel()
             patient = following
             if select.select([hasty.connection.sock], [], [], 0.3)[0]:
@@ -81,3 +84,40 @@ def test_the_cancelling_of_others_does_not_put_off_a_writes_timeout(graph, serve
         assert hasty.answer()["reason"] in ("overloaded", "resource_limit")
     assert patient.answer()["commit"]
     assert graph.rows(COUNT) == [{"n": 2}]
+
+
+def test_a_write_times_out_while_the_rest_of_its_group_waits_on(graph, serve):
+    server = serve(graph)
+    server.post("mutate", {"query": BUMP})
+    with locked(graph):
+        alone, patient, hasty = bump(server), bump(server), bump(server, timeout=0.5)
+        alone.cancel()
+        assert hasty.answer()["reason"] in ("overloaded", "resource_limit")
+    assert patient.answer()["commit"]
+
+
+def test_whatever_waits_for_a_lock_can_be_cancelled(graph, serve):
+    proposing = {"query": BUMP.replace("()", "() as commit")}
+    proposal = graph.mutate(proposing["query"])["commit"]["graph_commit_id"]
+    graph.json("branch", "create", "old")
+    server = serve(graph)
+    requests = [
+        ("POST", "branches", {"name": "new"}),
+        ("DELETE", "branches/old"),
+        ("POST", "optimize", {"branch": "main"}),
+        ("POST", "mutate", proposing),
+        ("POST", f"commits/{proposal}/publish"),
+        ("DELETE", f"commits/{proposal}"),
+    ]
+    with locked(graph):
+        for request in requests:
+            Sent(server, *request).cancel()
+        # And so can what waits behind another request of its own process.
+        ahead = [bump(server), Sent(server, "POST", "branches", {"name": "ahead"})]
+        for request in requests[:3]:
+            Sent(server, *request).cancel()
+        for sent in ahead:
+            sent.cancel()
+    assert graph.json("branch", "list")["branches"] == ["main", "old"]
+    listed = graph.json("commit", "list", "--unpublished")["commits"]
+    assert [commit["graph_commit_id"] for commit in listed] == [proposal]

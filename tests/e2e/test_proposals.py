@@ -81,6 +81,9 @@ def test_one_proposal_for_a_head_is_published_once_and_the_others_expire(graph):
         "ada",
         "One more",
     )
+    assert landed["published_by"] == "ken"
+    graph.json("optimize")  # so that the head is read from a checkpoint
+    assert graph.json("branch", "list", "--detailed")["details"][0]["head"] == landed
     assert (graph.head(), landed["merged_parent_commit_id"]) == (landed["graph_commit_id"], first)
     assert landed["manifest_version"] == made["manifest_version"]
     assert (value(graph), listed(graph)) == (1, [])
@@ -290,6 +293,35 @@ def test_the_first_proposal_shuts_out_the_release_of_format_1(tmp_path):
     graph = Graph(tmp_path / "graph.omni", tmp_path)
     stamp = tmp_path / "graph.omni/format"
     before = stamp.read_text()
+
+    def stored():
+        files = (path for path in stamp.parent.rglob("*") if path.is_file() and path.name != "mark")
+        # A log that was written before this boot loses its padding when it is first read.
+        return {path: path.read_bytes().rstrip(b"\0") for path in files}
+
+    # Neither a refusal, a dry run nor a write that changes nothing does so.
+    claim = 'query c() %s { update Doc set { small: small + 1 } where name = "%s" if small = %d }'
+    wider = graph.json("schema", "show")["schema_source"] + " node More { data: Json? }"
+    steps = json.dumps([{"query": claim % ("", "d0", 0)}])
+    untouched = stored()
+    for status, *arguments in [
+        (4, "mutate", "-e", claim % (AS_COMMIT, "d0", 7)),
+        (4, "mutate", "-e", claim % (UNATTACHED, "d0", 7), "--idempotency-key", "k"),
+        (4, "mutate", "-e", claim % (AS_COMMIT, "d0", 0), "--if-manifest-version", 1),
+        (1, "mutate", "-e", "query p() as commit { insert Nothing { n: 1 } }"),
+        (0, "mutate", "-e", 'query p() as commit { delete Doc where name = "nobody" }'),
+        (1, "branch", "merge", "nowhere", "--as-commit"),
+        (0, "branch", "merge", "ahead", "--as-commit", "--dry-run"),
+        (4, "mutate", "-e", claim % ("", "d0", 7)),
+        (0, "transaction", "--steps", steps, "--dry-run"),
+        (4, "schema", "apply", "--schema", graph.file(wider, ".pg"), "--if-manifest-version", 1),
+        (0, "purge", "Doc", "d0"),
+        (1, "purge", "Nothing", "d0", "--confirm"),
+        (0, "cleanup", "--keep", 1),
+    ]:
+        graph.json(*arguments, status=status)
+        assert stored() == untouched, arguments
+
     made = graph.mutate('query p() as commit { insert Doc { name: "new", kind: "a" } }')
     assert re.findall(r"\d+", before)[0] == "1" and re.findall(r"\d+", stamp.read_text())[0] == "2"
     graph.json("commit", "publish", made["commit"]["graph_commit_id"])
@@ -381,8 +413,51 @@ def test_a_proposal_gives_nobody_a_right_on_its_branch(graph, serve):
     refusal = cal.json("commit", "publish", propose(wes, 1), status=1)
     assert refusal["reason"] == "forbidden" and "actor 'cal'" in refusal["error"]
     tag = wes.mutate('query t() as commit { insert Tag { name: "t" } }')["commit"]
-    assert cal.json("commit", "publish", tag["graph_commit_id"])["redacted"]
+    unread = cal.json("commit", "publish", tag["graph_commit_id"])
+    assert unread["redacted"] and "published_by" not in unread
+    assert rae.json("commit", "show", unread["graph_commit_id"])["published_by"] == "cal"
     assert value(graph) == 1
+
+
+REVIEW_POLICY = """
+version: 1
+groups: { agents: [ada, bob], noters: [nel], reviewers: [rae] }
+protected_branches: [main]
+rules:
+  - { id: a, allow: { actors: { group: agents }, actions: [read, propose], branches: [main] } }
+  - { id: b, allow: { actors: { group: agents }, actions: [read], branches: [work] } }
+  - { id: n, allow: { actors: { group: noters }, actions: [read, propose], hide: [Counter.n] } }
+  - { id: r, allow: { actors: { group: reviewers }, actions: [read, commit_publish] } }
+"""
+
+
+def test_a_policy_can_let_an_agent_propose_and_withdraw_but_not_write(graph, serve):
+    graph.json("branch", "create", "work")
+    graph.mutate(add(5), "--branch", "work")
+    tokens = {name: f"token-of-{name}" for name in ("ada", "bob", "nel", "rae")}
+    server = serve(graph, "--policy", graph.file(REVIEW_POLICY), tokens=tokens)
+    ada, bob, nel, rae = (server.through(graph, actor) for actor in tokens)
+    assert ada.json("access", "--branch", "main")["actions"] == ["read", "propose"]
+    for arguments in [
+        ("mutate", "-e", add(1)),
+        ("mutate", "-e", add(1, AS_COMMIT), "--branch", "work"),
+        ("branch", "merge", "work"),
+        ("branch", "merge", "main", "--into", "work", "--as-commit"),
+        ("transaction", "--steps", json.dumps([{"query": add(1)}])),
+    ]:
+        assert reason(ada, *arguments) == "forbidden"
+    assert reason(nel, "mutate", "-e", add(1, AS_COMMIT)) == "invalid_query"
+    assert reason(nel, "branch", "merge", "work", "--as-commit") == "forbidden"
+
+    own = extend(ada, propose(ada, 1, clause=UNATTACHED), 1)
+    merge = ada.json("branch", "merge", "work", "--as-commit")["commit"]["graph_commit_id"]
+    assert reason(ada, "commit", "publish", merge) == "not_found"
+    assert reason(bob, "commit", "drop", merge, "--yes") == "not_found"
+    ada.json("commit", "drop", own, "--yes")
+    ada.json("commit", "drop", propose(ada, 1), "--yes")
+    assert (listed(graph), value(graph)) == ([merge], 0)
+    landed = rae.json("commit", "publish", merge)
+    assert (landed["actor_id"], landed["published_by"], value(graph)) == ("ada", "rae", 5)
 
 
 NARROW_POLICY = """

@@ -39,7 +39,7 @@ Result<std::string> written_branch(const Context& context, const Request& reques
   const auto base = OG_TRY(base_of_proposal(script, request.json("params")));
   if (!base) return request.text("branch");
   const Commit commit = OG_TRY(find_allowed_commit(context, *base, [&](const Commit& found) {
-    return context.allow({Action::kChange, found.branch});
+    return context.allow({.action = Action::kChange, .branch = found.branch, .is_proposal = true});
   }));
   return request.has("branch") ? request.text("branch") : commit.branch;
 }
@@ -47,7 +47,7 @@ Result<std::string> written_branch(const Context& context, const Request& reques
 Result<MutationRequest> read_mutation_request(const Context& context, const Request& request,
                                               const Script& script) {
   const std::string branch = OG_TRY(written_branch(context, request, script));
-  AllowedChange allowed = OG_TRY(allow_change(context, branch));
+  AllowedChange allowed = OG_TRY(allow_change(context, branch, script.proposal() != nullptr));
   WriteOptions write =
       OG_TRY(read_write_options(context, request, branch, std::move(allowed.rights)));
   const bool may_read = allowed.may_read.has_value();

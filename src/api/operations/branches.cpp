@@ -29,7 +29,8 @@ Result<BranchStatePtr> starting_state(const Context& context, const Request& req
 
 Result<Json> create_named_branch(Context& context, const Request& request) {
   const BranchStatePtr from = OG_TRY(starting_state(context, request));
-  OG_TRY(context.graph().create_branch(request.text("name"), *from, context.actor));
+  OG_TRY(
+      context.graph().create_branch(request.text("name"), *from, context.actor, context.interrupt));
   const std::string start = from->commit.published_as.value_or(from->commit.id).text();
   return Json::object({{"uri", context.location},
                        {"from", from->branch},
@@ -95,7 +96,7 @@ Result<Json> list_branch_names(Context& context, const Request& request) {
 Result<Json> delete_named_branch(Context& context, const Request& request) {
   const std::string& name = request.text("name");
   OG_TRY(context.allow({.action = Action::kBranchDelete, .target_branch = name}));
-  OG_TRY(context.graph().delete_branch(name));
+  OG_TRY(context.graph().delete_branch(name, std::nullopt, context.interrupt));
   return Json::object({{"uri", context.location}, {"name", name}, {"actor_id", context.actor}});
 }
 

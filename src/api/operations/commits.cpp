@@ -79,7 +79,7 @@ bool may_append_to(const Context& context, const std::optional<std::string>& bra
   };
   if (may(kBranchCreate) || may(kBranchDelete) || may(kMaintain)) return true;
   return branch && (may(kChange) || may(kSchemaApply) || may(kBranchMerge) || may(kCommitPublish) ||
-                    may(kCommitDrop));
+                    may(kCommitDrop) || may(kPropose));
 }
 
 // An open outcome is settled by appending a fence, with which a reader could grow the log for ever.
@@ -100,7 +100,8 @@ Result<Json> show_operation_status(Context& context, const Request& request) {
   OG_TRY(context.allow({.action = Action::kRead, .on_named_branches = true}));
   const std::string& id = request.text("operation_id");
   OG_TRY(allow_settling(context, id, request.flag("read_only")));
-  const OperationStatus status = OG_TRY(context.graph().settle_operation(id));
+  const OperationStatus status =
+      OG_TRY(context.graph().settle_operation(id, {.cancelled = context.interrupt.cancelled}));
   if (status.commit) OG_TRY(context.allow({Action::kRead, status.commit->branch}));
   return Json::object(
       {{"operation_id", id},

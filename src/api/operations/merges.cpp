@@ -158,7 +158,7 @@ void delete_merged_branch(const Context& context, const std::string& source,
   Status deleted = context.allow({.action = Action::kBranchDelete, .target_branch = source});
   if (!deleted && context.log_denial) context.log_denial(deleted.error());
   if (deleted) {
-    deleted = context.graph().delete_branch(source, merge.result.source_commit);
+    deleted = context.graph().delete_branch(source, merge.result.source_commit, context.interrupt);
   }
   const bool is_gone = deleted || (merge.replayed && deleted.error().reason() == Reason::kNotFound);
   if (is_gone) {
@@ -182,8 +182,9 @@ Result<Json> merge_named_branch(Context& context, const Request& request) {
   const std::string& target = request.text("target");
   // A dry run changes nothing, so reading both branches is enough.
   const bool only_reads = request.flag("dry_run") && context.allow({Action::kRead, target});
-  const Access access =
+  Access access =
       only_reads ? Access{Action::kRead, target} : Access{Action::kBranchMerge, source, target};
+  access.is_proposal = !only_reads && request.flag("as_commit");
   const Visibility writable = OG_TRY(context.visibility(access));
   // Conflicts show rows of both branches, and the target is about to show the source's.
   const Visibility on_source = OG_TRY(context.visibility({Action::kRead, source}));
@@ -286,7 +287,7 @@ void add_merge_operations(std::vector<Operation>& table) {
       .writes = true,
       .tool = true,
       .filters = true,
-      .needs = {Action::kBranchMerge},
+      .needs = {Action::kBranchMerge, Action::kPropose},
       .fields = join_fields(
           {branch_pair_fields(),
            merge_option_fields(),

@@ -14,9 +14,14 @@ namespace omnigraph {
 namespace {
 
 // Nothing is done to a published commit, so a reader may be told that it is one.
+// The right to propose includes taking one's own proposals back.
 Result<Commit> controlled_commit(const Context& context, const Request& request, Action action) {
   return find_allowed_commit(context, request.text("commit_id"), [&](const Commit& commit) {
     if (!commit.proposal && context.allow({Action::kRead, commit.branch})) return Status();
+    const bool is_own = commit.proposal && commit.actor && commit.actor == context.actor;
+    if (action == Action::kCommitDrop && is_own &&
+        context.is_allowed({Action::kPropose, commit.branch}))
+      return Status();
     return context.allow({.action = action, .target_branch = commit.branch});
   });
 }
@@ -26,7 +31,9 @@ Result<Json> publish_named_commit(Context& context, const Request& request) {
   const auto allow_schema_change = [&] {
     return context.allow({.action = Action::kSchemaApply, .target_branch = commit.branch});
   };
-  PublishOptions options{.allow_schema_change = allow_schema_change};
+  PublishOptions options{.allow_schema_change = allow_schema_change,
+                         .publisher = context.actor,
+                         .interrupt = context.interrupt};
   options.rights = OG_TRY(write_rights(context, commit.branch, Action::kCommitPublish));
   options.rights.actor = context.actor;
   return commit_json_for(context, OG_TRY(publish_commit(context.graph(), commit, options)));
@@ -34,7 +41,7 @@ Result<Json> publish_named_commit(Context& context, const Request& request) {
 
 Result<Json> drop_named_commit(Context& context, const Request& request) {
   const Commit commit = OG_TRY(controlled_commit(context, request, Action::kCommitDrop));
-  OG_TRY(drop_proposal(context.graph(), commit));
+  OG_TRY(drop_proposal(context.graph(), commit, context.interrupt));
   return Json::object();
 }
 
@@ -77,7 +84,7 @@ void add_proposal_operations(std::vector<Operation>& table) {
       .writes = true,
       .tool = true,
       .filters = true,
-      .needs = {Action::kCommitDrop},
+      .needs = {Action::kCommitDrop, Action::kPropose},
       .fields = {proposal_id_field("The commit to discard."), unkept_message_field()},
       .routes = {{.method = "DELETE",
                   .path = "/commits/{commit_id}",

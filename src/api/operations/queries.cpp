@@ -236,6 +236,7 @@ Operation mutate_operation() {
       .runs_gq = true,
       .tool = true,
       .filters = true,
+      .needs = {Action::kChange, Action::kPropose},
       .fields = join_fields({source_fields(),
                              script_fields(),
                              {branch_field("The branch to write."), wait_field()},

@@ -96,11 +96,11 @@ Result<Json> show_access(Context& context, const Request& request) {
   Json graph_wide = Json::array();
   add_allowed(graph_wide,
               {kRead, kExport, kChange, kSchemaApply, kBranchCreate, kBranchDelete, kBranchMerge,
-               kCommitPublish, kCommitDrop, kMaintain, kInvokeQuery},
+               kCommitPublish, kCommitDrop, kPropose, kMaintain, kInvokeQuery},
               "", "");
   Json actions = Json::array();
   if (!branch.empty()) {
-    add_allowed(actions, {kRead, kExport, kChange, kMaintain}, branch, "");
+    add_allowed(actions, {kRead, kExport, kChange, kPropose, kMaintain}, branch, "");
     add_allowed(actions, {kSchemaApply, kBranchDelete, kCommitPublish, kCommitDrop}, "", branch);
   }
   if (!target.empty()) add_allowed(actions, {kBranchCreate, kBranchMerge}, branch, target);

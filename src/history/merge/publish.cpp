@@ -39,7 +39,9 @@ Result<WriteOutcome> write_publication(Graph& graph, const Commit& proposal,
                            .actor = proposal.actor,
                            .message = proposal.message,
                            .preconditions = {.commit = proposal.parent.value_or(Ulid{}).text()},
+                           .cancelled = options.interrupt.cancelled,
                            .placement = Placement::kAside,
+                           .publisher = options.publisher,
                            .rights = options.rights};
   return graph.write(write, fast_forward);
 }
@@ -56,7 +58,8 @@ Result<Commit> publish_commit(Graph& graph, const Commit& commit, const PublishO
                        .with("code", "unattached_cannot_publish"));
   }
   for (int tries = 1;; ++tries) {
-    if (auto publication = OG_TRY(find_publication(graph, commit))) return *std::move(publication);
+    if (auto publication = OG_TRY(find_publication(graph, commit, options.interrupt)))
+      return *std::move(publication);
     StatesRead states(graph);
     Result<WriteOutcome> outcome =
         states.explain(write_publication(graph, commit, options, states));
@@ -68,7 +71,7 @@ Result<Commit> publish_commit(Graph& graph, const Commit& commit, const PublishO
     // What got in first may have been another publication of this very commit.
     const Reason reason = outcome.error().reason();
     if (reason == Reason::kPreconditionFailed || reason == Reason::kNotFound) {
-      if (auto publication = OG_TRY(find_publication(graph, commit)))
+      if (auto publication = OG_TRY(find_publication(graph, commit, options.interrupt)))
         return *std::move(publication);
     }
     return Failure(outcome.error());

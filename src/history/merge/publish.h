@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 
 #include "base/error.h"
 #include "branch/graph.h"
@@ -11,6 +13,8 @@ struct PublishOptions {
   // Asked before a change to the schema. Empty allows it.
   std::function<Status()> allow_schema_change;
   WriteRights rights;  // the publisher's
+  std::optional<std::string> publisher;
+  Interrupt interrupt;
 };
 
 // Fast-forwards a proposal's target to it, in one commit that has the proposal's actor and message,

@@ -15,7 +15,8 @@ Result<BranchStatePtr> LoadTarget::head() {
 
 Status LoadTarget::create() {
   const BranchStatePtr origin = std::exchange(origin_, nullptr);
-  const Result<BranchInfo> created = graph_.create_branch(options_.branch, *origin, options_.actor);
+  const Result<BranchInfo> created = graph_.create_branch(options_.branch, *origin, options_.actor,
+                                                          {.cancelled = options_.cancelled});
   if (!created) {
     return created.error().reason() == Reason::kAlreadyExists ? Status() : Failure(created.error());
   }
@@ -31,7 +32,8 @@ Result<WriteOutcome> LoadTarget::write(const Prepare& prepare) {
 void LoadTarget::abandon(const Error& error) {
   if (!created_at_ || error.reason() == Reason::kRecoveryRequired) return;
   // The load's own failure is the one to report; at worst an empty branch stays.
-  std::ignore = graph_.delete_branch(options_.branch, created_at_);
+  std::ignore =
+      graph_.delete_branch(options_.branch, created_at_, {.cancelled = options_.cancelled});
 }
 
 }  // namespace omnigraph

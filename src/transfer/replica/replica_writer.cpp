@@ -207,9 +207,10 @@ Status ReplicaWriter::run_upkeep(std::string_view branch,
                                  const std::function<Status(SnapshotEditor&)>& edit) {
   return graph_.branch_table().with_branch(branch, [&](const OpenBranchPtr& open) -> Status {
     OG_TRY(open->known());
-    return unknown_outcome_as_failure(
-        open->committer().run({[&](EntryBuilder& builder) { return builder.add_upkeep(edit); },
-                               graph_.context().deadline_in(options_.timeout)}));
+    return unknown_outcome_as_failure(open->committer().run(
+        {.evaluate = [&](EntryBuilder& builder) { return builder.add_upkeep(edit); },
+         .deadline = graph_.context().deadline_in(options_.timeout),
+         .cancelled = options_.cancelled}));
   });
 }
 

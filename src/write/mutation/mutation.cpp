@@ -25,15 +25,15 @@ class PendingMutation {
 
   Result<WriteResult> attempt(Draft& draft) {
     if (!draft.lost_race) read_set_.reset();
-    if (read_set_) OG_TRY(read_set_->check_schema(draft.base));
+    if (read_set_) OG_TRY(read_set_->check_schema(draft));
     OG_TRY(bind(draft));
 
     MutationAttempt attempt(*mutation_.bound, mutation_.encoding, draft);
     WriteResult result = OG_TRY(attempt.run());
     if (read_set_) {
-      OG_TRY(read_set_->check_rows(draft.base, attempt.matched()));
+      OG_TRY(read_set_->check_rows(draft, attempt.matched()));
     } else if (reports_conflicts(draft) && !attempt.matched().empty()) {
-      read_set_.emplace(draft.base, std::move(attempt.matched()));
+      read_set_.emplace(draft, std::move(attempt.matched()));
     }
     const size_t bytes = draft.editor.changes().size();
     if (mutation_.most_bytes) OG_TRY(check_size_may_be_told(draft));

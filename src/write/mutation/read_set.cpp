@@ -40,19 +40,21 @@ Result<bool> hold_equal_rows(const Table& left, const Table& right, std::span<co
 
 }  // namespace
 
-Status ReadSet::check_schema(const BranchState& base) const {
-  const BaseChanges changes(base_, base);
+Status ReadSet::check_schema(const Draft& draft) const {
+  const BaseChanges changes(base_, followed_others_ ? draft.stored_base() : draft.base);
   if (!changes.changed_types()) return {};
   return changes.schema_conflict(stale_read_set("the schema"));
 }
 
-Status ReadSet::check_rows(const BranchState& base, const MatchedRows& matched) const {
+Status ReadSet::check_rows(const Draft& draft, const MatchedRows& matched) const {
+  const BranchState& base = followed_others_ ? draft.stored_base() : draft.base;
   const BaseChanges changes(base_, base);
   for (const EntityTypePtr& type : base_.snapshot.schema().types) {
     const Table& before = base_.snapshot.table(type->id);
     const Table& after = base.snapshot.table(type->id);
     const std::vector<Ordinal> first = OG_TRY(matched_in_base(before, matched_));
-    const std::vector<Ordinal> again = OG_TRY(matched_in_base(after, matched));
+    const std::vector<Ordinal> again = OG_TRY(followed_others_ ? distinct_live_rows(after, first)
+                                                               : matched_in_base(after, matched));
     if (first == again &&
         (!changes.changed(type->id) || OG_TRY(hold_equal_rows(before, after, first)))) {
       continue;

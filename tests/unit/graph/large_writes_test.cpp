@@ -18,6 +18,7 @@
 #include "blob/blob_value.h"
 #include "branch/branch_table.h"
 #include "branch/context.h"
+#include "branch/hold_keeper.h"
 #include "history/diff/rows.h"
 #include "history/merge/merge.h"
 #include "lang/gq.h"
@@ -237,7 +238,7 @@ TEST_F(LargeWrites, OnceOvertakenItHoldsItsOwnTablesAndNoOthers) {
 
 TEST_F(LargeWrites, TheHoldOfADeadProcessLapsesAndAWaitForItEndsAtTheTimeout) {
   const auto take = [](EntryBuilder& builder) { return builder.take_hold(HolderId{1}, {}); };
-  must(must(large_->branch_table().resolve("main"))->committer().run({take}));
+  must(must(large_->branch_table().resolve("main"))->committer().run_own(take, {}));
   EXPECT_TRUE(is_held());
   const std::string bump = R"(update Job set { n: n + 1 } where k = "0")";
   auto hasty = start(*graph_, mutating(bump), {.timeout = 1s});
@@ -248,6 +249,15 @@ TEST_F(LargeWrites, TheHoldOfADeadProcessLapsesAndAWaitForItEndsAtTheTimeout) {
   must(patient.get());
   EXPECT_EQ(n_of("Job", "0"), 1);
   EXPECT_FALSE(is_held());
+}
+
+TEST_F(LargeWrites, AWaitToTakeAHoldCanBeCancelled) {
+  const OpenBranchPtr main = must(large_->branch_table().resolve("main"));
+  const auto take = [](EntryBuilder& builder) { return builder.take_hold(HolderId{1}, {}); };
+  must(main->committer().run_own(take, {}));
+  const auto cancelled = std::make_shared<std::atomic<bool>>(true);
+  const Status taken = HoldKeeper(main).take({}, large_->context().deadline_in(1h), cancelled);
+  EXPECT_EQ(must_fail(taken).reason(), Reason::kCancelled);
 }
 
 TEST_F(LargeWrites, ABusyCommitterHoldsUpNeitherADryRunNorATimeout) {

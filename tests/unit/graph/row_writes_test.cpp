@@ -12,6 +12,7 @@
 #include <gtest/gtest.h>
 
 #include "base/strings.h"
+#include "branch/branch_table.h"
 #include "lang/gq.h"
 #include "storage/memory_store.h"
 #include "support/results.h"
@@ -166,6 +167,54 @@ TEST_F(RowWrites, WhatAServerMissedBeforeTheRequestIsNoConflict) {
 
   EXPECT_TRUE(graph_->write({}, prepare_mutation(mutation_of(bump))));
   EXPECT_EQ(lose_race(bump, bump), "read_set_conflict");
+}
+
+TEST_F(RowWrites, OnlyARivalAndNoWriteOfItsOwnGroupGivesAWriteAConflict) {
+  const std::string bump = R"(update Task set { priority: priority + 1 } where status = "open")";
+  const std::string touch_b = R"(update Task set { priority: 7 } where slug = "b")";
+  const std::string insert_c = R"(insert Task { slug: "c", status: "open", priority: 0 })";
+  struct Race {
+    std::string ahead;        // the write before `bump` in the group's first attempt
+    std::string ahead_later;  // and in its second: empty if it drops out
+    std::string rival;
+    bool conflicts = false;
+  };
+  Committer& committer = must(graph_->branch_table().resolve("main"))->committer();
+  for (const Race& race : std::vector<Race>{
+           {bump, "", R"(insert Note { text: "x" })"},
+           {bump, "", touch_b},
+           {bump, R"(update Task set { priority: 9 } where slug = "a")", touch_b},
+           {insert_c, "", R"(insert Task { slug: "d" })"},
+           {R"(update Task set { status: "open" } where slug = "b")", "",
+            R"(insert Note { text: "x" })"},
+           {insert_c, insert_c, bump, true},
+           {insert_c, "", R"(delete Task where slug = "a")", true},
+       }) {
+    rival_writes(R"(delete Task where slug != ""  insert Task { slug: "b", priority: 0 }
+                    insert Task { slug: "a", status: "open", priority: 0 })");
+    must(graph_->head("main"));
+    bool raced = false;
+    const auto ahead = [&](Draft& draft) -> Result<WriteResult> {
+      if (!std::exchange(raced, true)) {
+        std::thread([&] { rival_writes(race.rival); }).join();
+        return prepare_mutation(mutation_of(race.ahead))(draft);
+      }
+      if (race.ahead_later.empty()) return fail(Reason::kPreconditionFailed, "it drops out");
+      return prepare_mutation(mutation_of(race.ahead_later))(draft);
+    };
+    const auto answer = std::make_shared<std::promise<Result<WriteOutcome>>>();
+    auto answered = answer->get_future();
+    committer.pause_writes(true);
+    graph_->submit({}, ahead, [](const Result<WriteOutcome>&) {});
+    graph_->submit({}, prepare_mutation(mutation_of(bump)), [answer](Result<WriteOutcome> outcome) {
+      answer->set_value(std::move(outcome));
+    });
+    committer.pause_writes(false);
+    const Result<WriteOutcome> outcome = answered.get();
+    EXPECT_EQ(outcome ? "ok" : reason_name(outcome.error().reason()),
+              race.conflicts ? "read_set_conflict" : "ok")
+        << race.ahead << " against " << race.rival;
+  }
 }
 
 TEST(StreamToken, MatchesTheDocumentedVectors) {

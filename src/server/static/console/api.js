@@ -10,7 +10,8 @@ import { addressOf, queryString, readAddress, writeAddress } from "./address.js"
  * @typedef {{properties: Record<string, unknown>, endpoints?: {from: string, to: string}}} RowImage
  * @typedef {{graph_commit_id: string, graph_branch: string, parent_commit_id: string?,
  *   merged_parent_commit_id: string?, manifest_version: number, actor_id: string?, message: string?,
- *   created_at: number, kind: string, published: boolean, published_commit_id?: string}} Commit
+ *   created_at: number, kind: string, published: boolean, published_commit_id?: string,
+ *   published_by?: string}} Commit
  */
 
 // Kept for this tab only, and never put into a URL.

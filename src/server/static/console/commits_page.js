@@ -45,6 +45,7 @@ async function commitDetails(session, id) {
     note(
       element("code", {}, id),
       ` ${place} ${commit.graph_branch}${by}, ${timeText(commit.created_at)}`,
+      commit.published_by && `, published by ${commit.published_by}`,
     ),
     mergedId &&
       note(

@@ -32,6 +32,8 @@ async function decision(session, proposal, changesSchema) {
     session.get("access", { branch: target }),
     waitingProposals(session, target),
   ]);
+  const mayDrop =
+    actions.includes("commit_drop") || (actions.includes("propose") && proposal.actor_id === actor);
   const verdict = element("div", { className: "verdict", tabIndex: -1 });
 
   /**
@@ -82,7 +84,7 @@ async function decision(session, proposal, changesSchema) {
         others > 0 &&
         warning(`Publishing it makes ${counted(others, "other proposal")} expire.`),
       refused ? warning(refused) : button(`Publish on ${target}`, publish, "primary"),
-      actions.includes("commit_drop") && button("Drop…", askBeforeDropping),
+      mayDrop && button("Drop…", askBeforeDropping),
     );
   }
   offer();
