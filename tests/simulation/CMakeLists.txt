@@ -2,7 +2,7 @@
 # in for those in the libraries, which works only if no archive member mixes them with others.
 set(planted_in_log object_log.cpp leased_log.cpp log_recovery.cpp place_guard.cpp)
 set(planted_in_branch graph.cpp committer.cpp base_changes.cpp entry_builder.cpp maintainer.cpp
-                      prepared_write.cpp)
+                      prepared_write.cpp proposals.cpp)
 set(planted_in_fleet downlink.cpp uplink.cpp)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(module log branch fleet)

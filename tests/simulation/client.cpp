@@ -71,6 +71,10 @@ bool Client::heard(const Result<T>& result, std::initializer_list<Reason> allowe
 
 template bool Client::heard(const Status&, std::initializer_list<Reason>);
 template bool Client::heard(const Result<WriteOutcome>&, std::initializer_list<Reason>);
+template bool Client::heard(const Result<MergeOutcome>&, std::initializer_list<Reason>);
+template bool Client::heard(const Result<Commit>&, std::initializer_list<Reason>);
+template bool Client::heard(const Result<BranchStatePtr>&, std::initializer_list<Reason>);
+template bool Client::heard(const Result<std::vector<Commit>>&, std::initializer_list<Reason>);
 
 std::string Client::any_branch() {
   constexpr const char* kNames[] = {"main", "main", "main", "a", "a", "b"};
@@ -90,6 +94,7 @@ void Client::act() {
     return settle(doubt);
   }
   if (shared_->has_secrets && world.happens(350)) return handle_secrets();
+  if (shared_->has_proposals && world.happens(300)) return handle_proposals();
   if (member_ && world.happens(800)) return write(static_cast<WriteKind>(world.below(5) % 3));
   if (shared_->has_seats && world.happens(800)) return take_seat();
   if (shared_->has_streams && world.happens(120)) return stream(world.below(StreamOracle::kChains));
@@ -147,8 +152,8 @@ Result<WriteOutcome> Client::send(WriteKind kind, const WriteOptions& options) {
       });
       return Json();
     };
-    return member_ ? shared_->fleet->write(*member_, *graph_, options, prepare)
-                   : graph_->write(options, prepare);
+    return member_ && !options.proposal ? shared_->fleet->write(*member_, *graph_, options, prepare)
+                                        : graph_->write(options, prepare);
   }
   const BranchStatePtr known = OG_TRY(graph_->known_head(options.branch));
   const auto loaded =
@@ -412,6 +417,7 @@ void Client::travel_back() {
 
 void Client::clean() {
   ++shared_->cleanups_begun;
+  shared_->proposals.may_have_lost_keys |= !knows_the_time();
   CleanupPolicy policy{.keep = 1 + process_->random() % 3};
   if (process_->world().happens(200)) policy.older_than = process_->world().up_to(5s);
   begin(fmt::format("cleanup keeping {}", *policy.keep));
@@ -465,6 +471,7 @@ void Client::travel_by_time(const BranchState& head, const std::vector<Commit>& 
 
 void Client::audit() {
   for (const Doubt& doubt : std::exchange(shared_->doubts, {})) settle(doubt);
+  if (shared_->has_proposals) audit_proposals();
   for (size_t chain = 0; shared_->has_streams && chain < StreamOracle::kChains; ++chain)
     stream(chain);
   std::vector<std::string> live;

@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,25 @@ struct Secrets {
   std::set<std::string> purged;      // and one has been acknowledged
 };
 
+// What clients have been told about one proposal.
+struct ProposalFacts {
+  Commit commit;                 // its message names it
+  std::set<std::string> writes;  // that it brings to its target
+  std::optional<Ulid> publication;
+  std::set<std::string> publishers;  // who have tried
+  bool is_published = false;
+  bool is_refused = false;  // an answer has said that it will never be published
+  bool is_doomed = false;   // a drop has begun
+  bool is_dropped = false;  // and one has been acknowledged
+};
+
+struct Proposals {
+  std::map<Ulid, ProposalFacts> by_id;
+  std::vector<Ulid> in_order;
+  std::map<std::pair<BranchId, std::string>, Ulid> by_key;  // with the target's id
+  bool may_have_lost_keys = false;  // to a cleanup whose clock was a year ahead
+};
+
 struct Shared {
   Storage storage;
   std::unique_ptr<Fleet> fleet;  // null unless writes are passed on
@@ -45,6 +66,8 @@ struct Shared {
   uint64_t extra_cleanups = 0;  // per thousand actions
   bool has_secrets = false;
   Secrets secrets;
+  bool has_proposals = false;
+  Proposals proposals;
   bool traces = false;
 
   std::string more_types() const {
@@ -101,6 +124,21 @@ class Client {
   void purge_secret(const std::string& name);
   Status check_secrets(const BranchState& state);
   void audit_secrets();
+  // In proposing.cpp.
+  void handle_proposals();
+  ProposalFacts* propose_write(const Proposing& asked, const std::string& target);
+  ProposalFacts* propose_merge();
+  ProposalFacts& heard_of(const Commit& proposal, std::set<std::string> writes);
+  void decide_on(ProposalFacts& proposal);
+  void publish(ProposalFacts& proposal);
+  void drop(ProposalFacts& proposal);
+  void read_proposal(ProposalFacts& proposal);
+  void note_publication(ProposalFacts& proposal, std::optional<Ulid> id);
+  void note_refusal(ProposalFacts& proposal, const Error& error);
+  void expect_ended(const ProposalFacts& proposal, const Error& error);
+  bool on_itself_or_a_base(const ProposalFacts& proposal, bool ProposalFacts::* fact) const;
+  void audit_proposals();
+
   void heard_failure(const WriteOptions& options, const Error& error);
   void stream(size_t chain);
   void settle(const Doubt& doubt);

@@ -21,6 +21,7 @@ constexpr std::string_view kUsage =
     "       simulate --planted COUNT                  catch each planted bug within COUNT seeds\n";
 
 constexpr std::pair<PlantedBug, std::string_view> kPlantedBugs[] = {
+    {PlantedBug::kDropWithoutFence, "a drop does not stop a publication that is on its way"},
     {PlantedBug::kAppendDuringPause, "a writer appends behind the fence of a purge"},
     {PlantedBug::kInstallAcrossRewrite,
      "a write that was prepared before a purge commits after it"},

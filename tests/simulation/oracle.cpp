@@ -113,7 +113,9 @@ Status Oracle::check_rows(const BranchState& state, const std::set<std::string>&
   expect(std::ranges::includes(writes, required), "an acknowledged write is missing");
   expect(write_count_at_.try_emplace(state.commit.id, counted).first->second == counted,
          "one commit was read with two contents");
+  if (state.commit.proposal) return {};
   for (const std::string& write : writes) {
+    expect(!unpublished_.contains(write), "a proposal that nobody published is on a branch");
     expect(!failed_.contains(write), "a write that was reported to have no effect is there");
     seen_.insert(write);
   }

@@ -41,6 +41,9 @@ class Oracle {
   void committed(const std::string& write, const Commit& commit);
   void used_key(const std::string& key, const Commit& commit);
   void failed(const std::string& write);
+  // From the one to the other, no branch may have the write.
+  void began_proposing(const std::string& write) { unpublished_.insert(write); }
+  void began_publishing(const std::string& write) { unpublished_.erase(write); }
   void inherited(BranchId branch, const std::set<std::string>& writes);
   void created(BranchId branch, std::string_view name);
   void began_deleting(std::string_view name) { deleting_.emplace(name); }
@@ -58,6 +61,7 @@ class Oracle {
   std::map<Ulid, uint64_t> write_count_at_;
   std::map<Ulid, std::string> mark_added_at_;
   std::set<std::string> failed_;
+  std::set<std::string> unpublished_;
   std::set<std::string> seen_;
   std::set<std::string, std::less<>> deleting_;  // names that anyone has ever tried to delete
   std::optional<std::string> violation_;

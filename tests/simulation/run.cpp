@@ -23,6 +23,7 @@ class Run {
     shared_.traces = traces;
     shared_.has_streams = has_streams;
     shared_.has_secrets = seed % 7 == 3;
+    shared_.has_proposals = seed % 3 == 1;
     shared_.has_migrations = world_.happens(400);
     shared_.has_seats = world_.happens(200);
     shared_.has_large_writes = world_.happens(300);
