@@ -14,17 +14,14 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "db/digest.h"
-#include "db/transaction_result.h"
 #include "fleet/messages.h"
+#include "fuzz/sample.h"
 #include "fuzz/targets.h"
 #include "history/feed/cursor.h"
-#include "history/merge/merge_outcome.h"
 #include "server/admitted_request.h"
 #include "server/http/contract.h"
 #include "server/http/request_parser.h"
 #include "transfer/embed/provider_reply.h"
-#include "transfer/load/load_result.h"
-#include "write/migrate/migrate.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -39,12 +36,7 @@ bool read_peer_body(const PeerMessage& message) {
     const Error refusal = read_refusal(in);
     OG_ASSERT(!in.ok() || is_refusal(refusal.reason()));
   } else {
-    const Json record = read_outcome(in).result.record();
-    MutationResult::from_json(record).to_json().text();
-    TransactionResult::from_json(record).to_json().text();
-    LoadResult::from_json(record).to_json().text();
-    MergeResult::from_json(record).to_json().text();
-    MigrationResult::from_json(record).to_json().text();
+    read_as_each_result(read_outcome(in).result.record());
   }
   return true;
 }

@@ -151,7 +151,9 @@ void idempotency_record(std::string_view input) {
     return;
   }
   OG_ASSERT(*first && purged && *purged);
-  with_rows_withheld((*first)->result.record()).text();
+  const Json record = (*first)->result.record();
+  read_as_each_result(record);
+  read_as_each_result(with_rows_withheld(record));
 }
 
 void age_notes(std::string_view input) {

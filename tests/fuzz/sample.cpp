@@ -2,9 +2,21 @@
 
 #include <string>
 
+#include "db/transaction_result.h"
+#include "history/merge/merge_outcome.h"
 #include "transfer/load.h"
+#include "transfer/load/load_result.h"
+#include "write/migrate/migrate.h"
 
 namespace omnigraph::fuzz {
+
+void read_as_each_result(const Json& record) {
+  MutationResult::from_json(record).to_json().text();
+  TransactionResult::from_json(record).to_json().text();
+  LoadResult::from_json(record).to_json().text();
+  MergeResult::from_json(record).to_json().text();
+  MigrationResult::from_json(record).to_json().text();
+}
 
 void fill_sample(Graph& graph, size_t docs) {
   std::string lines = R"({"type":"Tag","id":"t","data":{"name":"tag"}})";

@@ -20,6 +20,9 @@ void require_value_or_corrupt(const Result<T>& result) {
   OG_ASSERT(result || result.error().reason() == Reason::kCorrupt);
 }
 
+// Reads the record of a write as the result of every kind of write.
+void read_as_each_result(const Json& record);
+
 // Loads `docs` documents and their edges, in one commit.
 void fill_sample(Graph& graph, size_t docs);
 
