@@ -107,7 +107,9 @@ def test_format_2_keeps_its_indexes_rules_marks_and_history(format_2):
     conflicts = {conflict["entity_id"] for conflict in refusal["merge_conflicts"]}
     assert conflicts == {"j0040", "created", "n4", "s1"}
 
-    oldest = graph.json("commit", "list")["commits"][-1]["graph_commit_id"]
+    commits = graph.json("commit", "list")["commits"]
+    assert {commit.get("published_by") for commit in commits} == {None, "reviewer"}
+    oldest = commits[-1]["graph_commit_id"]
     body = 'query q() { match { $d: Doc { name: "long" } } return { $d.small, $d.body } }'
     assert graph.rows(body, "--snapshot", oldest) == [{"d.small": 1, "d.body": "long " * 4000}]
 

@@ -270,8 +270,7 @@ def propose(graph, kind, runs, is_keyed=True):
 
 
 def write_proposals(graph):
-    """One that is published, one dropped, one open, and a chain of two unattached commits."""
-    graph.json("commit", "publish", propose(graph, "commit", 1))
+    """One that is dropped, one open, and a chain of two unattached commits."""
     graph.json("commit", "drop", propose(graph, "commit", 2), "--yes")
     propose(graph, "commit", 3, is_keyed=False)
     first = propose(graph, "unattached branch", 4)
@@ -304,10 +303,15 @@ def write_all(graph, backup, replica, minio):
     replicate(graph, replica)
 
     # What follows lies past the archive that the purges wrote.
+    # An overwrite of edges clears their table.
+    holds = [edge("Holds", '["x","2024"]', "d1", role="s")]
+    graph.load(holds, "--yes", mode="overwrite", env={"OMNIGRAPH_LOAD": "bulk"})
     write_hold(graph, minio)
     write_rival_changes(graph)
     write_moved_token(graph)
     graph.json("schema", "apply", "--schema", graph.file(CONVERTED))
+    # The checkpoint that follows names the publisher too.
+    graph.json("commit", "publish", propose(graph, "commit", 1), "--as", "reviewer")
     graph.json("optimize")
     write_too_early(graph, minio)
     write_claims(graph, 40)
