@@ -284,16 +284,21 @@ FieldPlace place_of(const Route& route, const Field& field) {
 }
 
 OutgoingRequest unbind_request(const Operation& operation, const Route& route,
-                               std::string_view graph_id, const Json& fields) {
+                               std::string_view graph_id, const Json& fields, const Json& amended) {
   OutgoingRequest outgoing{.target = filled_path(operation, route, graph_id, fields)};
-  Json body = Json::object();
+  std::string body = "{";
   char separator = '?';
-  for (const auto& [name, value] : *fields.as_object()) {
-    const Field& field = *operation.find_field(name);
+  for (const Field& field : operation.fields) {
+    const Json* value = amended.find(field.name);
+    if (value == nullptr) value = fields.find(field.name);
+    if (value == nullptr) continue;
     const FieldPlace place = place_of(route, field);
-    if (place == FieldPlace::kBody) body.set(name, value);
+    if (place == FieldPlace::kBody) {
+      body += fmt::format("{}\"{}\":", body.size() > 1 ? "," : "", field.name);
+      value->write(body);
+    }
     if (place == FieldPlace::kBody || place == FieldPlace::kPath) continue;
-    for (std::string& text : value_as_texts(field, value)) {
+    for (std::string& text : value_as_texts(field, *value)) {
       // What a header would trim or could not hold goes in the query string, which takes it too.
       const auto is_visible = [](char each) { return each > ' ' && each <= '~'; };
       if (place == FieldPlace::kHeader && std::ranges::all_of(text, is_visible)) {
@@ -304,7 +309,7 @@ OutgoingRequest unbind_request(const Operation& operation, const Route& route,
       }
     }
   }
-  if (route.body == Body::kJson) outgoing.body = body.text();
+  if (route.body == Body::kJson) outgoing.body = std::move(body) + '}';
   return outgoing;
 }
 

@@ -62,8 +62,10 @@ struct OutgoingRequest {
   std::string body;  // of a Body::kJson route
 };
 
-// What a client sends so that bind_request() gives it these fields.
+// What a client sends so that bind_request() gives it these fields. The members of `amended` are
+// added to them, or take their places.
 OutgoingRequest unbind_request(const Operation& operation, const Route& route,
-                               std::string_view graph_id, const Json& fields);
+                               std::string_view graph_id, const Json& fields,
+                               const Json& amended = {});
 
 }  // namespace omnigraph

@@ -236,11 +236,12 @@ Result<Json> RemoteConnection::download(const Request& request, const std::strin
   if (result || received.count == 0 || result.error().reason() != Reason::kStorageUnavailable) {
     return result;
   }
-  Json next = request.given();
-  next.set("offset", request.count("offset").value_or(0) + received.count).set("length", 1);
+  const Json next_byte = Json::object(
+      {{"offset", request.count("offset").value_or(0) + received.count}, {"length", 1}});
   StringSink ignored;
   streams.output = &ignored;
-  const Result<Json> probed = attempt(request.operation(), graph, next, streams).result;
+  const Result<Json> probed =
+      attempt(request.operation(), graph, request.given(), streams, next_byte).result;
   return !probed && probed.error().reason() == Reason::kCorrupt ? probed : result;
 }
 
@@ -288,13 +289,14 @@ Result<Json> RemoteConnection::follow(const Request& request, const std::string&
 }
 
 RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
-                                                    const std::string& graph, Json fields,
-                                                    const Streams& streams) {
-  if (!address_.token_source) return send(operation, graph, fields, streams, address_.token);
+                                                    const std::string& graph, const Json& fields,
+                                                    const Streams& streams, Json amended) {
+  if (!address_.token_source)
+    return send(operation, graph, fields, amended, streams, address_.token);
   Result<std::string> token = address_.token_source("");
+  const Microseconds started = environment_->steady_time();
   for (bool is_renewed = false; token; is_renewed = true) {
-    const Microseconds started = environment_->steady_time();
-    Attempt sent = send(operation, graph, fields, streams, *token);
+    Attempt sent = send(operation, graph, fields, amended, streams, *token);
     // A token that expired during the call is renewed as often as that happens. One that is refused
     // outright is renewed only once, since a further one would be refused too.
     const bool was_outlived = has_outlived_token(sent.result);
@@ -303,7 +305,7 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
     }
     if (const Result<Microseconds> wait = read_duration_value(fields["wait"])) {
       const Microseconds left = *wait - (environment_->steady_time() - started);
-      fields.set("wait", fmt::format("{}ms", std::max<int64_t>(left / 1ms, 1)));
+      amended.set("wait", fmt::format("{}ms", std::max<int64_t>(left / 1ms, 1)));
     }
     Result<std::string> renewed = address_.token_source(*token);
     // Where the input cannot be read again, the new token serves the next call.
@@ -315,10 +317,12 @@ RemoteConnection::Attempt RemoteConnection::attempt(const Operation& operation,
 
 RemoteConnection::Attempt RemoteConnection::send(const Operation& operation,
                                                  const std::string& graph, const Json& fields,
-                                                 const Streams& streams, const std::string& token) {
+                                                 const Json& amended, const Streams& streams,
+                                                 const std::string& token) {
   Result<HttpRequest> http = http_request(operation, streams, token);
   if (!http) return {Failure(http.error())};
-  OutgoingRequest outgoing = unbind_request(operation, operation.routes.front(), graph, fields);
+  OutgoingRequest outgoing =
+      unbind_request(operation, operation.routes.front(), graph, fields, amended);
   http->url = address_.url + outgoing.target;
   http->body = outgoing.body;
   for (auto& [name, value] : outgoing.headers) http->headers.push_back({name, value});
@@ -413,25 +417,25 @@ Result<Json> RemoteConnection::stream(const Request& request, const std::string&
 Result<Json> RemoteConnection::write(const Request& request, const std::string& graph,
                                      const Streams& streams) {
   const Operation& operation = request.operation();
-  Json fields = request.given();
+  const Json& fields = request.given();
   const bool keyed = operation.find_field("idempotency_key") != nullptr;
-  if (keyed && !request.has("idempotency_key")) {
-    fields.set("idempotency_key", environment_->new_ulid().text());
-  }
-  const Attempt first = attempt(operation, graph, fields, streams);
+  Json key = fields["idempotency_key"];
+  if (keyed && key.is_null()) key = environment_->new_ulid().text();
+  const Json amended = keyed ? Json::object({{"idempotency_key", key}}) : Json();
+  const Attempt first = attempt(operation, graph, fields, streams, amended);
   if (!first.undecided) return first.result;
 
   const bool repeatable = keyed && (!operation.input || streams.input_repeats);
   for (int resend = 0; repeatable && resend < kResends; ++resend) {
     if (streams.cancelled && *streams.cancelled) break;
     environment_->sleep(kFirstResendPause * (1 << resend));
-    const Attempt next = attempt(operation, graph, fields, streams);
+    const Attempt next = attempt(operation, graph, fields, streams, amended);
     if (next.result) return next.result;
     if (next.undecided || is_passing(next.result.error())) continue;
     if (!next.was_turned_away && settles_earlier_attempts(next.result.error())) return next.result;
     break;
   }
-  return unknown_outcome(first.result.error(), fields["idempotency_key"]);
+  return unknown_outcome(first.result.error(), key);
 }
 
 }  // namespace omnigraph

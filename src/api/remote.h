@@ -49,10 +49,11 @@ class RemoteConnection final : public Connection {
   };
 
   Result<std::string> graph_id();
-  Attempt attempt(const Operation& operation, const std::string& graph, Json fields,
-                  const Streams& streams);
+  // `amended` is as for unbind_request(), and spares a copy of the fields, which may be large.
+  Attempt attempt(const Operation& operation, const std::string& graph, const Json& fields,
+                  const Streams& streams, Json amended = {});
   Attempt send(const Operation& operation, const std::string& graph, const Json& fields,
-               const Streams& streams, const std::string& token);
+               const Json& amended, const Streams& streams, const std::string& token);
   Result<Json> follow(const Request& request, const std::string& graph, Streams streams);
   Result<Json> download(const Request& request, const std::string& graph, Streams streams);
   Result<Json> stream(const Request& request, const std::string& graph, const Streams& streams);
