@@ -46,7 +46,7 @@ from typing import Any, Literal, Unpack
 from omnigraphdb._files import Content, Path
 from omnigraphdb._operation_types import UNSET, Caller, Duration, Reply, WriteOptions
 from omnigraphdb._operation_types import place, strings
-from omnigraphdb._session import given, seconds
+from omnigraphdb._session import given, moment, seconds
 from omnigraphdb._threads import awaitable
 
 
@@ -89,7 +89,7 @@ def parameter_of(operation: str, field: Field) -> str:
 
 def value_of(operation: str, field: Field) -> str:
     wrappers = {"Duration": "seconds({})", "str | Sequence[str]": "strings({})"}
-    wrappers |= {"Path": "place({})", "bool": "{} or None"}
+    wrappers |= {"Path": "place({})", "bool": "{} or None", "datetime | str": "moment({})"}
     return wrappers.get(type_of(operation, field), "{}").format(argument_of(field))
 
 

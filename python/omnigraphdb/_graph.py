@@ -20,7 +20,16 @@ from omnigraphdb._operation_types import (
 )
 from omnigraphdb._operations import Operations
 from omnigraphdb._result import Result
-from omnigraphdb._session import OnProgress, Session, encode, given, seconds
+from omnigraphdb._session import (
+    OnProgress,
+    Session,
+    encode,
+    given,
+    is_url,
+    moment,
+    seconds,
+    this_thread,
+)
 from omnigraphdb._stream import OnRefusal, Stream
 from omnigraphdb._transaction import Transaction, run_transaction
 
@@ -83,30 +92,21 @@ class Graph(Operations):
             settings: Settings for this call, by name.
             actor: What `actor()` gives.
         """
-        answer = None
-        if (snapshot, at, timeout, memory_limit, settings) == (None,) * 5:
-            answer = self._session.run_plain(False, query, params, name, branch, actor)
-            if answer and (batches := answer[1]) is not None and batches.is_whole:
-                return Result(answer[0], batches)
+        session = self._session
+        has_limits = timeout is not None or memory_limit is not None or settings is not None
+        if not has_limits and snapshot is None and at is None and (link := session.disk_link):
+            answer = link.read_plainly(query, params, name, branch, actor or session.actor)
+            if answer is not None:
+                return Result(answer)
         operation = "invoke_query" if query is None else "query"
         fields: dict[str, Any] = {"expect_mutation": False} if query is None else {"query": query}
         fields["encoding"] = "tagged"
         if params is not None:
             fields["params"] = params
         if (name, branch, snapshot, at, timeout, memory_limit, settings) != (None,) * 7:
-            fields |= given(name=name, branch=branch, snapshot=snapshot, at=at, settings=settings)
-            fields |= given(timeout=seconds(timeout), memory_limit=memory_limit)
-        reply, batches = answer or self._session.run_gq(operation, fields, actor)
-        if batches is None or batches.is_whole:
-            return Result(reply, batches)
-        # As text, since the caller may go on to change its parameters.
-        return Result(reply, batches, partial(self._query_again, operation, encode(fields), actor))
-
-    def _query_again(self, operation: str, text: str, actor: str | None, commit: str) -> _core.Rows:
-        fields = _values.as_encoded(text) | {"branch": None, "at": None, "snapshot": commit}
-        _, batches = self._session.run_gq(operation, fields, actor)
-        assert batches is not None
-        return batches
+            fields |= given(name=name, branch=branch, snapshot=snapshot, at=moment(at))
+            fields |= given(timeout=seconds(timeout), memory_limit=memory_limit, settings=settings)
+        return Result(session.run_gq(operation, fields, actor))
 
     def mutate(
         self,
@@ -137,9 +137,12 @@ class Graph(Operations):
             actor: Who writes. A server refuses any but the token's actor.
             options: Preconditions, `idempotency_key`, `on_conflict`, `timeout` and `message`.
         """
-        is_plain = not options and (wait, memory_limit, settings) == (None,) * 3
-        if is_plain and (done := self._session.run_plain(True, query, params, name, branch, actor)):
-            return Result(done[0])
+        session = self._session
+        is_plain = not options and wait is None and memory_limit is None and settings is None
+        if is_plain and (link := session.disk_link) and this_thread.cancellation is None:
+            answer = link.write_plainly(query, params, name, branch, actor or session.actor)
+            if answer is not None:
+                return Result(answer)
         operation = "invoke_query" if query is None else "mutate"
         fields: dict[str, Any] = {"expect_mutation": True} if query is None else {"query": query}
         fields["encoding"] = "tagged"
@@ -148,7 +151,7 @@ class Graph(Operations):
         if options or (name, branch, wait, memory_limit, settings) != (None,) * 5:
             fields |= given(name=name, branch=branch, wait=seconds(wait), settings=settings)
             with_options(fields, given(memory_limit=memory_limit) | options)
-        return Result(self._session.run_gq(operation, fields, actor, bool(wait))[0])
+        return Result(session.run_gq(operation, fields, actor, bool(wait)))
 
     def transaction(
         self,
@@ -231,7 +234,7 @@ class Graph(Operations):
             type: Only these types. Parquet takes exactly one.
             format: By default Parquet for a path that ends in .parquet, and else JSONL.
         """
-        state = given(branch=branch, snapshot=snapshot, at=at)
+        state = given(branch=branch, snapshot=snapshot, at=moment(at))
         if format is None and isinstance(to, str | os.PathLike):
             suffix = os.path.splitext(to)[1].lower()
             if suffix in (".csv", ".tsv", ".arrow", ".feather", ".gz", ".zst", ".xlsx"):
@@ -336,7 +339,9 @@ class Graph(Operations):
     ) -> bytes:
         """Returns a Blob's bytes, or a part of them."""
         fields = given(entity=entity, type=type, id=id, property=property)
-        fields |= given(offset=offset, length=length, branch=branch, snapshot=snapshot, at=at)
+        fields |= given(
+            offset=offset, length=length, branch=branch, snapshot=snapshot, at=moment(at)
+        )
         return b"".join(self._session.output("blob_get", fields))
 
     def blob_download(
@@ -353,7 +358,9 @@ class Graph(Operations):
     ) -> None:
         """Writes a Blob of any size to a path or a binary file, in bounded memory."""
         fields = given(entity=entity, type=type, id=id, property=property)
-        self._download(to, "blob_get", fields | given(branch=branch, snapshot=snapshot, at=at))
+        self._download(
+            to, "blob_get", fields | given(branch=branch, snapshot=snapshot, at=moment(at))
+        )
 
     def close(self) -> None:
         """Flushes its streams, and cancels other threads' calls. Python's exit does this too."""
@@ -383,10 +390,6 @@ def _location_of(uri: _files.Path) -> str:
     if not location or "\0" in location:
         raise InvalidInput("the graph's path is empty, or holds a NUL")
     return location if "://" in location else os.path.abspath(os.path.expanduser(location))
-
-
-def _is_url(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
 
 
 def _embedded(
@@ -420,7 +423,7 @@ def open(
         ca_file: Certificates to trust in place of the system's; by default $OMNIGRAPH_CA_FILE.
     """
     location = _location_of(uri)
-    if not _is_url(location):
+    if not is_url(location):
         return _embedded(location, actor, queries)
     if any(sign in location for sign in "@?#"):
         raise UsageError("a server's URL has no password and no query; pass the token as token=")
@@ -450,7 +453,7 @@ def create(
         actor, queries: As in `open`.
     """
     location = _location_of(uri)
-    if _is_url(location):
+    if is_url(location):
         raise UsageError("a server makes no graphs; create this one at its path or in its bucket")
     fields = given(schema_source=schema, message=message)
     return _embedded(location, actor, queries, encode(fields))

@@ -14,7 +14,7 @@ from omnigraphdb._operation_types import (
     place,
     strings,
 )
-from omnigraphdb._session import given, seconds
+from omnigraphdb._session import given, moment, seconds
 from omnigraphdb._threads import awaitable
 
 
@@ -35,7 +35,7 @@ class Operations(Caller):
             snapshot: Read the graph as of this commit.
             at: Read the branch as it was at this time (ISO 8601; UTC without an offset).
         """
-        return self._call("snapshot", given(branch=branch, snapshot=snapshot, at=at))
+        return self._call("snapshot", given(branch=branch, snapshot=snapshot, at=moment(at)))
 
     def schema_show(
         self,
@@ -54,7 +54,8 @@ class Operations(Caller):
             types: In JSON, also list the types and their properties.
         """
         return self._call(
-            "schema_show", given(branch=branch, snapshot=snapshot, at=at, types=types or None)
+            "schema_show",
+            given(branch=branch, snapshot=snapshot, at=moment(at), types=types or None),
         )
 
     def optimize(self, *, branch: str | None = None, actor: str | None = None) -> Reply:
@@ -68,9 +69,13 @@ class Operations(Caller):
         """
         return self._call("optimize", given(branch=branch), actor=actor)
 
-    def list_queries(self) -> Reply:
-        """List the stored queries with their parameters."""
-        return self._call("list_queries", given())
+    def list_queries(self, *, name: str | None = None) -> Reply:
+        """List the stored queries with their parameters.
+
+        Args:
+            name: List only the query with this name.
+        """
+        return self._call("list_queries", given(name=name))
 
     def lint(
         self,
@@ -95,7 +100,11 @@ class Operations(Caller):
         return self._call(
             "lint",
             given(
-                query=query, schema_source=schema_source, branch=branch, snapshot=snapshot, at=at
+                query=query,
+                schema_source=schema_source,
+                branch=branch,
+                snapshot=snapshot,
+                at=moment(at),
             ),
         )
 
@@ -425,7 +434,7 @@ class Operations(Caller):
             given(
                 branch=branch,
                 snapshot=snapshot,
-                at=at,
+                at=moment(at),
                 limit=limit,
                 page_token=page_token,
                 unpublished=unpublished or None,
@@ -552,7 +561,7 @@ class Operations(Caller):
                 page_token=page_token,
                 branch=branch,
                 snapshot=snapshot,
-                at=at,
+                at=moment(at),
                 encoding="tagged",
             ),
         )
@@ -699,7 +708,7 @@ class Operations(Caller):
             at: Read the branch as it was at this time (ISO 8601; UTC without an offset).
         """
         return self._call(
-            "stream_token", given(type=type, id=id, branch=branch, snapshot=snapshot, at=at)
+            "stream_token", given(type=type, id=id, branch=branch, snapshot=snapshot, at=moment(at))
         )
 
     def embed(
@@ -763,7 +772,7 @@ class Operations(Caller):
                 property=property,
                 branch=branch,
                 snapshot=snapshot,
-                at=at,
+                at=moment(at),
             ),
         )
 

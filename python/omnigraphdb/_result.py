@@ -1,12 +1,11 @@
 """The rows of a query or a mutation."""
 
 import contextlib
-import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, overload
 
 from omnigraphdb import _core, _display, _files, _parquet, _values
-from omnigraphdb._errors import Error
+from omnigraphdb._session import read_before_fork
 from omnigraphdb._threads import in_thread
 
 Row = dict[str, Any]
@@ -15,28 +14,17 @@ Row = dict[str, Any]
 class Result:
     """What a query or a mutation answered. It is a sequence of rows, each a dict.
 
-    A large result is fetched a batch at a time, so a loop over it or a reader of Arrow needs little
-    memory. Each further pass over a large one runs the query again, on the same commit.
+    A large result comes a batch at a time, so a loop over it or a reader of Arrow needs little
+    memory. The batches are kept in a temporary file, and every pass has the same rows.
     """
 
-    __slots__ = ("_again", "_batches", "_process", "_reply", "_rows", "_text", "_unread")
+    __slots__ = ("_answer", "_reply", "_rows")
 
-    def __init__(
-        self,
-        reply: _core.Reply | str | dict[str, Any],
-        batches: _core.Rows | None = None,
-        again: Callable[[str], _core.Rows] | None = None,
-    ) -> None:
-        """`again` runs the query on a commit, and comes only with rows that are not whole."""
-        self._reply = self._text = reply
-        self._batches = batches
+    def __init__(self, answer: _core.Answer, reply: dict[str, Any] | None = None) -> None:
+        """`reply` is the answer's JSON, if that has been decoded already."""
+        self._answer = answer
+        self._reply = reply
         self._rows: list[Row] | None = None
-        self._unread: list[_core.Rows] | None = None
-        if batches is not None and again is not None:
-            self._batches = batches.first_batch_alone()
-            self._unread = [batches]
-            self._again = again
-            self._process = os.getpid()
 
     @property
     def details(self) -> dict[str, Any]:
@@ -58,23 +46,23 @@ class Result:
     @property
     def affected_nodes(self) -> int:
         """How many nodes a mutation wrote."""
-        return self._count("affected_nodes")
+        return self._answer.count("affected_nodes")
 
     @property
     def affected_edges(self) -> int:
         """How many edges a mutation wrote."""
-        return self._count("affected_edges")
+        return self._answer.count("affected_edges")
 
     @property
     def rows(self) -> list[Row]:
         """All the rows, which the result then keeps."""
         if self._rows is None:
-            if self._batches is None:
-                self._rows = self._decoded().get("rows", [])
-            elif self._unread is None:
-                self._rows = self._batches.first_batch()
+            if self._answer.is_large:
+                self._rows = list(_each_row(self._answer.new_pass()))
+            elif self._answer.has_types:
+                self._rows = self._answer.first_rows()
             else:
-                self._rows = list(self._each_row())
+                self._rows = self._decoded().get("rows", [])
         return self._rows
 
     def to_arrow(self) -> Any:
@@ -122,35 +110,34 @@ class Result:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         if not self._has_types():
             return self.to_arrow().__arrow_c_stream__()
-        return self._new_pass().arrow_stream()
+        return self._answer.new_pass().arrow_stream()
 
     def __len__(self) -> int:
-        return len(self.rows) if self._batches is None else self._batches.row_count
+        return self._answer.row_count if self._answer.has_types else len(self.rows)
 
     def __bool__(self) -> bool:
         """Whether it has a row, or wrote one."""
         return len(self) > 0 or self.affected_nodes + self.affected_edges > 0
 
     def __iter__(self) -> Iterator[Row]:
-        is_at_hand = self._unread is None or self._rows is not None
-        return iter(self.rows) if is_at_hand else self._each_row()
+        if self._rows is None and self._answer.is_large:
+            return _each_row(self._answer.new_pass())
+        return iter(self.rows)
 
-    async def __aiter__(self) -> AsyncIterator[Row]:
-        if self._unread is None or self._rows is not None:
-            for row in self.rows:
-                yield row
-            return
-        batches = await in_thread(self._new_pass)
-        while (batch := await in_thread(batches.next_batch)) is not None:
-            for row in batch:
-                yield row
+    def __aiter__(self) -> AsyncIterator[Row]:
+        if self._rows is None and self._answer.is_large:
+            return _each_row_async([], self._answer.new_pass())
+        return _each_row_async(self.rows, None)
 
     @overload
     def __getitem__(self, index: int) -> Row: ...
     @overload
     def __getitem__(self, index: slice) -> list[Row]: ...
     def __getitem__(self, index: int | slice) -> Row | list[Row]:
-        return self.rows[index]
+        # For a look-up, even the call of a property counts.
+        if self._rows is None and (rows := self._answer.few_rows()):
+            self._rows = rows
+        return (self._rows or self.rows)[index]
 
     def __repr__(self) -> str:
         if "columns" not in self._decoded():
@@ -163,58 +150,26 @@ class Result:
         return _display.as_html(self.columns, self._preview(), len(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if "row_type" in self._decoded():
-            return Result, (str(self._text),)
-        if self._batches is not None:
-            try:
-                return _unpickled, (self.details, self._new_pass().pack(), len(self))
-            except Error:
-                # A large query runs again, which a closed graph or a cleanup may prevent.
-                if self._rows is None:
-                    raise
-        return Result, (self.details | {"rows": self.rows},)
+        has_rows_apart = self._answer.has_types and "row_type" not in self._decoded()
+        packed_rows = self._answer.new_pass().pack() if has_rows_apart else None
+        return _unpickled, (str(self._answer), packed_rows)
 
     def _decoded(self) -> Any:
-        reply = self._reply
-        if not isinstance(reply, dict):
-            reply = self._reply = _values.decode(str(reply))
-        return reply
-
-    def _count(self, member: str) -> int:
-        reply = self._reply
-        if isinstance(reply, _core.Reply):
-            return reply.count(member)
-        return int(self._decoded().get(member, 0))
+        if self._reply is None:
+            self._reply = _values.decode(str(self._answer))
+        return self._reply
 
     def _has_types(self) -> bool:
         """A write's rows become columns when those are first wanted. A statement's never do."""
-        has_text = not isinstance(self._text, dict)
-        if self._batches is None and has_text and "row_type" in self._decoded():
-            self._batches = _core.Rows.of_reply(str(self._text))
-        return self._batches is not None
+        if not self._answer.has_types and "row_type" in self._decoded():
+            self._answer.give_rows_types()
+        return self._answer.has_types
 
     def _preview(self) -> list[Row]:
-        # Whoever looks at a result may come back to it later than a server will wait.
-        if self._unread:
-            self._unread.clear()
-        return self.rows if self._batches is None else self._batches.first_batch()
+        return self._answer.first_rows() if self._answer.is_large else self.rows
 
     def _by_column(self) -> dict[str, Any]:
         return {name: [row.get(name) for row in self.rows] for name in self.columns}
-
-    def _new_pass(self) -> _core.Rows:
-        assert self._batches is not None
-        if self._unread is None:
-            return self._batches.first_batch_alone()
-        with contextlib.suppress(IndexError):
-            if self._process == os.getpid():
-                return self._unread.pop()
-        return self._again(self.details["graph_commit_id"])
-
-    def _each_row(self) -> Iterator[Row]:
-        batches = self._new_pass()
-        while (batch := batches.next_batch()) is not None:
-            yield from batch
 
     @contextlib.contextmanager
     def _arrow_pass(self) -> Iterator[object]:
@@ -222,7 +177,7 @@ class Result:
         if not self._has_types():
             yield self
             return
-        batches = self._new_pass()
+        batches = self._answer.new_pass()
         try:
             yield _ArrowPass(batches)
         except Exception:
@@ -230,15 +185,29 @@ class Result:
             raise
 
 
-def _unpickled(details: dict[str, Any], packed: bytes, row_count: int) -> Result:
-    batches = _core.Rows.unpack(packed, row_count)
-    if batches.is_whole:
-        return Result(details, batches)
-    return Result(details, batches, lambda _commit: _core.Rows.unpack(packed, row_count))
+# These do not hold the result, since the batches of one that nobody holds need not be kept.
+def _each_row(batches: _core.Pass) -> Iterator[Row]:
+    while (rows := batches.next_rows()) is not None:
+        yield from rows
+
+
+async def _each_row_async(at_hand: list[Row], batches: _core.Pass | None) -> AsyncIterator[Row]:
+    rows: list[Row] | None = at_hand
+    while rows is not None:
+        for row in rows:
+            yield row
+        rows = await in_thread(batches.next_rows) if batches else None
+
+
+def _unpickled(text: str, packed_rows: bytes | None) -> Result:
+    answer = _core.Answer.unpickle(text, packed_rows)
+    if answer.is_large:
+        read_before_fork(answer)
+    return Result(answer)
 
 
 class _ArrowPass:
-    def __init__(self, batches: _core.Rows) -> None:
+    def __init__(self, batches: _core.Pass) -> None:
         self._batches = batches
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

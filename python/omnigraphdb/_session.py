@@ -11,10 +11,9 @@ from datetime import date, timedelta
 from typing import Any
 
 from omnigraphdb import _core, _values
-from omnigraphdb._errors import Cancelled, InvalidInput, UsageError
+from omnigraphdb._errors import Cancelled, Error, InvalidInput, UsageError
 
 Fields = dict[str, Any]
-Answer = tuple[str, _core.Rows | None]
 OnProgress = Callable[[str, int, int | None, str], None]
 
 # How often a thread that waits for a job sees to signals, cancellation and progress.
@@ -52,11 +51,19 @@ def seconds(duration: float | str | timedelta | None) -> float | str | None:
     return duration.total_seconds() if isinstance(duration, timedelta) else duration
 
 
+def moment(at: object) -> str | None:
+    if at is None:
+        return None
+    return at.isoformat() if isinstance(at, date) else str(at)
+
+
 def given(**fields: object) -> Fields:
     """Those that are not None. A keyword of Python comes with an underscore: `from_`."""
-    if (at := fields.get("at")) is not None:
-        fields["at"] = at.isoformat() if isinstance(at, date) else str(at)
     return {name.rstrip("_"): value for name, value in fields.items() if value is not None}
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
 
 
 class Session:
@@ -66,6 +73,8 @@ class Session:
         self.location = location
         self.actor = actor
         self.is_on_disk = "://" not in location or location.startswith("file://")
+        # The link, if the graph is on a disk and this process has opened it.
+        self.disk_link: _core.Link | None = None
         self.before_closing: dict[object, Callable[[], None]] = {}
         self.current_token: Callable[[], str] | None = None
         self._token_due = 0.0
@@ -83,30 +92,24 @@ class Session:
                 connect = connect or self._connect
                 is_in_bucket = self.location.startswith("s3://")
                 self._link = _interruptibly(connect) if is_in_bucket else connect()
+                self.disk_link = self._link if self.is_on_disk else None
             return self._link
 
     def run_gq(
         self, operation: str, fields: Fields | str, actor: str | None, waits: bool = False
-    ) -> tuple[_core.Reply | str, _core.Rows | None]:
+    ) -> _core.Answer:
         """Most of these end sooner than another thread could be woken. `fields` may be JSON."""
-        if self.is_on_disk and not waits and this_thread.cancellation is None:
-            return (self._link or self.link()).perform(operation, fields, actor or self.actor)
-        return self._answer(operation, fields if isinstance(fields, str) else encode(fields), actor)
-
-    def run_plain(
-        self,
-        writes: bool,
-        query: str | None,
-        params: object,
-        name: str | None,
-        branch: str | None,
-        actor: str | None,
-    ) -> tuple[_core.Reply, _core.Rows | None] | None:
-        """A quicker way for a query or a mutation with no options. None if it takes `run_gq`."""
-        if not self.is_on_disk or this_thread.cancellation is not None:
-            return None
-        link = self._link or self.link()
-        return link.perform_plain(writes, query, params, name, branch, actor or self.actor)
+        if self.disk_link and not waits and this_thread.cancellation is None:
+            answer = self.disk_link.perform(operation, fields, actor or self.actor)
+        else:
+            text = fields if isinstance(fields, str) else encode(fields)
+            answer = self._answer(operation, text, actor)
+        if answer.is_large and is_url(self.location):
+            # The caller may come back for the rows later than a server will wait.
+            _read_to_end(answer)
+        elif answer.is_large:
+            read_before_fork(answer)
+        return answer
 
     def run(
         self,
@@ -116,7 +119,7 @@ class Session:
         data: object = None,
         on_progress: OnProgress | None = None,
     ) -> dict[str, Any]:
-        text, _ = self._answer(operation, encode(fields), actor, data, on_progress)
+        text = str(self._answer(operation, encode(fields), actor, data, on_progress))
         reply: dict[str, Any] = (
             _values.decode(text) if "encoding" in fields else _values.json_value(text)
         )
@@ -149,7 +152,7 @@ class Session:
         actor: str | None,
         data: object = None,
         on_progress: OnProgress | None = None,
-    ) -> Answer:
+    ) -> _core.Answer:
         with self._job(operation, fields, actor, data) as job:
             self._wait(job, on_progress)
             return job.take_answer()
@@ -185,7 +188,7 @@ class Session:
             self.link().set_token(self.current_token().strip())
 
     def forget_parent(self) -> None:
-        self._link = None
+        self._link = self.disk_link = None
         self._lock = threading.Lock()
         self.before_closing = {}
 
@@ -209,6 +212,24 @@ def _interruptibly(connect: Callable[[], _core.Link]) -> _core.Link:
 
 
 _sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+_large_answers: weakref.WeakValueDictionary[int, _core.Answer] = weakref.WeakValueDictionary()
+
+
+def read_before_fork(answer: _core.Answer) -> None:
+    """A child lacks the threads to finish its parent's query, and another run might differ."""
+    _large_answers[id(answer)] = answer
+
+
+def _read_to_end(answer: _core.Answer) -> None:
+    while answer.read_ahead():
+        check_cancellation()
+
+
+def _before_fork() -> None:
+    for reference in _large_answers.valuerefs():
+        if (answer := reference()) is not None:
+            with contextlib.suppress(Error):  # Whoever reads that far will get it.
+                _read_to_end(answer)
 
 
 def _after_fork() -> None:
@@ -238,5 +259,5 @@ def _close_all() -> None:
             closing.callback(session.close)
 
 
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 atexit.register(_close_all)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from omnigraphdb import _files, _values
+from omnigraphdb import _core, _files, _values
 from omnigraphdb._errors import (
     ConstraintViolation,
     Error,
@@ -72,20 +72,26 @@ class Transaction:
         self, rows: Iterable[Mapping[str, Any]], type: str | None = None, *, mode: str = "append"
     ) -> Result:
         """Loads dicts, as a part of the transaction's one commit."""
+        if hasattr(rows, "__arrow_c_stream__") and not isinstance(rows, Result):
+            raise InvalidInput(
+                "a transaction loads dicts, not a table; pass its to_dict('records'), "
+                "to_dicts() or to_pylist()"
+            )
         data = b"".join(_files.json_lines(rows)).decode()
         return self._add(given(data=data, type=type, mode=mode), "load")
 
     def _add(self, step: Fields, kind: str) -> Result:
         self._check_usable()
         text = encode(step)
-        reply = self._send([*self._steps, text], dry_run=True)
-        answer = reply["steps"][-1]
-        if kind == "read" and answer["kind"] != kind:
-            raise UsageError(f"'{answer['query_name']}' is a mutation; run it with mutate")
+        answer = self._send([*self._steps, text], dry_run=True)
+        reply = _values.decode(str(answer))
+        last = reply["steps"][-1]
+        if kind == "read" and last["kind"] != kind:
+            raise UsageError(f"'{last['query_name']}' is a mutation; run it with mutate")
         self._fields["transaction_id"] = reply["transaction_id"]
-        self._steps.append(_joined(text, encode(given(if_digest=answer.get("digest")))))
-        self._writes |= answer["kind"] != "read"
-        return Result(encode(answer))
+        self._steps.append(_joined(text, encode(given(if_digest=last.get("digest")))))
+        self._writes |= last["kind"] != "read"
+        return Result(answer.last_step(), last)
 
     def _check_key(self) -> None:
         """After its own commit the function would read other rows, and might fail or write nothing.
@@ -109,12 +115,11 @@ class Transaction:
                 "a step has failed, so the transaction cannot go on"
             ) from self._failure
 
-    def _send(self, steps: list[str], dry_run: bool) -> Any:
+    def _send(self, steps: list[str], dry_run: bool) -> _core.Answer:
         others = encode(self._fields | {"dry_run": dry_run})
         fields = _joined(others, f'{{"steps":[{",".join(steps)}]}}')
         try:
-            reply, _ = self._session.run_gq("transaction", fields, self._actor)
-            return _values.json_value(str(reply))
+            return self._session.run_gq("transaction", fields, self._actor)
         except IdempotencyConflict as error:
             key = self._fields.get("idempotency_key")
             message = (

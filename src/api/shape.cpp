@@ -23,7 +23,7 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
      "{query_name: string, target: {branch: string?, snapshot: string?}, row_count: integer,"
      " columns: [string], rows: [object], graph_commit_id?: string, manifest_version?: integer,"
      " table_versions?: object, column_types?: [string], json_columns?: [string], digest?: string,"
-     " ranking?: {by: 'nearest'|'bm25'|'rrf', order: 'ascending'|'descending',"
+     " now_ms?: integer, ranking?: {by: 'nearest'|'bm25'|'rrf', order: 'ascending'|'descending',"
      "   exhaustive: boolean, score_columns: [string]}, schema_steps?: [object],"
      " page?: {from_commit_id: string, to_commit_id: string, base_commit_id?: string,"
      "   next_page_token?: string}}"},

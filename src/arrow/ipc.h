@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "arrow/columns.h"
 #include "base/error.h"
@@ -21,6 +23,31 @@ inline constexpr std::string_view kArrowFileStart{"ARROW1\0\0", 8};
 struct ArrowHead {
   ArrowField schema;
   std::string result;  // for a query's rows, the rest of its result as JSON; else empty
+};
+
+// A batch's message, before its parts are put together. The batch must outlive it.
+class ArrowBatchMessage {
+ public:
+  ArrowBatchMessage(const ArrowField& schema, const ArrowColumn& batch);
+  ArrowBatchMessage(const ArrowBatchMessage&) = delete;
+  ArrowBatchMessage& operator=(const ArrowBatchMessage&) = delete;
+
+  // Those that Arrow gives each of the schema's columns, parents before children.
+  const std::vector<std::string_view>& buffers() const { return buffers_; }
+  size_t size() const { return head_.size() + body_bytes_; }
+  // Writes size() bytes, and gives the buffers among them.
+  std::vector<std::string_view> copy_to(char* out) const;
+
+ private:
+  void add_children(const ArrowField& parent, const ArrowColumn& rows);
+  void add_buffer(std::string_view buffer);
+
+  std::string head_;
+  std::vector<int64_t> nodes_;   // the length and the null count of each column
+  std::vector<int64_t> places_;  // the offset and the size of each buffer
+  std::vector<std::string_view> buffers_;
+  std::deque<std::string> packed_;  // the buffers that a column holds in another form
+  size_t body_bytes_ = 0;
 };
 
 void write_arrow_head(std::string& out, const ArrowHead& head);

@@ -1,5 +1,5 @@
+#include <algorithm>
 #include <bit>
-#include <deque>
 #include <utility>
 #include <vector>
 
@@ -62,57 +62,57 @@ void write_message_head(std::string& out, MessageTag tag, FlatValue header, int6
   out += head;
 }
 
-// The columns of a batch and their buffers, parents before children.
-class BatchBody {
- public:
-  void add_children(const ArrowField& parent, const ArrowColumn& rows) {
-    for (size_t index = 0; index < parent.children.size(); ++index) {
-      const ArrowField& field = parent.children[index];
-      const ArrowColumn& column = rows.children[index];
-      nodes_.push_back(static_cast<int64_t>(column.length));
-      nodes_.push_back(static_cast<int64_t>(column.null_count()));
-      if (field.kind == ArrowKind::kNull) continue;
-      add_buffer(packed_.emplace_back(arrow_validity(column)));
-      if (field.has_offsets()) {
-        add_buffer({reinterpret_cast<const char*>(column.offsets.data()),
-                    column.offsets.size() * sizeof(int32_t)});
-      }
-      if (field.kind == ArrowKind::kBool) {
-        add_buffer(packed_.emplace_back(arrow_booleans(column)));
-      } else if (field.has_fixed_width() || field.has_bytes()) {
-        add_buffer(column.values);
-      }
-      add_children(field, column);
-    }
-  }
-
-  void write(std::string& out, size_t length) const {
-    write_message_head(out, kBatchMessage,
-                       FlatValue::table({FlatValue::number(static_cast<int64_t>(length)),
-                                         FlatValue::pairs(nodes_), FlatValue::pairs(places_)}),
-                       size_);
-    out.reserve(out.size() + size_);
-    for (const std::string_view buffer : buffers_) out.append(buffer).append(padding(buffer), '\0');
-  }
-
- private:
-  static size_t padding(std::string_view buffer) { return (8 - buffer.size() % 8) % 8; }
-
-  void add_buffer(std::string_view buffer) {
-    buffers_.push_back(buffer);
-    places_.push_back(size_);
-    places_.push_back(static_cast<int64_t>(buffer.size()));
-    size_ += static_cast<int64_t>(buffer.size() + padding(buffer));
-  }
-
-  std::vector<int64_t> nodes_;   // the length and the null count of each column
-  std::vector<int64_t> places_;  // the offset and the size of each buffer
-  std::vector<std::string_view> buffers_;
-  std::deque<std::string> packed_;
-  int64_t size_ = 0;
-};
+size_t padding_after(std::string_view buffer) { return (8 - buffer.size() % 8) % 8; }
 
 }  // namespace
+
+ArrowBatchMessage::ArrowBatchMessage(const ArrowField& schema, const ArrowColumn& batch) {
+  add_children(schema, batch);
+  write_message_head(head_, kBatchMessage,
+                     FlatValue::table({FlatValue::number(static_cast<int64_t>(batch.length)),
+                                       FlatValue::pairs(nodes_), FlatValue::pairs(places_)}),
+                     static_cast<int64_t>(body_bytes_));
+}
+
+void ArrowBatchMessage::add_children(const ArrowField& parent, const ArrowColumn& rows) {
+  for (size_t index = 0; index < parent.children.size(); ++index) {
+    const ArrowField& field = parent.children[index];
+    const ArrowColumn& column = rows.children[index];
+    nodes_.push_back(static_cast<int64_t>(column.length));
+    nodes_.push_back(static_cast<int64_t>(column.null_count()));
+    if (field.kind == ArrowKind::kNull) continue;
+    add_buffer(packed_.emplace_back(arrow_validity(column)));
+    if (field.has_offsets()) {
+      add_buffer({reinterpret_cast<const char*>(column.offsets.data()),
+                  column.offsets.size() * sizeof(int32_t)});
+    }
+    if (field.kind == ArrowKind::kBool) {
+      add_buffer(packed_.emplace_back(arrow_booleans(column)));
+    } else if (field.has_fixed_width() || field.has_bytes()) {
+      add_buffer(column.values);
+    }
+    add_children(field, column);
+  }
+}
+
+void ArrowBatchMessage::add_buffer(std::string_view buffer) {
+  buffers_.push_back(buffer);
+  places_.push_back(static_cast<int64_t>(body_bytes_));
+  places_.push_back(static_cast<int64_t>(buffer.size()));
+  body_bytes_ += buffer.size() + padding_after(buffer);
+}
+
+std::vector<std::string_view> ArrowBatchMessage::copy_to(char* out) const {
+  std::vector<std::string_view> copies;
+  copies.reserve(buffers_.size());
+  out += head_.copy(out, head_.size());
+  for (const std::string_view buffer : buffers_) {
+    copies.emplace_back(out, buffer.size());
+    out += buffer.copy(out, buffer.size());
+    out = std::fill_n(out, padding_after(buffer), '\0');
+  }
+  return copies;
+}
 
 void write_arrow_head(std::string& out, const ArrowHead& head) {
   FlatValue metadata = head.result.empty() ? FlatValue() : flat_metadata(kResultKey, head.result);
@@ -122,9 +122,9 @@ void write_arrow_head(std::string& out, const ArrowHead& head) {
 }
 
 void write_arrow_batch(std::string& out, const ArrowField& schema, const ArrowColumn& batch) {
-  BatchBody body;
-  body.add_children(schema, batch);
-  body.write(out, batch.length);
+  const ArrowBatchMessage message(schema, batch);
+  out.resize(out.size() + message.size());
+  message.copy_to(out.data() + out.size() - message.size());
 }
 
 }  // namespace omnigraph

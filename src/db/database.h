@@ -36,6 +36,7 @@ struct ReadOptions {
   Embedder embed;             // if not empty, it stands in for the handle's provider
   bool wants_digest = false;  // which needs all the rows at once, so they come as one batch
   Visibility visible;         // the query is checked against this part of the schema
+  std::optional<int64_t> now_milliseconds;  // what now() gives, in place of the graph's time
 };
 
 // A read's answer. It may outlive its Database. For one thread at a time.
@@ -49,6 +50,7 @@ struct QueryAnswer {
   bool is_approximate = false;  // an index that can miss rows has served its ranking
   std::weak_ptr<Graph> graph;
   std::optional<Digest> digest;
+  int64_t now_milliseconds = 0;  // what now() gives
 };
 
 struct MutationOptions {

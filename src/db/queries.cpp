@@ -45,7 +45,10 @@ Result<QueryAnswer> Database::query(const ScriptCall& call, ReadOptions options)
   run.actor = std::move(options.actor);
   run.renews_indexes = !options_.graph.background_maintenance;
   run.historical = options.historical;
-  run.now_milliseconds = read_time_milliseconds(graph_->environment(), *options.state);
+  const int64_t now = options.now_milliseconds
+                          ? *options.now_milliseconds
+                          : read_time_milliseconds(graph_->environment(), *options.state);
+  run.now_milliseconds = now;
   if (options.embed) run.embed = std::move(options.embed);
   const auto is_approximate = std::make_shared<std::atomic<bool>>(false);
   run.on_approximation = [is_approximate] { *is_approximate = true; };
@@ -69,7 +72,8 @@ Result<QueryAnswer> Database::query(const ScriptCall& call, ReadOptions options)
                      *std::move(rows),
                      *is_approximate,
                      graph_,
-                     digest};
+                     digest,
+                     now};
 }
 
 }  // namespace omnigraph

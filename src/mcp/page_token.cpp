@@ -22,13 +22,14 @@ struct PinLetter {
   std::string_view field;
 };
 
-constexpr PinLetter kPinLetters[] = {{'s', "snapshot"},        {'a', "start"},
-                                     {'l', "limit"},           {'t', "transaction_id"},
-                                     {'k', "idempotency_key"}, {'d', "dry_run"}};
+constexpr PinLetter kPinLetters[] = {
+    {'s', "snapshot"},        {'a', "start"},   {'l', "limit"}, {'t', "transaction_id"},
+    {'k', "idempotency_key"}, {'d', "dry_run"}, {'n', "now_ms"}};
 
 Json pin_value(std::string_view field, std::string_view text) {
   if (field == "dry_run") return true;
-  return field == "limit" ? Json(parse_integer<uint64_t>(text)) : Json(text);
+  const bool is_count = field == "limit" || field == "now_ms";
+  return is_count ? Json(parse_integer<uint64_t>(text)) : Json(text);
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ namespace omnigraph {
 struct PageToken {
   JsonPlace place;
   uint64_t digest = 0;  // of what the pages share out
-  // Arguments that make the call come out as it did: snapshot, start, limit, transaction_id,
-  // idempotency_key or dry_run. A caller can forge them, so none allows more than an argument
-  // would.
+  // Arguments that make the call come out as it did: snapshot, now_ms, start, limit,
+  // transaction_id, idempotency_key or dry_run. A caller can forge them, so none allows more than
+  // an argument would.
   Json pins = Json::object();
 
   static Result<PageToken> parse(std::string_view text);

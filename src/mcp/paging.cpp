@@ -92,6 +92,7 @@ class Pager {
       }
       // Some reads cannot be given a snapshot; the head may still have the same rows.
       fields = fields_;
+      if (const Json* now = token.pins.find("now_ms")) fields.set("now_ms", *now);
     }
     OG_TRY(run(std::move(fields), token.place));
     if (page_->digest() == token.digest) return answer(token.pins);
@@ -101,6 +102,11 @@ class Pager {
       return fail(Reason::kInvalidInput,
                   "the result of the earlier page cannot be given again, and this call has written "
                   "nothing. Every page needs the same arguments");
+    }
+    if (!page_->result()["now_ms"].is_null() && !has_field(operation_, "now_ms")) {
+      return fail(Reason::kInvalidInput,
+                  "the rows are not those of the earlier page, and a stored query always has the "
+                  "present time for now(). Start again, with a larger page_size if you can");
     }
     return fail(
         Reason::kInvalidInput,
@@ -145,6 +151,8 @@ class Pager {
   std::optional<Json> pins_of_read() {
     const std::string commit = page_->commit();
     if (!commit.empty() && has_field(operation_, "snapshot")) pins_.set("snapshot", commit);
+    const Json* now = page_->result().find("now_ms");
+    if (now != nullptr && has_field(operation_, "now_ms")) pins_.set("now_ms", *now);
     return pins_;
   }
 

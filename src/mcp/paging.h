@@ -9,8 +9,8 @@
 
 // Keeps every answer to what suits a model. Nothing is kept between pages, so any server can give
 // the next: the result is made again, and a digest shows that it came out the same. A read runs
-// again on its commit, a committed write is replayed by its idempotency key, and any other write is
-// rehearsed as a dry run.
+// again on its commit and, unless it is stored, at its time, a committed write is replayed by its
+// idempotency key, and any other write is rehearsed as a dry run.
 namespace omnigraph {
 
 struct ToolAnswer {

@@ -11,7 +11,6 @@
 
 #include "base/bytes.h"
 #include "base/exceptions.h"
-#include "python/kept_buffers.h"
 
 namespace omnigraph::python {
 namespace {
@@ -25,7 +24,7 @@ struct Exported {
   std::vector<Structure*> pointers;
   std::vector<const void*> buffers;
   std::array<std::string, 3> texts;
-  std::vector<std::shared_ptr<const void>> owners;
+  std::shared_ptr<const void> owner;
 
   Structure& add_child() { return *pointers.emplace_back(&children.emplace_back()); }
 
@@ -77,37 +76,44 @@ void export_field(const ArrowField& field, ArrowSchema& out) {
   Exported<ArrowSchema>::hand_over(std::move(held), out);
 }
 
-void export_column(const ArrowField& field, const ArrowColumn& column, const BatchPtr& batch,
-                   KeptBuffers& kept, ArrowArray& out) {
+// Takes the column's buffers from the front of `buffers`, and then those of its children.
+void export_column(const ArrowField& field, const ArrowColumn& column,
+                   std::span<const std::string_view>& buffers,
+                   const std::shared_ptr<const void>& owner, ArrowArray& out) {
   auto held = std::make_unique<Exported<ArrowArray>>();
-  const auto keep = [&](const auto& buffer) {
-    return held->owners.emplace_back(kept.keep(std::as_bytes(std::span(buffer)), batch)).get();
+  held->owner = owner;
+  const auto take_buffer = [&] {
+    held->buffers.push_back(buffers.front().data());
+    buffers = buffers.subspan(1);
   };
-  for (size_t index = 0; index < field.children.size(); ++index) {
-    export_column(field.children[index], column.children[index], batch, kept, held->add_child());
-  }
-  std::vector<const void*>& buffers = held->buffers;
   const size_t null_count = column.null_count();
   if (field.kind != ArrowKind::kNull) {
-    buffers.push_back(null_count == 0 ? nullptr : (held->texts[0] = arrow_validity(column)).data());
+    take_buffer();
+    if (null_count == 0) held->buffers.front() = nullptr;
   }
-  if (field.has_offsets()) buffers.push_back(keep(column.offsets));
-  if (field.kind == ArrowKind::kBool) {
-    buffers.push_back((held->texts[1] = arrow_booleans(column)).data());
-  } else if (field.has_fixed_width() || field.has_bytes()) {
-    buffers.push_back(keep(column.values));
+  if (field.has_offsets()) take_buffer();
+  if (field.has_fixed_width() || field.has_bytes()) take_buffer();
+  for (size_t index = 0; index < field.children.size(); ++index) {
+    export_column(field.children[index], column.children[index], buffers, owner, held->add_child());
   }
   out = {.length = static_cast<int64_t>(column.length),
          .null_count = static_cast<int64_t>(null_count),
-         .n_buffers = static_cast<int64_t>(buffers.size()),
-         .buffers = buffers.data()};
+         .n_buffers = static_cast<int64_t>(held->buffers.size()),
+         .buffers = held->buffers.data()};
   Exported<ArrowArray>::hand_over(std::move(held), out);
 }
 
+void export_batch(const ArrowField& schema, Batch batch, ArrowArray& out) {
+  // A message has no validity for the batch as a whole.
+  batch.buffers.emplace(batch.buffers.begin());
+  std::span<const std::string_view> buffers = batch.buffers;
+  export_column(schema, *batch.columns, buffers, batch.owner, out);
+  OG_ASSERT(buffers.empty());
+}
+
 struct ExportedStream {
-  std::shared_ptr<Rows> rows;
+  std::shared_ptr<RowsPass> pass;
   std::optional<Error> failure;
-  KeptBuffers kept;
 
   static ExportedStream& of(ArrowArrayStream* stream) {
     return *static_cast<ExportedStream*>(stream->private_data);
@@ -124,12 +130,12 @@ struct ExportedStream {
 
 }  // namespace
 
-void export_rows(std::shared_ptr<Rows> rows, ArrowArrayStream& out) {
-  out.private_data = new ExportedStream{std::move(rows)};
+void export_rows(std::shared_ptr<RowsPass> pass, ArrowArrayStream& out) {
+  out.private_data = new ExportedStream{std::move(pass)};
   out.get_schema = [](ArrowArrayStream* stream, ArrowSchema* schema) {
     ExportedStream& self = ExportedStream::of(stream);
     return self.code_of([&] {
-      export_field(self.rows->schema(), *schema);
+      export_field(self.pass->schema(), *schema);
       return Status();
     });
   };
@@ -137,10 +143,8 @@ void export_rows(std::shared_ptr<Rows> rows, ArrowArrayStream& out) {
     ExportedStream& self = ExportedStream::of(stream);
     return self.code_of([&]() -> Status {
       *array = {};
-      const BatchPtr batch = OG_TRY(self.rows->next());
-      if (!batch) return {};
-      self.kept.begin(batch);
-      export_column(self.rows->schema(), *batch, batch, self.kept, *array);
+      std::optional<Batch> batch = OG_TRY(self.pass->next());
+      if (batch) export_batch(self.pass->schema(), *std::move(batch), *array);
       return {};
     });
   };

@@ -8,6 +8,6 @@
 namespace omnigraph::python {
 
 // Makes `out` a stream of the rows that are left. Its batches share their buffers with ours.
-void export_rows(std::shared_ptr<Rows> rows, ArrowArrayStream& out);
+void export_rows(std::shared_ptr<RowsPass> pass, ArrowArrayStream& out);
 
 }  // namespace omnigraph::python

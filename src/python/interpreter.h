@@ -66,6 +66,10 @@ class InterruptWatch {
   bool must_restore_ = false;
 };
 
+inline Failure begun_before_fork() {
+  return fail(Reason::kUsage, "this was begun before a fork, so only the parent can finish it");
+}
+
 // Holds something whose threads and locks a forked child lacks. There it is neither used nor freed.
 template <typename T>
 class OfThisProcess {
@@ -79,7 +83,7 @@ class OfThisProcess {
 
   Result<std::shared_ptr<T>> get() const {
     if (process_ == this_process()) return value_;
-    return fail(Reason::kUsage, "this was begun before a fork, so only the parent can finish it");
+    return begun_before_fork();
   }
 
  private:

@@ -193,8 +193,8 @@ Result<Answer> Job::take_answer() {
   }
   auto batches = std::make_unique<RemoteBatches>(shared_from_this());
   ArrowHead head = OG_TRY(batches->read_head());
-  const uint64_t row_count = read_json_text(head.result, 1)["row_count"].as_uint().value_or(0);
-  Answer answer{Json(Json::Raw{std::move(head.result)})};
+  Answer answer{read_json_text(head.result, 1)};
+  const uint64_t row_count = answer.result.count("row_count");
   answer.rows = OG_TRY(Rows::open(std::move(head.schema), row_count, std::move(batches)));
   return answer;
 }

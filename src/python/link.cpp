@@ -24,12 +24,6 @@ class LocalBatches final : public BatchSource {
   PendingRows rows_;
 };
 
-Result<std::shared_ptr<Rows>> local_rows(PendingRows pending, uint64_t row_count) {
-  ArrowField schema = pending.arrow_schema();
-  return Rows::open(std::move(schema), row_count,
-                    std::make_unique<LocalBatches>(std::move(pending)));
-}
-
 // Takes the fields out of the call.
 Result<Request> request_of(Call& call) {
   const Operation* operation = find_operation(call.operation);
@@ -66,30 +60,10 @@ Result<Answer> perform_here(Context& context, const Request& request, const Stre
   Json result = OG_TRY(call_for_all_pages(request, std::cref(perform_page)));
   if (!pending) return Answer{std::move(result)};
   const uint64_t row_count = *result["row_count"].as_uint();
-  return Answer{std::move(result), OG_TRY(local_rows(*std::move(pending), row_count))};
-}
-
-Result<std::optional<Answer>> read_plainly(const Database& database, const PlainCall& call) {
-  Result<std::optional<QueryAnswer>> read = plain_read(database, call);
-  if (!read) return Failure(std::move(read).error());
-  if (!*read) return std::nullopt;
-  QueryAnswer& answer = **read;
-  ReadReply reply(answer, call.branch);
-  std::shared_ptr<Rows> rows;
-  if (const QueryResult& batch = answer.rows.batch(); batch.row_count == reply.row_count) {
-    ArrowField schema = arrow_schema_of(batch);
-    ArrowColumn columns = OG_TRY(arrow_batch_of(batch, schema));
-    rows = Rows::whole(std::move(schema), std::move(columns));
-  } else {
-    rows = OG_TRY(local_rows({std::move(answer), reply.branch}, reply.row_count));
-  }
-  return Answer{std::move(reply), std::move(rows)};
-}
-
-Result<std::optional<Answer>> write_plainly(const Database& database, const PlainCall& call) {
-  std::optional<WriteReply> reply = OG_TRY(plain_write(database, call));
-  if (!reply) return std::nullopt;
-  return Answer{*std::move(reply)};
+  ArrowField schema = pending->arrow_schema();
+  auto batches = std::make_unique<LocalBatches>(*std::move(pending));
+  return Answer{std::move(result),
+                OG_TRY(Rows::open(std::move(schema), row_count, std::move(batches)))};
 }
 
 }  // namespace
@@ -210,15 +184,34 @@ Result<Answer> Link::perform(Call call, Streams streams, const Cancelled& cancel
   return catching(run, request.may_write() ? Reason::kInternal : Reason::kResourceLimit);
 }
 
-Result<std::optional<Answer>> Link::perform_plain(const PlainCall& call, bool writes,
+Result<std::optional<Answer>> Link::read_plainly(const PlainCall& call) {
+  if (is_remote_) return std::nullopt;
+  return catching([&]() -> Result<std::optional<Answer>> {
+    std::atomic<bool> never_read = false;  // It ends too soon to be worth cancelling.
+    const Running running(*this, never_read);
+    OG_TRY(running.check_open());
+    Result<std::optional<QueryAnswer>> read = plain_read(*running.database, call);
+    if (!read) return Failure(std::move(read).error());
+    if (!*read) return std::nullopt;
+    const QueryResult& batch = (*read)->rows.batch();
+    ArrowField schema = arrow_schema_of(batch);
+    ArrowColumn columns = OG_TRY(arrow_batch_of(batch, schema));
+    return Answer{ReadReply(**read, call.branch),
+                  std::make_shared<Rows>(std::move(schema), std::move(columns))};
+  });
+}
+
+Result<std::optional<Answer>> Link::write_plainly(const PlainCall& call,
                                                   std::atomic<bool>& cancelled) {
   if (is_remote_) return std::nullopt;
   const auto run = [&]() -> Result<std::optional<Answer>> {
     const Running running(*this, cancelled);
     OG_TRY(running.check_open());
-    return (writes ? write_plainly : read_plainly)(*running.database, call);
+    std::optional<WriteReply> reply = OG_TRY(plain_write(*running.database, call));
+    if (!reply) return std::nullopt;
+    return Answer{*std::move(reply)};
   };
-  return catching(run, writes ? Reason::kInternal : Reason::kResourceLimit);
+  return catching(run, Reason::kInternal);
 }
 
 Status Link::close() {

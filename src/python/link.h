@@ -33,7 +33,7 @@ class Reply {
   Reply(WriteReply write) : held_(std::move(write)) {}
 
   const Json& json();
-  // "affected_nodes" or "affected_edges": 0 if there is no such member.
+  // "affected_nodes" or "affected_edges", or the "row_count" of JSON. 0 if there is none.
   uint64_t count(std::string_view member) const;
 
  private:
@@ -42,7 +42,7 @@ class Reply {
 
 struct Answer {
   Reply result;
-  std::shared_ptr<Rows> rows;  // null unless they are a query's, which the result then lacks
+  std::shared_ptr<Rows> rows;  // a query's, which the result then lacks; else null at first
 };
 
 using Cancelled = std::shared_ptr<std::atomic<bool>>;
@@ -63,9 +63,10 @@ class Link {
   void set_token(std::string token);
   // Joins the pages of a listing. Through a server, a query's answer goes to `streams.arrow`.
   Result<Answer> perform(Call call, Streams streams, const Cancelled& cancelled);
-  // As perform() of `query` or `mutate`, on a graph in this process. None if it takes perform().
-  Result<std::optional<Answer>> perform_plain(const PlainCall& call, bool writes,
-                                              std::atomic<bool>& cancelled);
+  // As perform() of `query` and `mutate`, on a graph in this process: see api/gq/plain_calls.h.
+  // None if the call takes perform().
+  Result<std::optional<Answer>> read_plainly(const PlainCall& call);
+  Result<std::optional<Answer>> write_plainly(const PlainCall& call, std::atomic<bool>& cancelled);
   // Cancels the calls that are running and waits for them, unless a signal's handler raises.
   Status close();
 

@@ -6,9 +6,11 @@
 #include <nanobind/stl/string.h>
 
 #include <chrono>
+#include <span>
 #include <utility>
 
 #include "api/errors.h"
+#include "api/json_text.h"
 #include "api/version.h"
 #include "base/exceptions.h"
 #include "python/arrow_export.h"
@@ -38,8 +40,8 @@ T must(Result<T> result) {
   return *std::move(result);
 }
 
-struct RowsHandle {
-  std::shared_ptr<Rows> rows;
+struct PassHandle {
+  std::shared_ptr<RowsPass> pass;
 };
 
 struct JobHandle {
@@ -57,10 +59,6 @@ struct LinkHandle {
   }
   std::optional<OfThisProcess<Link>> link;
 };
-
-nb::object rows_object(std::shared_ptr<Rows> rows) {
-  return rows ? nb::cast(RowsHandle{std::move(rows)}) : nb::none();
-}
 
 std::variant<std::string, Json> fields_of(nb::handle fields) {
   if (nb::isinstance<nb::str>(fields)) return nb::cast<std::string>(fields);
@@ -91,18 +89,14 @@ auto on_this_thread(std::atomic<bool>& cancelled, const Attempt& attempt) {
   }
 }
 
-nb::tuple answer_object(Answer&& answer) {
-  return nb::make_tuple(std::move(answer.result), rows_object(std::move(answer.rows)));
-}
-
-nb::tuple perform_call(const LinkHandle& self, const std::string& operation, nb::handle fields,
-                       const std::optional<std::string>& actor) {
+Answer perform_call(const LinkHandle& self, const std::string& operation, nb::handle fields,
+                    const std::optional<std::string>& actor) {
   const std::shared_ptr<Link> link = must(self.link->get());
   const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
-  return answer_object(on_this_thread(*cancelled, [&](const auto& watched) {
+  return on_this_thread(*cancelled, [&](const auto& watched) {
     Call call{operation, fields_of(fields), actor};
     return watched([&] { return link->perform(std::move(call), {}, cancelled); });
-  }));
+  });
 }
 
 // False if it is given and is no word, which a Request knows how to refuse.
@@ -111,25 +105,29 @@ bool take_word(nb::handle given, std::string_view& word) {
   return given.is_none() || !word.empty();
 }
 
-nb::object perform_plain_call(const LinkHandle& self, bool writes, nb::handle query,
-                              nb::handle parameters, nb::handle name, nb::handle branch,
-                              nb::handle actor) {
+// Gives None if an argument, or the GQ, takes perform_call().
+template <bool kWrites>
+std::optional<Answer> perform_plain_call(const LinkHandle& self, nb::handle query,
+                                         nb::handle parameters, nb::handle name, nb::handle branch,
+                                         nb::handle actor) {
   std::optional<Json> values = plain_json_of(parameters);
-  if (!values || (!values->is_null() && values->as_object() == nullptr)) return nb::none();
-  const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
-  PlainCall call{.parameters = *std::move(values), .interrupt = {.cancelled = cancelled}};
+  if (!values || (!values->is_null() && values->as_object() == nullptr)) return std::nullopt;
+  PlainCall call{.parameters = *std::move(values)};
   std::string_view writer;
   if (query.is_none() || !take_word(query, call.query) || !take_word(name, call.name) ||
       !take_word(branch, call.branch) || !take_word(actor, writer)) {
-    return nb::none();
+    return std::nullopt;
   }
   if (!writer.empty()) call.actor = writer;
 
   const std::shared_ptr<Link> link = must(self.link->get());
-  std::optional<Answer> answer = on_this_thread(*cancelled, [&](const auto& watched) {
-    return watched([&] { return link->perform_plain(call, writes, *cancelled); });
+  // A read is back within a millisecond, so it is spared the system call that watches for Ctrl-C.
+  if (!kWrites) return must(unlocked([&] { return link->read_plainly(call); }));
+  const Cancelled cancelled = std::make_shared<std::atomic<bool>>(false);
+  call.interrupt.cancelled = cancelled;
+  return on_this_thread(*cancelled, [&](const auto& watched) {
+    return watched([&] { return link->write_plainly(call, *cancelled); });
   });
-  return answer ? nb::object(answer_object(*std::move(answer))) : nb::none();
 }
 
 JobInput input_of(nb::handle data) {
@@ -145,9 +143,9 @@ JobInput input_of(nb::handle data) {
   return import_stream(*stream);
 }
 
-nb::capsule stream_capsule(const RowsHandle& self) {
+nb::capsule stream_capsule(const PassHandle& self) {
   auto stream = std::make_unique<Owned<ArrowArrayStream>>();
-  export_rows(self.rows, *stream);
+  export_rows(self.pass, *stream);
   return {stream.release(), kArrowStreamCapsule,
           [](void* held) noexcept { delete static_cast<Owned<ArrowArrayStream>*>(held); }};
 }
@@ -173,48 +171,84 @@ std::string operations_json() {
   return table.text();
 }
 
-void define_reply(const nb::module_& module) {
-  nb::class_<Reply>(module, "Reply")
-      .def("__str__", [](Reply& self) { return text_object(self.json().text()); })
-      .def("count", [](const Reply& self, const char* member) { return self.count(member); });
+// Lets other threads run meanwhile, and raises a failure.
+template <typename Step>
+auto must_unlocked(const Step& step) {
+  return must(unlocked([&] { return catching(step); }));
 }
 
-void define_rows(const nb::module_& module) {
-  nb::class_<RowsHandle>(module, "Rows")
-      .def_static("of_reply",
-                  [](const std::string& reply) {
-                    return RowsHandle{must(
-                        unlocked([&] { return catching([&] { return rows_of_reply(reply); }); }))};
-                  })
-      .def_static("unpack",
-                  [](const nb::bytes& bytes, uint64_t row_count) {
-                    std::string packed(bytes.c_str(), bytes.size());
-                    const auto unpack = [&] { return unpack_rows(std::move(packed), row_count); };
-                    return RowsHandle{must(unlocked([&] { return catching(unpack); }))};
-                  })
+std::shared_ptr<Rows> rows_of(const Answer& answer) {
+  if (!answer.rows) throw nb::value_error("this answer has its rows only as JSON");
+  return answer.rows;
+}
+
+Answer unpickled_answer(const std::string& text, const std::optional<nb::bytes>& packed) {
+  Answer answer{read_json_text(text, 1)};
+  if (!packed) return answer;
+  std::string bytes(packed->c_str(), packed->size());
+  const uint64_t row_count = answer.result.count("row_count");
+  answer.rows = must_unlocked([&] { return unpack_rows(std::move(bytes), row_count); });
+  return answer;
+}
+
+void define_answer(const nb::module_& module) {
+  nb::class_<Answer>(module, "Answer", nb::is_weak_referenceable())
+      .def_static("unpickle", unpickled_answer, nb::arg(), nb::arg().none())
+      .def("__str__", [](Answer& self) { return text_object(self.result.json().text()); })
+      .def("count",
+           [](const Answer& self, const char* member) { return self.result.count(member); })
+      .def("last_step",
+           [](Answer& self) {
+             const std::span<const Json> steps = items_of(self.result.json()["steps"]);
+             if (steps.empty()) throw nb::value_error("this answer has no steps");
+             return Answer{open_raw(steps.back(), 1)};
+           })
+      .def("give_rows_types",
+           [](Answer& self) {
+             const Json& reply = self.result.json();
+             self.rows = must_unlocked([&] { return rows_of_reply(reply.text()); });
+           })
+      .def_prop_ro("has_types", [](const Answer& self) { return self.rows != nullptr; })
+      .def_prop_ro("is_large",
+                   [](const Answer& self) { return self.rows && !self.rows->is_whole(); })
+      .def_prop_ro("row_count", [](const Answer& self) { return rows_of(self)->row_count(); })
+      .def("first_rows",
+           [](const Answer& self) {
+             const std::shared_ptr<Rows> rows = rows_of(self);
+             return row_objects(rows->schema(), rows->first_batch());
+           })
+      .def("few_rows",
+           [](const Answer& self) -> nb::object {
+             const std::shared_ptr<Rows> rows = self.rows;
+             if (!rows || !rows->is_whole()) return nb::none();
+             return row_objects(rows->schema(), rows->first_batch());
+           })
+      .def("read_ahead",
+           [](const Answer& self) {
+             const std::shared_ptr<Rows> rows = rows_of(self);
+             return must_unlocked([&] { return rows->read_ahead(); });
+           })
+      .def("new_pass", [](const Answer& self) {
+        return PassHandle{std::make_shared<RowsPass>(rows_of(self))};
+      });
+}
+
+void define_pass(const nb::module_& module) {
+  nb::class_<PassHandle>(module, "Pass")
+      .def("next_rows",
+           [](const PassHandle& self) -> nb::object {
+             const std::optional<Batch> batch = must_unlocked([&] { return self.pass->next(); });
+             if (!batch) return nb::none();
+             return row_objects(self.pass->schema(), *batch->columns);
+           })
       .def("pack",
-           [](const RowsHandle& self) {
-             const auto pack = [&] { return pack_rows(*self.rows); };
-             const std::string packed = must(unlocked([&] { return catching(pack); }));
+           [](const PassHandle& self) {
+             const std::string packed = must_unlocked([&] { return pack_rows(*self.pass); });
              return nb::bytes(packed.data(), packed.size());
            })
-      .def_prop_ro("row_count", [](const RowsHandle& self) { return self.rows->row_count(); })
-      .def_prop_ro("is_whole", [](const RowsHandle& self) { return self.rows->is_whole(); })
-      .def("first_batch",
-           [](const RowsHandle& self) {
-             return row_objects(self.rows->schema(), self.rows->first_batch());
-           })
-      .def("first_batch_alone",
-           [](const RowsHandle& self) { return RowsHandle{self.rows->first_batch_alone()}; })
-      .def("next_batch",
-           [](const RowsHandle& self) -> nb::object {
-             const BatchPtr batch = must(unlocked([&] { return self.rows->next(); }));
-             return batch ? nb::object(row_objects(self.rows->schema(), *batch)) : nb::none();
-           })
       .def("arrow_stream", stream_capsule)
-      .def("raise_failure", [](const RowsHandle& self) {
-        if (const auto failure = unlocked([&] { return self.rows->failure(); }))
-          raise_error(*failure);
+      .def("raise_failure", [](const PassHandle& self) {
+        if (const std::optional<Error>& failure = self.pass->failure()) raise_error(*failure);
       });
 }
 
@@ -240,13 +274,7 @@ void define_job(const nb::module_& module) {
       .def("wait", [](Self self, double time) { return on_job(self, &Job::wait, Seconds(time)); })
       .def("join", [](Self self, double time) { return on_job(self, &Job::join, Seconds(time)); })
       .def("cancel", [](Self self) { on_job(self, &Job::cancel); })
-      .def("take_answer",
-           [](Self self) {
-             Answer answer = must(on_job(self, &Job::take_answer));
-             const std::string text =
-                 unlocked([&] { return std::exchange(answer.result, {}).json().text(); });
-             return nb::make_tuple(text_object(text), rows_object(std::move(answer.rows)));
-           })
+      .def("take_answer", [](Self self) { return must(on_job(self, &Job::take_answer)); })
       .def("take_output",
            [](Self self) {
              const std::string output = on_job(self, &Job::take_output);
@@ -261,6 +289,7 @@ void define_job(const nb::module_& module) {
 
 void define_link(const nb::module_& module) {
   const auto text_of = [](const nb::bytes& path) { return std::string(path.c_str(), path.size()); };
+  const auto any = nb::arg().none();
   nb::class_<LinkHandle>(module, "Link")
       .def_static(
           "open",
@@ -285,8 +314,8 @@ void define_link(const nb::module_& module) {
              must(self.link->get())->set_token(std::move(token));
            })
       .def("perform", perform_call, nb::arg(), nb::arg(), nb::arg().none())
-      .def("perform_plain", perform_plain_call, nb::arg(), nb::arg().none(), nb::arg().none(),
-           nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("read_plainly", perform_plain_call<false>, any, any, any, any, any)
+      .def("write_plainly", perform_plain_call<true>, any, any, any, any, any)
       .def("close", [](const LinkHandle& self) {
         const std::shared_ptr<Link> link = must(self.link->get());
         must(unlocked([&] { return link->close(); }));
@@ -302,8 +331,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   module.attr("version") = text_object(omnigraph::release_version());
   module.def("operations", operations_json);
-  define_reply(module);
-  define_rows(module);
+  define_pass(module);
+  define_answer(module);
   define_job(module);
   define_link(module);
 }

@@ -38,11 +38,11 @@ class PackedBatches final : public BatchSource {
 
 }  // namespace
 
-Result<std::string> pack_rows(Rows& rows) {
+Result<std::string> pack_rows(RowsPass& pass) {
   std::string packed;
-  write_arrow_head(packed, {rows.schema(), {}});
-  while (const BatchPtr batch = OG_TRY(rows.next())) {
-    if (batch->length > 0) write_arrow_batch(packed, rows.schema(), *batch);
+  write_arrow_head(packed, {pass.schema(), {}});
+  while (const std::optional<Batch> batch = OG_TRY(pass.next())) {
+    if (batch->columns->length > 0) write_arrow_batch(packed, pass.schema(), *batch->columns);
   }
   packed += kArrowEnd;
   return packed;

@@ -10,7 +10,7 @@
 namespace omnigraph::python {
 
 // The batches that are left.
-Result<std::string> pack_rows(Rows& rows);
+Result<std::string> pack_rows(RowsPass& pass);
 Result<std::shared_ptr<Rows>> unpack_rows(std::string packed, uint64_t row_count);
 
 }  // namespace omnigraph::python

@@ -106,7 +106,7 @@ Result<std::shared_ptr<Rows>> rows_of_reply(std::string_view reply) {
   if (schema.kind != ArrowKind::kStruct) return mistyped_reply();
   ArrowColumn batch(schema);
   for (const Json& row : items_of(result["rows"])) OG_TRY(append_cell(schema, row, batch));
-  return Rows::whole(std::move(schema), std::move(batch));
+  return std::make_shared<Rows>(std::move(schema), std::move(batch));
 }
 
 }  // namespace omnigraph::python

@@ -1,20 +1,20 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "arrow/columns.h"
 #include "base/error.h"
 #include "python/interpreter.h"
+#include "python/kept_batches.h"
 
 namespace omnigraph::python {
 
-using BatchPtr = std::shared_ptr<const ArrowColumn>;
-
-// Where the batches of a result come from: this process, or a server.
+// Where the batches of a result come from: this process, a server or a pickle.
 class BatchSource {
  public:
   virtual ~BatchSource() = default;
@@ -22,36 +22,51 @@ class BatchSource {
   virtual Result<std::optional<ArrowColumn>> next() = 0;
 };
 
-// One pass over a result's rows. Its first batch stays at hand. Safe to share between threads.
+// A result's rows. Each batch is taken from its source once, when it is first wanted, and kept. So
+// every pass has the same rows, and the same failure if the source fails. Safe to share between
+// threads. A forked child can use it if the source had ended by then.
 class Rows {
  public:
   // Reads the first batch, and lets go of the source if that has all the rows.
   static Result<std::shared_ptr<Rows>> open(ArrowField schema, uint64_t row_count,
                                             std::unique_ptr<BatchSource> source);
   // `batch` has all the rows.
-  static std::shared_ptr<Rows> whole(ArrowField schema, ArrowColumn batch);
+  Rows(ArrowField schema, ArrowColumn batch);
 
-  const ArrowField& schema() const { return *schema_; }
+  const ArrowField& schema() const { return schema_; }
   uint64_t row_count() const { return row_count_; }
   const ArrowColumn& first_batch() const { return *first_; }
-  bool is_whole() const { return first_->length == row_count_; }
-  // A new pass, which ends after the first batch.
-  std::shared_ptr<Rows> first_batch_alone() const;
+  bool is_whole() const { return !later_; }
 
-  // Null after the last. It runs signal handlers, and a failure is given again at each later call.
-  Result<BatchPtr> next();
-  std::optional<Error> failure();
+  // Takes one more batch from the source. False if there is none.
+  Result<bool> read_ahead();
 
  private:
-  Result<BatchPtr> next_of_source();
+  friend class RowsPass;
+  class LaterBatches;
 
-  std::shared_ptr<const ArrowField> schema_;
-  uint64_t row_count_ = 0;
-  BatchPtr first_;
+  ArrowField schema_;
+  std::shared_ptr<const ArrowColumn> first_;
+  uint64_t row_count_;
+  std::shared_ptr<LaterBatches> later_;
+};
 
-  std::mutex mutex_;
+// One pass over a result's rows. For one thread at a time.
+class RowsPass {
+ public:
+  explicit RowsPass(std::shared_ptr<Rows> rows) : rows_(std::move(rows)) {}
+
+  const ArrowField& schema() const { return rows_->schema(); }
+  // None after the last. It runs signal handlers, and a failure is given again at each later call.
+  Result<std::optional<Batch>> next();
+  const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  Result<std::optional<Batch>> next_after_first();
+
+  std::shared_ptr<Rows> rows_;
   bool has_given_first_ = false;
-  std::optional<OfThisProcess<BatchSource>> source_;
+  size_t later_batches_given_ = 0;
   std::optional<Error> failure_;
   std::chrono::steady_clock::time_point signals_seen_;
 };

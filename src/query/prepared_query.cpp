@@ -24,6 +24,7 @@ bool is_similar_size(uint64_t planned, uint64_t now) {
 PreparedQuery::PreparedQuery(ir::QueryPtr query, std::function<void(uint64_t)> on_growth)
     : query_(std::move(query)), on_growth_(std::move(on_growth)) {
   const Mentions mentions = mentions_of_query(*query_);
+  reads_clock_ = mentions.reads_clock();
   HashSet<const EntityType*> read = mentions.edges();
   for (const ir::VariableId variable : mentions.variables()) {
     for (const EntityType* type : query_->variables[variable].types) read.insert(type);

@@ -31,6 +31,7 @@ class PreparedQuery {
   const ir::Query& query() const { return *query_; }
   // Every table that the answer can depend on, in the schema's order.
   const std::vector<const EntityType*>& tables() const { return tables_; }
+  bool reads_clock() const { return reads_clock_; }
 
   // The query must be a read. Mutations run through WriteEvaluator.
   Result<RowStream> stream(Snapshot snapshot, Invocation invocation) const;
@@ -51,6 +52,7 @@ class PreparedQuery {
 
   ir::QueryPtr query_;
   std::vector<const EntityType*> tables_;
+  bool reads_clock_ = false;
   std::function<void(uint64_t)> on_growth_;
   mutable std::mutex mutex_;
   mutable uint64_t largest_plan_bytes_ = 0;

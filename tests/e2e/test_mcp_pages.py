@@ -7,6 +7,7 @@ import pytest
 
 from support import node
 from support.mcp_client import McpClient
+from support.server import wait_until
 
 SCHEMA = "node Doc { slug: String @key  text: String?  v: Vector(1536)?  meta: Json? }\n"
 LONG = 'é"\n𝄞 words ' * 6000
@@ -155,6 +156,41 @@ def test_a_cut_value_is_named_and_can_be_skipped(long_rows, serve):
     assert LONG.startswith(first["rows"][0]["d.text"] + second["rows"][0]["d.text"])
     skipped = client.call("query", query=ALL, page=first["page"]["skip"])
     assert [row["d.slug"] for row in skipped["rows"] if "d.text" in row] == ["b"]
+
+
+AGES = """query ages() { match { $d: Doc } return { $d.slug as slug, now() as now } order { slug } }
+query unexpired() { match { $d: Doc, now() > datetime("2020-01-01T00:00:00Z") }
+    return { $d.slug as slug } order { slug } }
+query stamp() { update Doc set { text: "x" } where slug = "a" returning { now() as now } }"""
+
+
+def test_later_pages_of_a_read_have_the_time_of_the_first(long_rows, serve):
+    server = serve(long_rows)
+    client = McpClient(server)
+    ages = {"query": AGES, "name": "ages"}
+    first = client.call("query", **ages, page_size=1)
+    long_rows.load([node("Doc", slug="newer")])
+    wait_until(lambda: server.post("query", ages)["now_ms"] > first["now_ms"])
+    second = client.call("query", **ages, page=first["page"]["next"])
+    assert second["rows"] == [{"slug": "b", "now": first["rows"][0]["now"]}]
+    assert "9999" in server.post("query", ages | {"now_ms": 2**63}, status=400)["error"]
+
+
+def test_no_caller_sets_the_time_of_a_stored_query_or_a_write(long_rows, serve):
+    server = serve(long_rows, "--queries", long_rows.file(AGES, ".gq"))
+    client = McpClient(server)
+    assert [row["slug"] for row in client.whole("unexpired", page_size=1)["rows"]] == ["a", "b"]
+    first = client.call("ages", page_size=1)
+    wait_until(lambda: client.call("ages")["now_ms"] > first["now_ms"])
+    token = first["page"]["next"]
+    assert "present time" in client.call("ages", fails=True, page=token)["error"]
+    for tool, arguments in [
+        ("ages", {"page": f"{token}.n{first['now_ms']}"}),
+        ("ages", {"now_ms": 1}),
+        ("stamp", {"now_ms": 1}),
+        ("mutate", {"query": AGES, "name": "stamp", "now_ms": 1}),
+    ]:
+        assert "unknown field 'now_ms'" in client.call(tool, fails=True, **arguments)["error"]
 
 
 def test_a_feed_gives_its_cursor_only_after_all_that_it_passes(long_rows, serve):

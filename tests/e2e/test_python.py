@@ -567,6 +567,12 @@ def test_a_transaction_runs_again_on_a_conflict_and_not_after_its_own_failure(gr
     assert graph.snapshot()["graph_commit_id"] == head
 
 
+def test_a_transaction_says_how_to_load_a_data_frame(graph):
+    frame = polars.DataFrame({"slug": ["c"], "status": ["open"]})
+    with pytest.raises(omnigraphdb.InvalidInput, match="to_dicts"):
+        graph.transaction(lambda transaction: transaction.load(frame, "Task"))
+
+
 def test_a_transaction_with_an_idempotency_key_commits_once(graph):
     def overtaken(transaction):
         if credit_of(transaction, "a") == 100:

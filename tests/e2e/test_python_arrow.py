@@ -1,6 +1,7 @@
 """Tables into and out of a graph: Arrow, data frames and Parquet."""
 
 import io
+import itertools
 import json
 import random
 from datetime import UTC, date, datetime, timedelta
@@ -177,16 +178,49 @@ def test_a_whole_table_comes_back_equal_whichever_layers_hold_its_rows(opener):
     check()
 
 
-def test_a_large_result_is_read_again_with_the_same_parameters(opener):
-    graph = opener(SCHEMA)
-    graph.load(pa.table({"k": range(12_000)}), type="Row")
-    exact = Decimal("1.00000000000000000001")
-    echo = "query q($v: Json, $s: String) { match { $r: Row } return { $v as v, $s as s } }"
-    parameters = {"v": [exact], "s": "x" * 500}
-    result = graph.query(echo, parameters)
-    parameters["v"].clear()
-    for _ in range(2):
-        assert result.to_arrow()["v"][-1].as_py() == f"[{exact}]"
+def test_every_pass_over_a_large_result_has_the_rows_of_its_one_run(opener):
+    """The rows take several blocks, so that some are read back from the temporary file."""
+    stamped = """query stamped($s: String) {
+        match { $r: Row } return { $r.k as k, now() as now, $s as s } }"""
+    graph = opener(SCHEMA, stamped)
+    graph.load(pa.table({"k": range(18_000)}), type="Row")
+    parameters = {"s": "x" * 1100}
+    looped, collected = (graph.query(name="stamped", params=parameters) for _ in range(2))
+    repr(looped)
+    ahead, behind = iter(looped), iter(looped)
+    first = list(itertools.islice(ahead, 5000))
+    assert list(itertools.islice(behind, 9000))[:5000] == first
+    first += ahead
+    table = collected.to_arrow()
+
+    graph.mutate("query q() { delete Row where k < 5 }")
+    graph.cleanup(keep=1, confirm=True)
+    graph.close()
+    assert sorted(row["k"] for row in first) == list(range(18_000))
+    (now,) = {row["now"] for row in first}
+    assert round(now.timestamp() * 1000) == looped.details["now_ms"]
+    assert list(behind) == first[9000:]
+    assert looped.to_arrow().equals(pa.Table.from_pylist(first, table.schema))
+    assert collected.to_arrow().equals(table)
+
+
+@only_embedded
+def test_a_pass_that_fails_for_lack_of_a_temporary_file_loses_no_rows(opener, tmp_path):
+    opener(SCHEMA).load(pa.table({"k": range(18_000)}), type="Row")
+    printed = opener.printed_by(f"""
+        import os
+        os.environ["TMPDIR"] = {str(tmp_path / "later")!r}
+        wide = "query q($s: String) {{ match {{ $r: Row }} return {{ $r.k as k, $s as s }} }}"
+        print(sum(row["k"] for row in graph.query(wide, {{"s": "x" * 1100}})))
+        result = graph.query(wide, {{"s": "x" * 1100}})
+        try:
+            result.rows
+        except omnigraphdb.Error as error:
+            print(os.environ["TMPDIR"] in str(error))
+        os.mkdir(os.environ["TMPDIR"])
+        print(sum(row["k"] for row in result))
+    """)
+    assert printed.split() == [str(sum(range(18_000))), "True", str(sum(range(18_000)))]
 
 
 def test_data_frames_as_people_have_them(opener):

@@ -18,6 +18,7 @@ ENDLESS = """query q() { match { $a: N, $b: N, $c: N, $d: N, $a.k + $b.k + $c.k 
     return { count($a) } }"""
 WAIT = "query q() { update N set { owner: actor() } where k = -1 }"
 ALL = "query q() { match { $a: N, $b: N } return { $a.k, $b.k } }"
+STAMPED = "query q() { match { $a: N, $b: N, $b.k < 10 } return { now() as now } }"
 
 
 @pytest.fixture
@@ -36,10 +37,11 @@ def count_of(graph, key):
     "call",
     [
         f"graph.query({ENDLESS!r}, timeout=900)",
+        f"graph.query({ENDLESS!r})",
         f"graph.mutate({WAIT!r}, wait=900)",
         "next(graph.changes(follow=True))",
     ],
-    ids=["query", "wait", "feed"],
+    ids=["query", "plain query", "wait", "feed"],
 )
 def test_ctrl_c_stops_a_call_while_other_threads_run(graph, opener, call):
     printed = opener.printed_by(f"""
@@ -141,7 +143,8 @@ def test_ctrl_c_works_whatever_became_of_its_handler_between_calls(graph, opener
 def test_children_of_a_busy_process_use_its_graph(graph, opener):
     printed = opener.printed_by(f"""
         import multiprocessing, operator, threading
-        unread = graph.query({ALL!r}.replace("$b: N", "$b: N, $b.k < 10"))
+        unread = graph.query({STAMPED!r})
+        began = next(iter(unread))["now"]
         is_done = threading.Event()
         writes = 0
 
@@ -152,7 +155,7 @@ def test_children_of_a_busy_process_use_its_graph(graph, opener):
 
         def in_child(_):
             graph.mutate({ADD!r}, {{"k": 0}}, on_conflict="retry", timeout=200)
-            return sum(1 for _ in unread)
+            return sum(row["now"] == began for row in unread)
 
         writer = threading.Thread(target=keep_writing)
         writer.start()

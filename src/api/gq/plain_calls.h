@@ -24,7 +24,7 @@ struct PlainCall {
   std::string_view name;  // empty if it was not given
   std::string_view branch = "main";
   std::optional<std::string> actor;
-  Interrupt interrupt;
+  Interrupt interrupt;  // only for a write
 };
 
 // What a read's result is made from. It holds nothing of the graph open.
@@ -41,6 +41,7 @@ struct ReadReply {
   std::vector<Version> table_versions;  // of query->tables()
   uint64_t row_count;
   bool is_approximate;
+  int64_t now_milliseconds;
 };
 
 // What a mutation's result is made from.
@@ -53,7 +54,8 @@ struct WriteReply {
 };
 
 // These fail as the operations do. They give none, having done nothing, for GQ that only the
-// operations can run, such as a statement.
+// operations can run, such as a statement. A read also gives none unless it has all its rows in one
+// batch within a millisecond, so its caller needs no way to interrupt it.
 Result<std::optional<QueryAnswer>> plain_read(const Database& database, const PlainCall& call);
 Result<std::optional<WriteReply>> plain_write(const Database& database, const PlainCall& call);
 

@@ -17,6 +17,22 @@ namespace {
 // How long a read may hold a thread that serves many connections.
 constexpr Microseconds kQuickReadTime = std::chrono::milliseconds(1);
 
+// A deadline cannot cut a request to the embedding provider short, so a quick read makes none.
+Embedder refusing_embedder(bool& was_asked) {
+  return [&was_asked](const Property&, std::string_view) -> Result<Value::Vector> {
+    was_asked = true;
+    return fail(Reason::kInternal, "a quick read cannot embed a text");
+  };
+}
+
+Result<std::optional<int64_t>> given_time(const Request& request) {
+  constexpr uint64_t kEndOfYear9999 = 253'402'300'799'999;
+  const std::optional<uint64_t> milliseconds = request.given()["now_ms"].as_uint();
+  if (!milliseconds) return std::nullopt;
+  if (*milliseconds <= kEndOfYear9999) return static_cast<int64_t>(*milliseconds);
+  return fail(Reason::kInvalidInput, "field 'now_ms': {} is after the year 9999", *milliseconds);
+}
+
 // How a ranked read ordered its rows, and which of its columns hold the score.
 Json ranking_json(const ir::Read& read, const ir::Ranking& ranking, bool is_exhaustive) {
   const bool is_fused = ranking.rankers.size() > 1;
@@ -75,6 +91,7 @@ Json usual_result(const ReadReply& reply, Json target, const QueryResult& rows, 
   result.set("graph_commit_id", reply.commit_id.text());
   result.set("manifest_version", reply.version);
   result.set("table_versions", std::move(versions));
+  if (reply.query->reads_clock() && !is_plan) result.set("now_ms", reply.now_milliseconds);
   if (query.read && query.read->ranking && !is_plan) {
     result.set("ranking", ranking_json(*query.read, *query.read->ranking, !reply.is_approximate));
   }
@@ -102,12 +119,13 @@ Json query_result(const Request& request, const Script& script, const QueryAnswe
 // Gives the result without its rows, which it puts into `rows`.
 Result<Json> read_query(const Context& context, const Request& request, const ScriptCall& call,
                         std::optional<PendingRows>& rows, Embedder embed = {}) {
+  const std::optional<int64_t> now = OG_TRY(given_time(request));
   VisibleState read = OG_TRY(read_visible_state(context, request));
   const bool of_commit = request.has("snapshot");
   std::string branch = of_commit ? read.state->commit.branch : request.text("branch");
   QueryAnswer answer = OG_TRY(context.database->query(
       call, {std::move(read.state), of_commit || request.has("at"), context.actor, std::move(embed),
-             request.flag("digest"), std::move(read.visible)}));
+             request.flag("digest"), std::move(read.visible), now}));
   Json result = query_result(request, call.script, answer, branch);
   rows.emplace(std::move(answer), std::move(branch));
   return result;
@@ -137,7 +155,8 @@ ReadReply::ReadReply(const QueryAnswer& answer, std::string_view branch_read)
       commit_id(answer.state->commit.id),
       version(answer.state->commit.version),
       row_count(answer.rows.row_count()),
-      is_approximate(answer.is_approximate) {
+      is_approximate(answer.is_approximate),
+      now_milliseconds(answer.now_milliseconds) {
   table_versions.reserve(query->tables().size());
   for (const EntityType* type : query->tables()) {
     table_versions.push_back(answer.state->snapshot.table(type->id).version());
@@ -155,9 +174,19 @@ Json ReadReply::json() const {
 Result<std::optional<QueryAnswer>> plain_read(const Database& database, const PlainCall& call) {
   const Script script = OG_TRY(database.script(call.query, call.name));
   if (!script.query || script.writes() || script.file().is_explain()) return std::nullopt;
+  if (script.source->was_slow(*script.query)) return std::nullopt;
   BranchStatePtr state = OG_TRY(database.state({.branch = call.branch}));
-  return database.query({script, call.parameters, call.interrupt},
-                        {.state = std::move(state), .actor = call.actor});
+  Environment& clock = database.graph().environment();
+  bool needs_provider = false;
+  Result<QueryAnswer> answer = database.query(
+      {script, call.parameters, {&clock, clock.steady_time(), kQuickReadTime}},
+      {.state = std::move(state), .actor = call.actor, .embed = refusing_embedder(needs_provider)});
+  if (answer && !needs_provider && answer->rows.batch().row_count == answer->rows.row_count()) {
+    return *std::move(answer);
+  }
+  // The operation runs it again, and reports any failure that was not for lack of time.
+  script.source->mark_slow(*script.query);
+  return std::nullopt;
 }
 
 Result<Json> run_read(Context& context, const Request& request, const Script& script) {
@@ -184,18 +213,14 @@ bool start_read(Context& context, const Request& request, const Script& script, 
 
   Environment& clock = *context.environment;
   const Microseconds started = clock.steady_time();
-  // The deadline cannot cut a request to the embedding provider short.
   bool needs_provider = false;
-  const auto put_off = [&](const Property&, std::string_view) -> Result<Value::Vector> {
-    needs_provider = true;
-    return fail(Reason::kInternal, "a quick read cannot embed a text");
-  };
   ScriptCall call = script_call(context, request, script);
   call.interrupt = {&clock, started, kQuickReadTime};
   bool is_large = false;
   Result<Json> result = catching([&]() -> Result<Json> {
     std::optional<PendingRows> rows;
-    Json found = OG_TRY(read_query(context, request, call, rows, put_off));
+    Json found =
+        OG_TRY(read_query(context, request, call, rows, refusing_embedder(needs_provider)));
     is_large = !OG_TRY(put_rows_into(found, context, *rows, kWholeResultBytes));
     return found;
   });

@@ -197,6 +197,13 @@ Operation query_operation() {
            {{.name = "timeout",
              .type = FieldType::kDuration,
              .help = "Stop the query after this long. A server has a limit of its own."},
+            // A stored query has no such field: it may rely on now() to hide what has expired.
+            {.name = "now_ms",
+             .type = FieldType::kCount,
+             .help = "What now() gives, in milliseconds since 1970. To repeat a read, pass the "
+                     "now_ms of its result, and its commit as the snapshot.",
+             .incidental = true,
+             .flag = kNoFlag},
             column_types_field(),
             digest_field()}}),
       .routes = {{"POST", "/query", "query", Body::kJson},

@@ -1,0 +1,87 @@
+#include "python/kept_batches.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "arrow/ipc.h"
+#include "base/limits.h"
+
+namespace omnigraph::python {
+namespace {
+
+constexpr size_t kBlockBytes = 8 * kMiB;
+
+struct ColumnsWithMessage {
+  ColumnsWithMessage(const ArrowField& schema, std::shared_ptr<const ArrowColumn> batch)
+      : columns(std::move(batch)), message(schema, *columns) {}
+
+  std::shared_ptr<const ArrowColumn> columns;
+  ArrowBatchMessage message;
+};
+
+}  // namespace
+
+Batch Batch::of(const ArrowField& schema, std::shared_ptr<const ArrowColumn> columns) {
+  const auto both = std::make_shared<const ColumnsWithMessage>(schema, std::move(columns));
+  return {both->columns, both->message.buffers(), both};
+}
+
+Status KeptBatches::make_room() {
+  if (!has_new_block_) return {};
+  for (const size_t index : full_blocks_) {
+    Block& block = blocks_[index];
+    if (block.memory.use_count() != 1) continue;
+    if (!file_) file_ = OG_TRY(File::temporary());
+    OG_TRY(file_->write_at(file_bytes_, {block.memory.get(), block.used_bytes}));
+    block.file_offset = std::exchange(file_bytes_, file_bytes_ + block.used_bytes);
+    block.memory.reset();
+  }
+  std::erase_if(full_blocks_, [&](size_t index) { return !blocks_[index].memory; });
+  has_new_block_ = false;
+  return {};
+}
+
+Status KeptBatches::add_block(size_t least_bytes) {
+  const size_t size = std::max(least_bytes, kBlockBytes);
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return fail(Reason::kResourceLimit, "there is no memory for more rows");
+  ::madvise(start, size, MADV_HUGEPAGE);
+  std::shared_ptr<char> memory(static_cast<char*>(start),
+                               [size](char* block) { ::munmap(block, size); });
+  if (!blocks_.empty()) full_blocks_.push_back(blocks_.size() - 1);
+  blocks_.push_back({std::move(memory), size});
+  has_new_block_ = true;
+  return {};
+}
+
+Result<Batch> KeptBatches::add(const ArrowField& schema, ArrowColumn columns) {
+  auto shared = std::make_shared<const ArrowColumn>(std::move(columns));
+  const ArrowBatchMessage message(schema, *shared);
+  const size_t size = message.size();
+  if (blocks_.empty() || blocks_.back().used_bytes + size > blocks_.back().capacity_bytes) {
+    OG_TRY(add_block(size));
+  }
+  Block& block = blocks_.back();
+  Batch batch{shared, message.copy_to(block.memory.get() + block.used_bytes), block.memory};
+  places_.push_back({blocks_.size() - 1, block.used_bytes, size});
+  block.used_bytes += size;
+  return batch;
+}
+
+Result<Batch> KeptBatches::get(const ArrowField& schema, size_t index) const {
+  const Place& place = places_[index];
+  const Block& block = blocks_[place.block];
+  std::string from_file;
+  if (!block.memory) {
+    from_file = OG_TRY(file_->read_at(block.file_offset + place.offset, place.size));
+  }
+  const std::string_view message =
+      block.memory ? std::string_view(block.memory.get() + place.offset, place.size) : from_file;
+  ArrowColumn columns = OG_TRY(read_arrow_batch(schema, message));
+  return Batch::of(schema, std::make_shared<const ArrowColumn>(std::move(columns)));
+}
+
+}  // namespace omnigraph::python
