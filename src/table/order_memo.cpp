@@ -1,7 +1,7 @@
 #include "table/order_memo.h"
 
 #include <algorithm>
-#include <limits>
+#include <bit>
 
 #include "table/row_codec.h"
 #include "table/segment_stack.h"
@@ -19,11 +19,14 @@ void OrderMemo::DeadRanks::set(uint32_t rank, bool is_dead) {
   is_dead ? ++per_page[rank / kRowsPerGroup] : --per_page[rank / kRowsPerGroup];
 }
 
-uint32_t OrderMemo::DeadRanks::dead_block(uint32_t rank) const {
+uint32_t OrderMemo::DeadRanks::dead_run(uint32_t rank, bool backward) const {
   if (bits.empty()) return 0;
-  if (per_page[rank / kRowsPerGroup] == kRowsPerGroup) return kRowsPerGroup;
+  if (per_page[rank / kRowsPerGroup] == kRowsPerGroup) {
+    return backward ? rank % kRowsPerGroup + 1 : kRowsPerGroup - rank % kRowsPerGroup;
+  }
   const uint64_t word = bits[rank / 64];
-  return word == std::numeric_limits<uint64_t>::max() ? 64 : word >> (rank % 64) & 1;
+  return backward ? std::countl_one(word << (63 - rank % 64))
+                  : std::countr_one(word >> (rank % 64));
 }
 
 OrderMemo::OrderMemo(OrderDefinition order, const SegmentStack& segments)
@@ -91,14 +94,10 @@ std::vector<uint32_t> OrderMemo::take_ranks(const Tail& tail, size_t layer, Rank
   follow(tail);
   while (ranks.first < ranks.past && taken.size() < count) {
     const uint32_t rank = backward ? ranks.past - 1 : ranks.first;
-    const uint32_t dead = dead_[layer].dead_block(rank);
+    const uint32_t dead = dead_[layer].dead_run(rank, backward);
     if (dead == 0) taken.push_back(rank);
-    const uint32_t within_block = std::max(dead, 1U) - 1;
-    if (backward) {
-      ranks.past = std::max(ranks.first, rank & ~within_block);
-    } else {
-      ranks.first = std::min(ranks.past - 1, rank | within_block) + 1;
-    }
+    const uint32_t passed = std::clamp(dead, 1U, ranks.past - ranks.first);
+    backward ? ranks.past -= passed : ranks.first += passed;
   }
   return taken;
 }
@@ -107,7 +106,7 @@ void OrderMemo::note_dead(const Tail& tail, size_t layer, std::span<const DeadRo
   const std::lock_guard guard(mutex_);
   follow(tail);
   for (const auto [rank, ordinal] : rows) {
-    if (dead_[layer].dead_block(rank) > 0) continue;
+    if (dead_[layer].dead_run(rank, false) > 0) continue;
     if (tail.find(ordinal) != nullptr) {
       hidden_by_tail_.emplace(ordinal, Place{static_cast<uint32_t>(layer), rank});
     }

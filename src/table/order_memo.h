@@ -64,8 +64,8 @@ class OrderMemo {
     std::vector<uint16_t> per_page;  // how many there are, so that dead pages are passed at once
 
     void set(uint32_t rank, bool is_dead);
-    // How many ranks around this one, in an aligned block, are all dead: 0 if it is not.
-    uint32_t dead_block(uint32_t rank) const;
+    // How many ranks can be passed as dead, starting with this one: 0 if it is not dead.
+    uint32_t dead_run(uint32_t rank, bool backward) const;
   };
   struct Place {
     uint32_t layer = 0;

@@ -129,6 +129,8 @@ Result<std::vector<KeyedOrdinal>> OrderedRows::take(const KeyRange& range, bool 
 Status OrderedRows::take_from_segment(size_t layer, const KeyRange& range, bool backward,
                                       size_t count, std::vector<KeyedOrdinal>& rows) {
   const SegmentOrder& segment = *segments_[layer];
+  // A queue's newer segments hold little but the rows that have left its range.
+  if (OG_TRY(segment.ends_before(range.first))) return {};
   // The far end is bounded only to its page, which takes no read.
   RankRange ranks;
   if (backward) {

@@ -89,6 +89,17 @@ size_t SegmentOrder::first_page_from(std::string_view key) const {
   return std::lower_bound(fences_.begin(), fences_.end(), key) - fences_.begin();
 }
 
+Result<bool> SegmentOrder::ends_before(std::string_view key) const {
+  if (!has_last_key_) {
+    if (key <= fences_.back()) return false;
+    const size_t number = fences_.size() - 1;
+    const OrderPagePtr page = OG_TRY(read({&number, 1}))[0];
+    std::call_once(last_key_once_, [&] { last_key_ = page->keys.bytes.back(); });
+    has_last_key_ = true;
+  }
+  return last_key_ < key;
+}
+
 Result<uint32_t> SegmentOrder::seek(std::string_view key) const {
   const size_t after = first_page_from(key);
   if (after == 0) return 0;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +41,8 @@ class SegmentOrder {
 
   // The first page that has only keys from `key` on. Reads nothing.
   size_t first_page_from(std::string_view key) const;
+  // Whether every key is less. Reads the last page at most once.
+  Result<bool> ends_before(std::string_view key) const;
   // The rank of the first row whose key is not less.
   Result<uint32_t> seek(std::string_view key) const;
   // From a remote store, in one round trip.
@@ -51,6 +55,9 @@ class SegmentOrder {
   std::vector<IdRange> id_ranges_;
   OrderDefinition order_;
   std::vector<std::string> fences_;  // the first key of each page
+  mutable std::once_flag last_key_once_;
+  mutable std::string last_key_;
+  mutable std::atomic<bool> has_last_key_ = false;
 
   // The pages are in one of these.
   std::vector<OrderPagePtr> sorted_;
