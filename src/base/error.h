@@ -50,12 +50,13 @@ std::string_view reason_name(Reason reason);
 // (`diagnostic`, `precondition_failure`, `object`...). One pointer wide, so results stay small.
 class Error {
  public:
-  Error(Reason reason, std::string message);
-  Error(const Error& other);
-  Error(Error&& other) noexcept;
+  // Cold, so that the compiler moves every path that handles one away from the code that runs.
+  [[gnu::cold]] Error(Reason reason, std::string message);
+  [[gnu::cold]] Error(const Error& other);
+  [[gnu::cold]] Error(Error&& other) noexcept;
   Error& operator=(const Error& other);
   Error& operator=(Error&& other) noexcept;
-  ~Error();
+  [[gnu::cold]] ~Error();
 
   Reason reason() const;
   const std::string& message() const;
@@ -77,22 +78,22 @@ using Status = Result<void>;
 using Failure = std::unexpected<Error>;
 
 template <typename... Args>
-Error make_error(Reason reason, fmt::format_string<Args...> message, Args&&... args) {
+[[gnu::cold]] Error make_error(Reason reason, fmt::format_string<Args...> message, Args&&... args) {
   return {reason, fmt::format(message, std::forward<Args>(args)...)};
 }
 
 template <typename... Args>
-Failure fail(Reason reason, fmt::format_string<Args...> message, Args&&... args) {
+[[gnu::cold]] Failure fail(Reason reason, fmt::format_string<Args...> message, Args&&... args) {
   return Failure(make_error(reason, message, std::forward<Args>(args)...));
 }
 
 // kCorrupt, naming the stored object in the message and in `object`.
-Failure corrupt(std::string_view object, std::string_view cause);
+[[gnu::cold]] Failure corrupt(std::string_view object, std::string_view cause);
 
 // kResourceLimit with `resource_limit {resource, limit, actual}`.
-Failure over_limit(std::string_view resource, uint64_t limit, uint64_t actual);
+[[gnu::cold]] Failure over_limit(std::string_view resource, uint64_t limit, uint64_t actual);
 
-[[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
+[[noreturn, gnu::cold]] void assertion_failed(const char* condition, const char* file, int line);
 
 }  // namespace omnigraph
 
