@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/strings.h"
+#include "branch/graph.h"
 #include "branch/write_rights.h"
 #include "text/yaml.h"
 #include "text/yaml_checks.h"
@@ -57,6 +59,19 @@ Policy::Rules limiting_reads(const Policy& policy, const Actor& actor, const Acc
   return rules;
 }
 
+// This is no error, since a branch's name may hold '*' and braces, and such policies are in use.
+// Nor is it read as a pattern, which would widen the rules that have the scope `protected`.
+std::optional<std::string> why_protects_too_little(std::string_view branch) {
+  if (const Status valid = check_branch_name(branch); !valid) {
+    return fmt::format("{}, so it protects nothing", valid.error().message());
+  }
+  if (!branch.contains('*') && !branch.contains("{actor}")) return std::nullopt;
+  return fmt::format(
+      "{} is no pattern here, so it protects only a branch of that very name; list each branch, or "
+      "limit the rules with 'branches'",
+      in_quotes(branch));
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const Policy>> Policy::parse(std::string_view text, std::string_view file) {
@@ -80,6 +95,9 @@ Status Policy::read(const Json& document) {
     for (const std::string& actor : actors) rules_by_member_.try_emplace(actor);
   }
   for (std::string& branch : OG_TRY(words_at(document, "protected_branches"))) {
+    if (const auto why = why_protects_too_little(branch)) {
+      warnings_.push_back("protected_branches: " + *why);
+    }
     protected_branches_.insert(std::move(branch));
   }
   StringSet ids;

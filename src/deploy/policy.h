@@ -37,6 +37,8 @@ class Policy {
   bool knows(const Actor& actor) const;
   size_t actor_count() const { return rules_by_member_.size(); }
   std::span<const PolicyRule> rules() const { return rules_; }
+  // What is valid but can hardly be meant, whatever the graph. Each names its place in the file.
+  const std::vector<std::string>& warnings() const { return warnings_; }
   // Whether some rule has `types`, `hide` or `queries`.
   bool narrows() const { return narrows_; }
   // Of its text; the same for all policies that do not narrow.
@@ -54,6 +56,7 @@ class Policy {
   StringMap<std::vector<size_t>> rules_by_member_;
   std::vector<size_t> rules_by_claims_;
   StringSet protected_branches_;
+  std::vector<std::string> warnings_;
   bool has_graph_rules_ = false;
   bool has_server_rules_ = false;
   bool narrows_ = false;

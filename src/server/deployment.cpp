@@ -190,11 +190,16 @@ void Deployer::replace_policy(const std::shared_ptr<const Policy>& policy) {
   warn_of_names_in_policies();
 }
 
-// Such a name denies more than was meant, which is safe but hard to find.
+// A wrong name in a rule denies more than was meant, which is safe but hard to find.
 void Deployer::warn_of_names_in_policies() {
   const std::shared_ptr<const Deployment> deployment = current();
   for (const auto& [id, graph] : deployment->graphs) {
-    if (!graph.policy || !graph.policy->narrows()) continue;
+    if (!graph.policy) continue;
+    for (const std::string& warning : graph.policy->warnings()) {
+      log_.write(LogLevel::kWarning, "policy_warning",
+                 Json::object({{"graph", id}, {"warning", warning}}));
+    }
+    if (!graph.policy->narrows()) continue;
     const Result<BranchStatePtr> head = graph.database->graph().known_head("main");
     if (!head) continue;
     for (const PolicyRule& rule : graph.policy->rules()) {

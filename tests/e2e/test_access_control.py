@@ -338,3 +338,25 @@ def test_policy_commands(graph):
     ]:
         broken = graph.file(POLICY.replace(old, new))
         assert cause in run_json("policy", "validate", "--policy", broken, status=1)["error"]
+
+
+def test_a_protected_name_that_protects_less_than_it_seems_to_is_warned_of(graph, serve):
+    def warnings_of(file):
+        return run_json("policy", "validate", "--policy", file)["policies"][0]["warnings"]
+
+    policy = graph.file(POLICY.replace("[main]", '[main, "release/*", "by/{actor}", "hotfix/"]'))
+    server = serve(graph, "--policy", policy, tokens=TOKENS)
+    wait_until(lambda: len(server.events("policy_warning")) >= 3)
+    warnings = warnings_of(policy)
+    assert [line["warning"] for line in server.events("policy_warning")][:3] == warnings
+    assert warnings[0].startswith("protected_branches: 'release/*' is no pattern")
+    assert "'by/{actor}' is no pattern" in warnings[1]
+    assert "'hotfix/'" in warnings[2] and warnings[2].endswith("protects nothing")
+    assert (
+        f"warning: {policy}: {warnings[0]}" in run("policy", "validate", "--policy", policy).stdout
+    )
+    assert warnings_of(graph.file(POLICY)) == []
+
+    # The policy means what it always has.
+    assert server.get("access?branch=release/*", actor="agent")["actions"] == []
+    assert "change" in server.get("access?branch=release/1", actor="agent")["actions"]

@@ -460,6 +460,38 @@ def test_a_policy_can_let_an_agent_propose_and_withdraw_but_not_write(graph, ser
     assert (landed["actor_id"], landed["published_by"], value(graph)) == ("ada", "rae", 5)
 
 
+STORED_POLICY = """
+version: 1
+groups: { agents: [ada], blind: [bob], writers: [wes], readers: [rae] }
+rules:
+  - { id: a, allow: { actors: { group: agents }, actions: [invoke_query, read, propose] } }
+  - { id: b, allow: { actors: { group: blind }, actions: [invoke_query, propose] } }
+  - { id: w, allow: { actors: { group: writers }, actions: [invoke_query, change] } }
+  - { id: r, allow: { actors: { group: readers }, actions: [invoke_query, read] } }
+"""
+
+
+def test_policy_explain_agrees_with_the_server_on_a_stored_proposal(graph, serve):
+    policy = graph.file(STORED_POLICY)
+    queries = graph.file(add(1) + add(1, AS_COMMIT).replace("add", "suggest"), ".gq")
+    tokens = {name: f"token-of-{name}" for name in ("ada", "bob", "wes", "rae")}
+    server = serve(graph, "--policy", policy, "--queries", queries, tokens=tokens)
+    server.post("queries/add", {}, actor="ada", status=403)
+    for actor, status, kinds in [
+        ("ada", 200, "a read or a proposal"),
+        ("bob", 200, "a proposal"),
+        ("wes", 200, "a mutation"),
+        ("rae", 403, "a read"),
+    ]:
+        server.post("queries/suggest", {}, actor=actor, status=status)
+        question = ["policy", "explain", "--policy", policy, "--actor", actor, "--query", "suggest"]
+        message = run_json(*question, "--action", "invoke_query")["message"]
+        assert message.endswith(f"if the query is {kinds}")
+        decision = run_json(*question, "--action", "propose")["decision"]
+        assert decision == ("allow" if status == 200 else "deny")
+    assert value(graph) == 0
+
+
 NARROW_POLICY = """
 version: 1
 groups: { writers: [wes], narrow: [nia] }

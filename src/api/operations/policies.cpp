@@ -92,7 +92,7 @@ Status check_type_in_question(const Visibility& visibility, const Actor& actor,
 }
 
 // The rights of which any one lets the actor run a stored query. A policy does not say whether that
-// is a read or a mutation, so the action invoke_query stands for either.
+// is a read, a mutation or a proposal, so the action invoke_query stands for any of them.
 std::vector<Access> rights_to_run(const Policy* policy, const Actor& actor, Action action,
                                   std::string_view branch, std::string_view query) {
   std::vector<Access> rights = {{.action = Action::kInvokeQuery, .branch = branch, .query = query}};
@@ -100,16 +100,23 @@ std::vector<Access> rights_to_run(const Policy* policy, const Actor& actor, Acti
   if (!authorize(policy, actor, {Action::kInvokeQuery}) && !authorize(policy, actor, by_name)) {
     return rights;
   }
-  for (const Action own : {Action::kChange, Action::kRead}) {
-    if (action == own || action == Action::kInvokeQuery) rights.push_back({own, branch});
+  const auto asks_for = [&](Action own) { return action == own || action == Action::kInvokeQuery; };
+  if (asks_for(Action::kChange)) rights.push_back({Action::kChange, branch});
+  if (asks_for(Action::kPropose)) {
+    rights.push_back({.action = Action::kChange, .branch = branch, .is_proposal = true});
   }
+  if (asks_for(Action::kRead)) rights.push_back({Action::kRead, branch});
   return rights;
 }
 
-// Empty unless the actor may run only one of the two kinds of stored query.
+// Empty if the actor may run every kind of stored query.
 std::string_view kind_of_query_allowed(const std::vector<Action>& allowed) {
-  if (allowed == std::vector{Action::kRead}) return ", if the query is a read";
-  return allowed == std::vector{Action::kChange} ? ", if the query is a mutation" : "";
+  const auto has = [&](Action action) { return std::ranges::count(allowed, action) > 0; };
+  const bool reads = has(Action::kRead);
+  if (has(Action::kInvokeQuery)) return "";
+  if (has(Action::kChange)) return reads ? "" : ", if the query is a mutation";
+  if (!has(Action::kPropose)) return ", if the query is a read";
+  return reads ? ", if the query is a read or a proposal" : ", if the query is a proposal";
 }
 
 // `question` has the fields of `policy explain`.
@@ -122,9 +129,10 @@ Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& questi
   std::string branch = OG_TRY(optional_word_at(question, "branch"));
   const std::string target = OG_TRY(optional_word_at(question, "target_branch"));
   const bool is_invocation = action == Action::kInvokeQuery;
-  if (!query.empty() && !is_invocation && action != Action::kRead && action != Action::kChange) {
+  if (!query.empty() && !is_invocation && action != Action::kRead && action != Action::kChange &&
+      action != Action::kPropose) {
     return fail(Reason::kInvalidInput,
-                "'query' needs the action 'invoke_query', 'read' or 'change'");
+                "'query' needs the action 'invoke_query', 'read', 'change' or 'propose'");
   }
   if (!property.empty() && type.empty()) {
     return fail(Reason::kInvalidInput, "'property' needs 'type'");
@@ -146,7 +154,7 @@ Result<Json> decide_by_policy(const ChosenPolicies& policies, const Json& questi
                                ? check_type_in_question(*visibility, actor, access, type, property)
                                : Status(Failure(visibility.error()));
     if (verdict) {
-      allowed.push_back(access.action);
+      allowed.push_back(access.is_proposal ? Action::kPropose : access.action);
     } else {
       message = verdict.error().message();
     }
@@ -175,8 +183,11 @@ Result<Json> validate_policies(Context& context, const Request& request) {
   if (chosen.all.empty()) return fail(Reason::kNotFound, "no policy has been applied");
   Json policies = Json::array();
   for (const auto& [file, policy] : chosen.all) {
-    policies.push(Json::object(
-        {{"file", file}, {"actors", policy->actor_count()}, {"rules", policy->rules().size()}}));
+    const std::vector<std::string>& warnings = policy->warnings();
+    policies.push(Json::object({{"file", file},
+                                {"actors", policy->actor_count()},
+                                {"rules", policy->rules().size()},
+                                {"warnings", Json::Array(warnings.begin(), warnings.end())}}));
   }
   return Json::object({{"ok", true}, {"policies", std::move(policies)}});
 }
@@ -186,6 +197,9 @@ std::string describe_valid_policies(const Json& result) {
   for (const Json& policy : items_of(result["policies"])) {
     lines += fmt::format("policy valid: {} [{}]\n", plain(policy["file"]),
                          counted(policy["actors"], "actor"));
+    for (const Json& warning : items_of(policy["warnings"])) {
+      lines += fmt::format("warning: {}: {}\n", plain(policy["file"]), plain(warning));
+    }
   }
   return lines;
 }
@@ -252,7 +266,8 @@ void add_policy_operations(std::vector<Operation>& table) {
       .example = "omnigraph policy validate --policy tasks.policy.yaml",
       .scope = Scope::kNone,
       .fields = policy_source_fields(),
-      .result = "{ok: boolean, policies: [{file: string, actors: integer, rules: integer}]}",
+      .result = "{ok: boolean, policies: [{file: string, actors: integer, rules: integer,"
+                " warnings: [string]}]}",
       .run = validate_policies,
       .describe = describe_valid_policies,
   });
@@ -296,7 +311,7 @@ void add_policy_operations(std::vector<Operation>& table) {
             {.name = "target_branch",
              .help = "The branch that is created, deleted, merged into or migrated."},
             {.name = "query",
-             .help = "A stored query: a read, a mutation or either, as the action says.",
+             .help = "A stored query: a read, a mutation, a proposal or any, as the action says.",
              .value_name = "NAME"},
             {.name = "type", .help = "The type that is read or changed.", .value_name = "TYPE"},
             {.name = "property", .help = "And this property of it.", .value_name = "NAME"},
