@@ -223,9 +223,6 @@ Result<Snapshot> Transaction::without_promised_nodes(std::span<const TypeId> typ
 }
 
 Status Transaction::validate() {
-  for (const auto& [type, work] : pending_) {
-    OG_TRY(check_no_hidden_unique_is_tested(draft_, type, work.written));
-  }
   const std::vector<Violation> found = OG_TRY(violations(1));
   if (found.empty()) return {};
   return Failure(Error(Reason::kConstraintViolation, found.front().message));
@@ -241,6 +238,7 @@ Result<std::vector<Violation>> Transaction::violations(size_t limit) {
     if (entry != pending_.end()) touched.emplace_back(type.get(), &entry->second);
   }
   for (const auto& [type, work] : touched) {
+    OG_TRY(check_no_hidden_unique_is_tested(draft_, type->id, work->written));
     for (const auto& [ordinal, violation] : work->invalid_rows) list.add(violation);
   }
   for (const auto& [type, work] : touched) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "branch/write_rights.h"
+#include "lang/migration/migration.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
 
@@ -66,6 +67,11 @@ Status check_no_hidden_unique_is_tested(const Draft& draft, TypeId type_id,
   const EntityType& type = *snapshot.schema().find(type_id);
   const VisibleSchema seen = visible.of(snapshot.shared_schema());
   if (seen.shows_every_unique_of(type)) return {};
+  // Only a merge or a revert can have changed the schema, for which it is refused.
+  const Schema& old_schema = draft.base.snapshot.schema();
+  if (&old_schema != &snapshot.schema() && schemas_differ(old_schema, snapshot.schema())) {
+    return check_write_rights(draft);
+  }
   const Table& base = draft.base.snapshot.table(type.id);
   const std::vector<Ordinal> live = OG_TRY(distinct_live_rows(snapshot.table(type.id), written));
   return for_each_row(snapshot, type, live, [&](Ordinal ordinal, const Row& row) -> Status {

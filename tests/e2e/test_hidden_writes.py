@@ -150,6 +150,21 @@ def test_a_merge_confirms_no_guess_at_a_hidden_value(start):
         server.post("branches/merge", merge, actor="mixed", status=403)
 
 
+@pytest.mark.parametrize("pin", ["1234", "another"])
+def test_a_revert_shows_no_collision_of_hidden_values(start, pin):
+    graph, server = start(rows_with("1", pin, "1", is_linked=False))
+    set_room = 'update Badge set { room: %s } where slug = "%s"'
+    left = server.post("mutate", query(set_room % ("null", "b2")), actor="agent")
+    graph.mutate(query(set_room % ('"hall"', "b1"))["query"])
+    server.post(
+        f"commits/{left['commit']['graph_commit_id']}/revert", {}, actor="agent", status=403
+    )
+    # One that cannot collide is made.
+    tag = query('update Badge set { tag: 1 } where slug = "b1"')
+    tagged = server.post("mutate", tag, actor="agent")
+    server.post(f"commits/{tagged['commit']['graph_commit_id']}/revert", {}, actor="agent")
+
+
 def test_a_message_is_for_its_author_and_for_those_who_see_everything(start):
     _, server = start(rows_with("1", "1", "1", is_linked=False))
     for actor in TOKENS:
