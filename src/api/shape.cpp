@@ -35,7 +35,7 @@ constexpr std::pair<std::string_view, std::string_view> kNamedShapes[] = {
     {"Cause",
      "{graph_commit_id: string, parent_commit_id: string?, merged_parent_commit_id: string?,"
      " authored_branch: string, actor_id: string?, authored_at: integer, message: string?,"
-     " manifest_version: integer}"},
+     " manifest_version: integer, published_by?: string}"},
     {"Image", "{properties: object, endpoints?: {from: string, to: string}}"},
     {"Change",
      "{kind: 'node'|'edge', type: {id: string, name: string}, id: string,"

@@ -82,6 +82,8 @@ def test_one_proposal_for_a_head_is_published_once_and_the_others_expire(graph):
         "One more",
     )
     assert landed["published_by"] == "ken"
+    (block,) = graph.json("changes", "poll", "--start", f"after:{head}")["blocks"]
+    assert block["cause"]["published_by"] == "ken"
     graph.json("optimize")  # so that the head is read from a checkpoint
     assert graph.json("branch", "list", "--detailed")["details"][0]["head"] == landed
     assert (graph.head(), landed["merged_parent_commit_id"]) == (landed["graph_commit_id"], first)

@@ -93,7 +93,7 @@ Json totals_json(std::span<const ChangeTotal> totals) {
 
 Json cause_json(const Commit& commit) {
   const auto id_json = [](const std::optional<Ulid>& id) { return id ? Json(id->text()) : Json(); };
-  return Json::object({{"graph_commit_id", commit.id.text()},
+  Json cause = Json::object({{"graph_commit_id", commit.id.text()},
                        {"parent_commit_id", id_json(commit.parent)},
                        {"merged_parent_commit_id", id_json(commit.merged_parent)},
                        {"authored_branch", commit.branch},
@@ -101,6 +101,8 @@ Json cause_json(const Commit& commit) {
                        {"authored_at", commit.created_at.count()},
                        {"message", commit.message},
                        {"manifest_version", commit.version}});
+  if (commit.publisher) cause.set("published_by", *commit.publisher);
+  return cause;
 }
 
 Json block_json(const ChangeBlock& block, Encoding encoding) {

@@ -108,6 +108,7 @@ Result<Json> diff_named_branch(Context& context, const Request& request) {
   // A branch with no commit of its own is at one of its parent's.
   if (!context.allow({Action::kRead, page.to->commit.branch})) {
     cause.set("actor_id", nullptr).set("message", nullptr);
+    cause.erase("published_by");
   }
   result.set("cause", std::move(cause));
   return with_diff_page(std::move(result), page, context.encoding);
