@@ -197,7 +197,7 @@ Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord&
   return logs;
 }
 
-Status delete_expired_proposals(Graph& graph) {
+Status delete_expired_proposals(Graph& graph, const Interrupt& interrupt) {
   BranchTable& table = graph.branch_table();
   std::vector<BranchRecord> records = OG_TRY(table.live_records());
   const auto head_of = [&](const BranchRecord& record) {
@@ -205,8 +205,9 @@ Status delete_expired_proposals(Graph& graph) {
   };
   const std::set<BranchId> expired = OG_TRY(find_expired(records, head_of));
   std::erase_if(records, [&](const BranchRecord& record) { return !expired.contains(record.id); });
-  return graph.objects().overlap(
-      records.size(), [&](size_t index) { return table.ensure_removed(records[index]); });
+  return graph.objects().overlap(records.size(), [&](size_t index) {
+    return table.ensure_removed(records[index], interrupt);
+  });
 }
 
 std::vector<uint64_t> walk_sizes(const RetentionRecord& retention,

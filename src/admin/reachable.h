@@ -34,7 +34,7 @@ struct KeptLog {
 Result<std::vector<KeptLog>> find_kept_logs(Graph& graph, const RetentionRecord& retention);
 
 // Deletes those hidden branches, so that maintenance need not spare them.
-Status delete_expired_proposals(Graph& graph);
+Status delete_expired_proposals(Graph& graph, const Interrupt& interrupt);
 
 // For overlap_within(): about how much a walk of each log holds at a time.
 std::vector<uint64_t> walk_sizes(const RetentionRecord& retention,

@@ -62,12 +62,12 @@ Status OpenBranch::fill_slot(Slot slot, const Interrupt& interrupt) {
   return head_->is_deleted() ? Status() : unknown_outcome_as_failure(filled);
 }
 
-Status OpenBranch::fence(uint64_t epoch) {
+Status OpenBranch::fence(uint64_t epoch, const Interrupt& interrupt) {
   const auto raise = [epoch](EntryBuilder& builder) -> Status {
     if (builder.base().epoch < epoch) builder.fence(epoch);
     return {};
   };
-  const Status fenced = committer_->run_own(raise, {});
+  const Status fenced = committer_->run_own(raise, interrupt);
   return head_->is_deleted() ? Status() : unknown_outcome_as_failure(fenced);
 }
 

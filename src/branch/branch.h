@@ -25,7 +25,7 @@ class OpenBranch {
   // Makes sure that `slot`, which may be the next, is taken.
   Status fill_slot(Slot slot, const Interrupt& interrupt = {});
   // Makes sure that the log has an entry of at least this cleanup epoch.
-  Status fence(uint64_t epoch);
+  Status fence(uint64_t epoch, const Interrupt& interrupt);
 
  private:
   Result<ViewPtr> checked(ViewPtr view);

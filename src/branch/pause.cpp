@@ -42,10 +42,10 @@ Result<RetentionPtr> wait_out_pause(GraphContext& context, uint64_t epoch,
   return record;
 }
 
-Result<RetentionPtr> wait_out_any_pause(GraphContext& context) {
-  const Microseconds deadline = context.deadline_in(kUpkeepTimeout);
+Result<RetentionPtr> wait_out_any_pause(GraphContext& context, const Interrupt& interrupt) {
+  const Patience patience = context.patience_of(interrupt);
   RetentionPtr record = OG_TRY(context.logs->retention().renew());
-  while (record->pause) record = OG_TRY(wait_out_pause(context, record->epoch, deadline));
+  while (record->pause) record = OG_TRY(wait_out_pause(context, record->epoch, patience));
   return record;
 }
 

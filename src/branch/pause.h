@@ -11,6 +11,6 @@ Result<RetentionPtr> wait_out_pause(GraphContext& context, uint64_t epoch,
                                     const Patience& patience);
 
 // The same for whichever pause there is now.
-Result<RetentionPtr> wait_out_any_pause(GraphContext& context);
+Result<RetentionPtr> wait_out_any_pause(GraphContext& context, const Interrupt& interrupt);
 
 }  // namespace omnigraph

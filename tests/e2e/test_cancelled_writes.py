@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import node
+from support.server import wait_until
 
 SCHEMA = "node Counter { k: String @key  n: I64 }  node Note { text: String }"
 BUMP = 'query q() { update Counter set { n: n + 1 } where k = "a" }'
@@ -45,7 +46,9 @@ class Sent:
 
     def cancel(self):
         self.connection.sock.shutdown(socket.SHUT_WR)
-        assert self.answer()["reason"] == "cancelled"
+        answer = self.answer()
+        assert answer["reason"] == "cancelled"
+        return answer
 
 
 def bump(server, timeout=900):
@@ -121,3 +124,19 @@ def test_whatever_waits_for_a_lock_can_be_cancelled(graph, serve):
     assert graph.json("branch", "list")["branches"] == ["main", "old"]
     listed = graph.json("commit", "list", "--unpublished")["commits"]
     assert [commit["graph_commit_id"] for commit in listed] == [proposal]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "effects"),
+    [("cleanup", {"keep": 1}, "partial"), ("purge", {"type": "Counter", "ids": ["a"]}, "none")],
+)
+def test_a_cleanup_or_a_purge_can_be_cancelled_at_its_fence(graph, serve, route, body, effects):
+    server = serve(graph)
+    with locked(graph):
+        sent = Sent(server, "POST", route, {**body, "confirm": True})
+        # Each announces itself there, and then needs the locks.
+        wait_until(lambda: any(Path(graph.store).glob("retention/log/*")))
+        assert sent.cancel()["disposition"]["effects"] == effects
+    assert server.post("mutate", {"query": BUMP})["commit"]
+    assert graph.rows(COUNT) == [{"n": 1}]
+    graph.json("verify")

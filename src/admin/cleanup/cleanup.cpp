@@ -52,8 +52,9 @@ enum class CleanupRound : uint8_t {
 // got in ahead of a fence is seen, and one behind it checks the list.
 class Cleanup {
  public:
-  explicit Cleanup(std::shared_ptr<Graph> graph)
+  Cleanup(std::shared_ptr<Graph> graph, Interrupt interrupt)
       : graph_(std::move(graph)),
+        interrupt_(std::move(interrupt)),
         context_(graph_->context()),
         table_(graph_->branch_table()),
         retention_(context_.logs->retention()) {}
@@ -123,7 +124,7 @@ class Cleanup {
       if (report_.commits + report_.branches > 0) report_.postponed_rewrite = reason;
       return false;
     }
-    HistoryRewrite rewrite(graph_, std::make_shared<RetentionRecord>(next_), {});
+    HistoryRewrite rewrite(graph_, std::make_shared<RetentionRecord>(next_), {}, interrupt_);
     OG_TRY(unless_overtaken(next_.epoch, rewrite.look(reachable_.anchors)));
     const Result<bool> is_needed = rewrite.finds_unreadable_values();
     if (!is_needed) OG_TRY(unless_overtaken(next_.epoch, Failure(is_needed.error())));
@@ -136,8 +137,9 @@ class Cleanup {
   }
 
   Status erase_marks() {
-    OG_TRY(unless_overtaken(next_.epoch, erase_settled_marks(*graph_, next_, logs_)));
-    return unless_overtaken(next_.epoch, renumber_records_of_deleted_rows(*graph_, logs_));
+    OG_TRY(unless_overtaken(next_.epoch, erase_settled_marks(*graph_, next_, logs_, interrupt_)));
+    return unless_overtaken(next_.epoch,
+                            renumber_records_of_deleted_rows(*graph_, logs_, interrupt_));
   }
 
  private:
@@ -192,6 +194,7 @@ class Cleanup {
   }
 
   Status mark() {
+    OG_TRY(interrupt_.check());
     reachable_ = OG_TRY(find_reachable(*graph_, next_, logs_));
     for (const Ulid segment : spared_) reachable_.segments.try_emplace(segment);
     condemned_ = inventory_.unreachable(reachable_, *OG_TRY(table_.catalog().latest()));
@@ -206,7 +209,7 @@ class Cleanup {
       if (record.state == BranchRecord::State::kDeleted || !next_.is_gone(record.id)) continue;
       const OpenBranchPtr branch = table_.handle_for(record);
       OG_TRY(branch->head().latest());
-      OG_TRY(table_.record_deletion(*branch));
+      OG_TRY(table_.record_deletion(*branch, interrupt_));
     }
     return write_anchors();
   }
@@ -236,12 +239,12 @@ class Cleanup {
       return std::exchange(root.epoch, std::max(root.epoch, epoch)) < epoch;
     };
     OG_TRY(unknown_outcome_as_failure(
-        table_.catalog().update(raise_epoch, context_.deadline_in(kUpkeepTimeout))));
+        table_.catalog().update(raise_epoch, context_.patience_of(interrupt_))));
     OG_TRY(table_.catalog().maintain());
     const std::vector<BranchRecord> live = OG_TRY(table_.live_records());
     OG_TRY(graph_->objects().overlap(live.size(), [&](size_t index) -> Status {
       const OpenBranchPtr branch = table_.handle_for(live[index]);
-      OG_TRY(branch->fence(epoch));
+      OG_TRY(branch->fence(epoch, interrupt_));
       if (branch->head().is_deleted()) return {};
       branch->maintainer().do_due_chores();
       return branch->maintainer().publish_hint();
@@ -282,6 +285,7 @@ class Cleanup {
   }
 
   std::shared_ptr<Graph> graph_;
+  Interrupt interrupt_;
   GraphContext& context_;
   BranchTable& table_;
   Retention& retention_;
@@ -300,14 +304,15 @@ class Cleanup {
 };
 
 // A record that a cleanup appends would end a pause, and with it the work of a purge.
-Result<std::shared_ptr<Graph>> open_for_cleanup(Graph& graph) {
+Result<std::shared_ptr<Graph>> open_for_cleanup(Graph& graph, const Interrupt& interrupt) {
   std::shared_ptr<Graph> survey = OG_TRY(open_for_survey(graph));
-  OG_TRY(wait_out_any_pause(survey->context()));
+  OG_TRY(wait_out_any_pause(survey->context(), interrupt));
   return survey;
 }
 
-Status sweep_sparing(Graph& graph, std::optional<Microseconds> longest_read) {
-  Cleanup cleanup(OG_TRY(open_for_cleanup(graph)));
+Status sweep_sparing(Graph& graph, std::optional<Microseconds> longest_read,
+                     const Interrupt& interrupt) {
+  Cleanup cleanup(OG_TRY(open_for_cleanup(graph, interrupt)), interrupt);
   OG_TRY(cleanup.plan_sweep(longest_read));
   OG_TRY(unknown_outcome_as_failure(cleanup.drop()));
   return cleanup.remove_after_lease(CleanupRound::kWithoutRewrite);
@@ -315,13 +320,13 @@ Status sweep_sparing(Graph& graph, std::optional<Microseconds> longest_read) {
 
 // A rewrite that others overtake, or that finds no room, is left to the next cleanup.
 Status rewrite_and_remove(Graph& graph, Cleanup& cleanup, const CleanupPolicy& policy,
-                          CleanupReport& report) {
+                          CleanupReport& report, const Interrupt& interrupt) {
   bool has_lost_indexes = false;
   const Result<bool> has_rewritten = cleanup.erase_unreadable_values(has_lost_indexes);
   if (has_rewritten == true) {
-    OG_TRY(sweep_sparing(graph, policy.older_than));
+    OG_TRY(sweep_sparing(graph, policy.older_than, interrupt));
     // No query needs them, so the cleanup has succeeded either way.
-    const Status rebuilt = has_lost_indexes ? rebuild_search_indexes(graph, {}) : Status();
+    const Status rebuilt = has_lost_indexes ? rebuild_search_indexes(graph, interrupt) : Status();
     if (!rebuilt) report.index_failure = rebuilt.error();
     return {};
   }
@@ -336,15 +341,16 @@ Status rewrite_and_remove(Graph& graph, Cleanup& cleanup, const CleanupPolicy& p
 }
 
 Status clean_once(Graph& graph, const CleanupPolicy& policy, CleanupReport& total,
-                  CleanupRound round) {
-  std::shared_ptr<Graph> survey = OG_TRY(open_for_cleanup(graph));
+                  CleanupRound round, const Interrupt& interrupt) {
+  std::shared_ptr<Graph> survey = OG_TRY(open_for_cleanup(graph, interrupt));
   // The other rounds are on a full disk, which may have no room for the seals.
-  if (round == CleanupRound::kWithRewrite) OG_TRY(delete_expired_proposals(*survey));
-  Cleanup cleanup(std::move(survey));
+  if (round == CleanupRound::kWithRewrite) OG_TRY(delete_expired_proposals(*survey, interrupt));
+  Cleanup cleanup(std::move(survey), interrupt);
   OG_TRY(cleanup.plan(policy));
   OG_TRY(unknown_outcome_as_failure(cleanup.drop()));
-  OG_TRY(round == CleanupRound::kWithRewrite ? rewrite_and_remove(graph, cleanup, policy, total)
-                                             : cleanup.remove_after_lease(round));
+  OG_TRY(round == CleanupRound::kWithRewrite
+             ? rewrite_and_remove(graph, cleanup, policy, total, interrupt)
+             : cleanup.remove_after_lease(round));
   if (round != CleanupRound::kEarly) OG_TRY(cleanup.erase_marks());
   const CleanupReport report = cleanup.report();
   total.commits += report.commits;
@@ -357,20 +363,21 @@ Status clean_once(Graph& graph, const CleanupPolicy& policy, CleanupReport& tota
 
 // Each branch that starts in dropped history needs an anchor before anything goes, and there may be
 // room for only a few. Dropping the oldest history first makes room for the rest.
-Status clean_oldest_first(Graph& graph, const CleanupPolicy& policy, CleanupReport& total) {
+Status clean_oldest_first(Graph& graph, const CleanupPolicy& policy, CleanupReport& total,
+                          const Interrupt& interrupt) {
   constexpr size_t kFewAnchors = 2;
-  Cleanup whole(OG_TRY(open_for_survey(graph)));
+  Cleanup whole(OG_TRY(open_for_survey(graph)), interrupt);
   OG_TRY(whole.plan(policy));
   if (whole.anchors() <= kFewAnchors)
-    return clean_once(graph, policy, total, CleanupRound::kWithoutRewrite);
+    return clean_once(graph, policy, total, CleanupRound::kWithoutRewrite, interrupt);
 
   const uint64_t commits =
       std::min<uint64_t>(whole.report().commits, OG_TRY(graph.head("main"))->commit.version);
   for (const uint64_t part : {16, 8, 4, 2}) {
     const uint64_t keep = std::max(policy.keep.value_or(1), commits - commits / part);
-    OG_TRY(clean_once(graph, {keep, policy.older_than}, total, CleanupRound::kEarly));
+    OG_TRY(clean_once(graph, {keep, policy.older_than}, total, CleanupRound::kEarly, interrupt));
   }
-  return clean_once(graph, policy, total, CleanupRound::kWithoutRewrite);
+  return clean_once(graph, policy, total, CleanupRound::kWithoutRewrite, interrupt);
 }
 
 }  // namespace
@@ -385,7 +392,9 @@ Status check_can_clean(ObjectStore& store) {
               "the last backup to this place had not finished, so it cannot be cleaned");
 }
 
-Status sweep(Graph& graph) { return sweep_sparing(graph, std::nullopt); }
+Status sweep(Graph& graph, const Interrupt& interrupt) {
+  return sweep_sparing(graph, std::nullopt, interrupt);
+}
 
 Result<bool> has_unfinished_cleanup(Graph& graph, const RetentionRecord& record) {
   const auto list = graph.objects().read({condemned_key(record.condemned), ByteRange{0, 1}});
@@ -394,25 +403,31 @@ Result<bool> has_unfinished_cleanup(Graph& graph, const RetentionRecord& record)
 }
 
 Result<CleanupReport> preview_cleanup(Graph& graph, const CleanupPolicy& policy) {
-  Cleanup cleanup(OG_TRY(open_for_survey(graph)));
+  Cleanup cleanup(OG_TRY(open_for_survey(graph)), {});
   OG_TRY(cleanup.plan_preview(policy));
   return cleanup.report();
 }
 
-Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy) {
+Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy,
+                               const Interrupt& interrupt) {
   OG_TRY(check_can_clean(graph.objects()));
   CleanupReport report;
-  const Status cleaned = clean_once(graph, policy, report, CleanupRound::kWithRewrite);
-  if (cleaned) return report;
-  if (cleaned.error().reason() != Reason::kStorageUnavailable || !graph.objects().directory()) {
-    return Failure(cleaned.error());
+  Status cleaned = clean_once(graph, policy, report, CleanupRound::kWithRewrite, interrupt);
+  // On a local disk that failure most likely means that there is no space.
+  if (!cleaned && cleaned.error().reason() == Reason::kStorageUnavailable &&
+      graph.objects().directory()) {
+    ReserveLoan loan;
+    OG_TRY(make_room_for_cleanup(graph, loan));
+    cleaned = clean_oldest_first(graph, policy, report, interrupt);
+    report.postponed_rewrite = "the disk was full";
   }
-  // On a local disk that most likely means that there is no space.
-  ReserveLoan loan;
-  OG_TRY(make_room_for_cleanup(graph, loan));
-  OG_TRY(clean_oldest_first(graph, policy, report));
-  report.postponed_rewrite = "the disk was full";
-  return report;
+  if (cleaned) return report;
+  if (cleaned.error().reason() != Reason::kCancelled) return Failure(cleaned.error());
+  return Failure(
+      Error(Reason::kCancelled,
+            "the cleanup was cancelled and may have dropped history already; the next one finishes "
+            "it")
+          .with("disposition", Json::object({{"effects", "partial"}, {"action", "retry"}})));
 }
 
 }  // namespace omnigraph

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/interrupt.h"
 #include "branch/graph.h"
 #include "log/retention.h"
 
@@ -32,10 +33,11 @@ Result<CleanupReport> preview_cleanup(Graph& graph, const CleanupPolicy& policy)
 // Drops old history, deleted branches and what crashed writers left, and now or within a week the
 // values that no kept commit can read. Safe beside any other work, other cleanups included, and if
 // it is cut short the next one finishes. Takes at least one lease. See docs/cleanup.md.
-Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy);
+Result<CleanupReport> clean_up(Graph& graph, const CleanupPolicy& policy,
+                               const Interrupt& interrupt = {});
 
 // A cleanup that drops no history. It finishes earlier cleanups and purges.
-Status sweep(Graph& graph);
+Status sweep(Graph& graph, const Interrupt& interrupt);
 // Whether the record's cleanup or rewrite may still have objects to remove.
 Result<bool> has_unfinished_cleanup(Graph& graph, const RetentionRecord& record);
 // Refuses a place whose retention log must not be appended to.

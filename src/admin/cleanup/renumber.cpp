@@ -37,7 +37,8 @@ Status renumber_tables(SnapshotEditor& editor) {
 
 }  // namespace
 
-Status renumber_records_of_deleted_rows(Graph& graph, const std::vector<KeptLog>& logs) {
+Status renumber_records_of_deleted_rows(Graph& graph, const std::vector<KeptLog>& logs,
+                                        const Interrupt& interrupt) {
   // Not by their rows, which this cleanup may have erased since it read these heads.
   std::set<BranchId> worn;
   for (const KeptLog& log : logs) {
@@ -50,9 +51,8 @@ Status renumber_records_of_deleted_rows(Graph& graph, const std::vector<KeptLog>
   for (const BranchRecord& record : OG_TRY(graph.branch_table().live_records())) {
     if (!worn.contains(record.id)) continue;
     const OpenBranchPtr branch = graph.branch_table().handle_for(record);
-    Status done = unknown_outcome_as_failure(branch->committer().run(
-        {[](EntryBuilder& builder) { return builder.add_upkeep(renumber_tables); },
-         graph.context().deadline_in(kUpkeepTimeout)}));
+    Status done = unknown_outcome_as_failure(branch->committer().run_own(
+        [](EntryBuilder& builder) { return builder.add_upkeep(renumber_tables); }, interrupt));
     // The branch may have been deleted meanwhile.
     if (!done && done.error().reason() != Reason::kNotFound) return done;
     branch->maintainer().do_due_chores();

@@ -75,7 +75,8 @@ class SettledCommits {
 
 using MarkRecords = std::vector<std::pair<Ordinal, Row>>;
 
-Status erase_mark_records(OpenBranch& branch, const MarkRecords& records, Microseconds deadline) {
+Status erase_mark_records(OpenBranch& branch, const MarkRecords& records,
+                          const Interrupt& interrupt) {
   const auto erase = [&](SnapshotEditor& editor) -> Status {
     for (const auto& [ordinal, row] : records) {
       // Since it was read, a write may have replaced the record, or a fast-forward the table.
@@ -85,13 +86,14 @@ Status erase_mark_records(OpenBranch& branch, const MarkRecords& records, Micros
     }
     return {};
   };
-  OG_TRY(unknown_outcome_as_failure(branch.committer().run(
-      {[&](EntryBuilder& builder) { return builder.add_upkeep(erase); }, deadline})));
+  OG_TRY(unknown_outcome_as_failure(branch.committer().run_own(
+      [&](EntryBuilder& builder) { return builder.add_upkeep(erase); }, interrupt)));
   branch.maintainer().do_due_chores();
   return {};
 }
 
-Status erase_settled_marks_of(Graph& graph, OpenBranch& branch, SettledCommits& settled) {
+Status erase_settled_marks_of(OpenBranch& branch, SettledCommits& settled,
+                              const Interrupt& interrupt) {
   const Snapshot head = OG_TRY(branch.latest())->state->snapshot;
   const Table& table = head.table(kDetachedMarksTable);
   MarkRecords records;
@@ -104,7 +106,7 @@ Status erase_settled_marks_of(Graph& graph, OpenBranch& branch, SettledCommits& 
     }
     const bool is_last = index + 1 == table.row_group_count();
     if (records.size() < (is_last ? 1 : kMarksErasedPerEntry)) continue;
-    OG_TRY(erase_mark_records(branch, records, graph.context().deadline_in(kUpkeepTimeout)));
+    OG_TRY(erase_mark_records(branch, records, interrupt));
     records.clear();
   }
   return {};
@@ -113,7 +115,7 @@ Status erase_settled_marks_of(Graph& graph, OpenBranch& branch, SettledCommits& 
 }  // namespace
 
 Status erase_settled_marks(Graph& graph, const RetentionRecord& retention,
-                           const std::vector<KeptLog>& logs) {
+                           const std::vector<KeptLog>& logs, const Interrupt& interrupt) {
   // A branch that has lost none of its history is young or idle. It shares its records with its
   // parent, and erasing them there would take more room than it frees.
   std::vector<BranchId> marked;
@@ -129,7 +131,7 @@ Status erase_settled_marks(Graph& graph, const RetentionRecord& retention,
   return graph.objects().overlap(live.size(), [&](size_t index) -> Status {
     if (!std::ranges::binary_search(marked, live[index].id)) return {};
     const Status erased =
-        erase_settled_marks_of(graph, *graph.branch_table().handle_for(live[index]), settled);
+        erase_settled_marks_of(*graph.branch_table().handle_for(live[index]), settled, interrupt);
     // The branch may have been deleted meanwhile.
     return !erased && erased.error().reason() == Reason::kNotFound ? Status() : erased;
   });

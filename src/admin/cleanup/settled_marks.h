@@ -10,6 +10,6 @@ namespace omnigraph {
 // `retention` keeps. Both sides of any later merge have those commits, so the marks can decide
 // nothing, and without this a queue would keep a record of each row that it ever handed out.
 Status erase_settled_marks(Graph& graph, const RetentionRecord& retention,
-                           const std::vector<KeptLog>& logs);
+                           const std::vector<KeptLog>& logs, const Interrupt& interrupt);
 
 }  // namespace omnigraph

@@ -46,24 +46,25 @@ auto until_not_overtaken(Graph& graph, const Attempt& attempt)
 }
 
 // Only after its cleanup is every state that is needed below a floor known to have its anchor.
-Result<RetentionPtr> finish_earlier_work(Graph& survey) {
-  RetentionPtr record = OG_TRY(wait_out_any_pause(survey.context()));
+Result<RetentionPtr> finish_earlier_work(Graph& survey, const Interrupt& interrupt) {
+  RetentionPtr record = OG_TRY(wait_out_any_pause(survey.context(), interrupt));
   if (!OG_TRY(has_unfinished_cleanup(survey, *record))) return record;
-  OG_TRY(sweep(survey));
-  record = OG_TRY(wait_out_any_pause(survey.context()));
+  OG_TRY(sweep(survey, interrupt));
+  record = OG_TRY(wait_out_any_pause(survey.context(), interrupt));
   if (!OG_TRY(has_unfinished_cleanup(survey, *record))) return record;
   return fail(Reason::kOverloaded, "a cleanup has begun");
 }
 
 // The first sweep removes the old objects. The second records that, and removes what folds and
-// large writes stored before they heard of the purge.
+// large writes stored before they heard of the purge. A caller who goes away does not stop them,
+// since the purged values would stay in storage.
 Status remove_what_was_purged(Graph& graph) {
   Retention& retention = graph.context().logs->retention();
   const uint64_t purge = OG_TRY(retention.renew())->last_purge;
   const Status removed = until_not_overtaken(graph, [&](const auto&, const auto&, int) -> Status {
     for (int sweeps = 0; OG_TRY(retention.renew())->swept_purge < purge; ++sweeps) {
       if (sweeps == 2) return fail(Reason::kOverloaded, "a cleanup has begun");
-      OG_TRY(sweep(graph));
+      OG_TRY(sweep(graph, {}));
     }
     return {};
   });
@@ -79,8 +80,8 @@ Result<PurgeReport> carry_out(Graph& graph, const Planner& make_plan, const Inte
   bool has_lost_indexes = false;
   const auto attempt = [&](const std::shared_ptr<Graph>& survey, const RetentionPtr& /*at_start*/,
                            int number) -> Result<PurgeReport> {
-    const RetentionPtr before = OG_TRY(finish_earlier_work(*survey));
-    OG_TRY(delete_expired_proposals(*survey));
+    const RetentionPtr before = OG_TRY(finish_earlier_work(*survey, interrupt));
+    OG_TRY(delete_expired_proposals(*survey, interrupt));
     PurgePlan plan = OG_TRY(make_plan(*survey, *before));
     HistoryRewrite rewrite(survey, before, plan.erasure, interrupt);
     OG_TRY(rewrite.look());

@@ -190,11 +190,11 @@ Status HistoryRewrite::fence_every_log() {
     return std::exchange(root.epoch, std::max(root.epoch, pause_epoch_)) < pause_epoch_;
   };
   OG_TRY(unknown_outcome_as_failure(
-      table.catalog().update(fence_catalog, graph_->context().deadline_in(kUpkeepTimeout))));
+      table.catalog().update(fence_catalog, graph_->context().patience_of(interrupt_))));
   const std::vector<BranchRecord> live = OG_TRY(table.live_records());
   return graph_->objects().overlap(live.size(), [&](size_t index) {
     const bool is_fenced = live[index].epoch >= pause_epoch_;
-    return is_fenced ? Status() : table.handle_for(live[index])->fence(pause_epoch_);
+    return is_fenced ? Status() : table.handle_for(live[index])->fence(pause_epoch_, interrupt_);
   });
 }
 

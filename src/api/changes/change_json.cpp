@@ -94,13 +94,13 @@ Json totals_json(std::span<const ChangeTotal> totals) {
 Json cause_json(const Commit& commit) {
   const auto id_json = [](const std::optional<Ulid>& id) { return id ? Json(id->text()) : Json(); };
   Json cause = Json::object({{"graph_commit_id", commit.id.text()},
-                       {"parent_commit_id", id_json(commit.parent)},
-                       {"merged_parent_commit_id", id_json(commit.merged_parent)},
-                       {"authored_branch", commit.branch},
-                       {"actor_id", commit.actor},
-                       {"authored_at", commit.created_at.count()},
-                       {"message", commit.message},
-                       {"manifest_version", commit.version}});
+                             {"parent_commit_id", id_json(commit.parent)},
+                             {"merged_parent_commit_id", id_json(commit.merged_parent)},
+                             {"authored_branch", commit.branch},
+                             {"actor_id", commit.actor},
+                             {"authored_at", commit.created_at.count()},
+                             {"message", commit.message},
+                             {"manifest_version", commit.version}});
   if (commit.publisher) cause.set("published_by", *commit.publisher);
   return cause;
 }

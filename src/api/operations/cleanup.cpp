@@ -17,8 +17,9 @@ Result<Json> clean_graph(Context& context, const Request& request) {
   }
   if (policy.keep == 0U) policy.keep = 1;  // a branch keeps its head
   const bool confirmed = request.flag("confirm");
-  const CleanupReport report = OG_TRY(confirmed ? clean_up(context.graph(), policy)
-                                                : preview_cleanup(context.graph(), policy));
+  const CleanupReport report =
+      OG_TRY(confirmed ? clean_up(context.graph(), policy, context.interrupt)
+                       : preview_cleanup(context.graph(), policy));
 
   const Json seconds = policy.older_than ? Json(policy.older_than->count() / 1'000'000) : Json();
   // Omnigraph reports by table. History here belongs to the graph as a whole.
