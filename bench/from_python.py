@@ -35,7 +35,9 @@ started = time.perf_counter()
 import omnigraphdb
 omnigraphdb.open(sys.argv[1])
 print(time.perf_counter() - started)"""
-ROUNDS = 5
+# The machine's speed drifts, so the engines take many short turns. Each turn of 1,000 claims still
+# holds one of SQLite's checkpoints, and our folds.
+ROUNDS = 20
 
 
 def table_of(rows: int) -> Any:
@@ -144,7 +146,7 @@ def main(scratch: Path, rows: int) -> None:
         "omnigraphdb": lambda key: graph.mutate(CLAIM, {"id": key}).affected_nodes,
         "sqlite3": lambda key: lite.execute(sql, (key,)).rowcount,
     }
-    report("a durable claim", "µs", each_call(claims, keys[:5000]))
+    report("a durable claim", "µs", each_call(claims, keys))
     graph.close()
 
     compileall.compile_dir(Path(omnigraphdb.__file__).parent, quiet=1)  # as pip does
