@@ -15,7 +15,7 @@ namespace {
 using testing::must;
 using testing::TestGraph;
 
-// A new sample graph, which is asked as a server's client would ask. So a request can name no
+// A sample graph, which is asked as a server's client would ask. So a request can name no
 // file, and there is no embedding provider.
 class ServedSample {
  public:
@@ -39,23 +39,22 @@ class ServedSample {
     must(perform(context, must(Request::make(*find_operation("mutate"), fields))));
   }
 
-  // A request that is refused has a reason of its own, and changes nothing.
+  // As a dry run, so that one graph serves all inputs. A refusal must have a reason of its own.
   void try_request(std::string_view operation, std::string_view text) const {
+    Json fields = parse_json(text).value_or(Json());
+    if (fields.as_object() == nullptr) return;
+    fields.set("dry_run", true);
     const Ulid before = head();
-    const Result<Json> result = ask(operation, parse_json(text).value_or(Json()));
-    OG_ASSERT(result || (result.error().reason() != Reason::kInternal && head() == before));
+    const Result<Json> result = ask(operation, std::move(fields));
+    OG_ASSERT(result || result.error().reason() != Reason::kInternal);
+    OG_ASSERT(head() == before);
     if (result) find_operation(operation)->describe(*result);
   }
 
  private:
-  static std::shared_ptr<Environment> shared_environment() {
-    static const std::shared_ptr<Environment> environment = system_environment();
-    return environment;
-  }
-
   Ulid head() const { return must(graph_->head("main"))->commit.id; }
 
-  TestGraph graph_{kSampleSchema, testing::Backend::kMemory, {.environment = shared_environment()}};
+  TestGraph graph_{kSampleSchema, testing::Backend::kMemory, {.environment = system_environment()}};
   std::shared_ptr<Database> database_ =
       std::make_shared<Database>(graph_.shared(), DatabaseOptions{.graph = graph_.options()});
 };
@@ -65,26 +64,31 @@ void replace_first(std::string& text, std::string_view mark, const Json& value) 
   if (at != std::string::npos) text.replace(at, mark.size(), plain(value));
 }
 
-}  // namespace
-
-void transaction_steps(std::string_view input) {
-  if (parse_json(input)) ServedSample().try_request("transaction", input);
-}
-
-// The branch `side` conflicts with main. Ids are hashes, so in the input %0, %1 and so on stand for
-// those of the conflicts, and %d for their digest.
-void merge_choices(std::string_view input) {
-  if (!parse_json(input)) return;
-  const ServedSample sample;
+// Makes a branch `side` that conflicts with main, and gives the refusal of its merge.
+Error make_conflicts(const ServedSample& sample) {
   must(sample.ask("branch_create", Json::object({{"name", "side"}})));
   sample.mutate("main", R"(update Doc set { n: 7 } where slug in ["d1", "d2", "d3"])");
   sample.mutate("side", R"(update Doc set { n: 8 } where slug = "d1"
                            update Doc set { ok: false } where slug = "d2")");
   sample.mutate("side", R"(delete Doc where slug = "d3")");
-  const Error refusal =
+  Error refusal =
       testing::must_fail(sample.ask("branch_merge", Json::object({{"source", "side"}})));
   OG_ASSERT(refusal.reason() == Reason::kMergeConflict);
+  return refusal;
+}
 
+}  // namespace
+
+void transaction_steps(std::string_view input) {
+  static const ServedSample sample;
+  sample.try_request("transaction", input);
+}
+
+// Ids are hashes, so in the input %0, %1 and so on stand for those of the conflicts, and %d for
+// their digest.
+void merge_choices(std::string_view input) {
+  static const ServedSample sample;
+  static const Error refusal = make_conflicts(sample);
   std::string text(input);
   replace_first(text, "%d", refusal.details()["conflict_digest"]);
   size_t number = 0;

@@ -83,7 +83,7 @@ class PinWatcher final : public ForwardingStore {
   using ForwardingStore::ForwardingStore;
 
   Status put(const std::string& key, std::string_view bytes) override {
-    if (meanwhile && key.starts_with("pins/")) std::exchange(meanwhile, nullptr)();
+    if (key.starts_with("pins/") && meanwhile) std::exchange(meanwhile, nullptr)();
     return inner().put(key, bytes);
   }
 
