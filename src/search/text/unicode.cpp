@@ -67,10 +67,15 @@ CharacterKind kind_of_character(UChar32 code) {
   return is_cjk(code) ? kCjk : kSpaced;
 }
 
-std::string in_normal_form(const icu::Normalizer2* (*form)(UErrorCode&), std::string_view text) {
+template <const icu::Normalizer2* (*kForm)(UErrorCode&)>
+std::string in_normal_form(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* normalizer = form(status);
-  require_success(status);
+  // ICU keeps it too, but behind a check that ThreadSanitizer cannot see.
+  static const icu::Normalizer2* const normalizer = [&] {
+    const icu::Normalizer2* instance = kForm(status);
+    require_success(status);
+    return instance;
+  }();
   std::string result;
   icu::StringByteSink<std::string> sink(&result);
   normalizer->normalizeUTF8(0, {text.data(), static_cast<int32_t>(text.size())}, sink, nullptr,
@@ -98,12 +103,12 @@ WordCharacter first_word_character(std::string_view text) {
 }
 
 std::string normalized(std::string_view text) {
-  return in_normal_form(icu::Normalizer2::getNFKCCasefoldInstance, text);
+  return in_normal_form<icu::Normalizer2::getNFKCCasefoldInstance>(text);
 }
 
 std::string without_optional_marks(std::string_view word) {
   constexpr UChar32 kTatweel = 0x0640;  // only stretches an Arabic word
-  const std::string decomposed = in_normal_form(icu::Normalizer2::getNFDInstance, word);
+  const std::string decomposed = in_normal_form<icu::Normalizer2::getNFDInstance>(word);
   std::string kept;
   UScriptCode script = USCRIPT_COMMON;
   for (std::string_view rest = decomposed; !rest.empty();) {
@@ -117,7 +122,7 @@ std::string without_optional_marks(std::string_view word) {
       kept.append(first, rest.data());
     }
   }
-  return in_normal_form(icu::Normalizer2::getNFCInstance, kept);
+  return in_normal_form<icu::Normalizer2::getNFCInstance>(kept);
 }
 
 std::vector<std::string_view> dictionary_words(std::string_view run) {
