@@ -46,7 +46,13 @@ Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
 }
 
 bool Inventory::predates_purge(Microseconds time) const {
-  return before_->swept_purge < before_->last_purge && time <= before_->rewrite.time;
+  // A time that has yet to come was given by a wrong clock.
+  return before_->swept_purge < before_->last_purge &&
+         (time <= before_->rewrite.time || time > now_);
+}
+
+bool Inventory::is_first_since_purge() const {
+  return before_->last_purge > 0 && before_->epoch == before_->last_purge;
 }
 
 bool Inventory::is_unreachable(const ObjectInfo& object, const Reachable& reachable,
@@ -61,7 +67,7 @@ bool Inventory::is_unreachable(const ObjectInfo& object, const Reachable& reacha
         std::min<Microseconds>(std::chrono::milliseconds(id->milliseconds()), object.modified);
     const bool is_pinned = pinned_since_milliseconds_ &&
                            id->milliseconds() >= *pinned_since_milliseconds_ &&
-                           !predates_purge(written);
+                           !is_first_since_purge() && !predates_purge(written);
     const bool is_named =
         prefix == kBlobsPrefix ? reachable.blobs.contains(*id) : reachable.segments.contains(*id);
     return !is_named && (!is_pinned || already_condemned_.contains(key));

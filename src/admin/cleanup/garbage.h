@@ -30,6 +30,8 @@ class Inventory {
 
   // What was made before an unfinished purge may hold its data, whatever pins there are.
   bool predates_purge(Microseconds time) const;
+  // Clocks differ, so the first listing after a purge is taken to predate it as a whole.
+  bool is_first_since_purge() const;
 
   RetentionPtr before_;
   LogKind logs_ = LogKind::kObjects;

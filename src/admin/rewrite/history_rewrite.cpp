@@ -19,7 +19,7 @@ constexpr int kMostRoundsBeforePause = 4;
 // The pause has to cover a round, the fences and the last parts of the archives.
 constexpr int kRoundsPerPause = 8;
 // Shorter than a write's usual timeout, in case this process dies.
-constexpr Microseconds kLongestMeasuredPause = std::chrono::seconds(20);
+constexpr Microseconds kLongestPause = std::chrono::seconds(20);
 constexpr uint64_t kMostBytesRewrittenTogether = 64 * kMiB;
 
 Failure rewrite_was_overtaken() {
@@ -234,7 +234,7 @@ Status HistoryRewrite::install(Microseconds pause,
   OG_TRY(raise_format(graph_->objects()));
   RetentionRecord paused = before_->carried_on();
   paused.format = 2;
-  pause = std::max(pause, std::min(*round * kRoundsPerPause, kLongestMeasuredPause));
+  pause = std::min(std::max(pause, *round * kRoundsPerPause), kLongestPause);
   paused.pause = {graph_->context().now() + pause, pause};
   const Result<bool> has_paused = retention.append(paused);
   if (has_paused != true) {

@@ -31,9 +31,9 @@ class HistoryRewrite {
   const Survey& survey() const { return survey_; }
   Result<bool> finds_unreadable_values();
 
-  // Writers wait for at least `pause` before they give up on this. `describe` adds to the record
-  // that puts it in force. kOverloaded if writers or a cleanup have got in first, which has no
-  // effect. `check_head` sees each live branch as the pause has stopped it, and may refuse.
+  // Writers wait for `pause`, adjusted to its pace, before they give up on this. `describe` adds to
+  // the record that puts it in force. kOverloaded if writers or a cleanup have got in first, which
+  // has no effect. `check_head` sees each live branch as the pause has stopped it, and may refuse.
   Status install(Microseconds pause, const std::function<void(RetentionRecord&)>& describe,
                  const HeadCheck& check_head = {});
   std::vector<Ulid> replaced_segments() const;

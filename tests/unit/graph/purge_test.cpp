@@ -19,10 +19,13 @@
 #include "admin/optimize.h"
 #include "admin/reachable.h"
 #include "admin/repair/verify.h"
+#include "admin/rewrite/history_rewrite.h"
 #include "base/io.h"
 #include "branch/context.h"
+#include "branch/pin.h"
 #include "history/merge/merge.h"
 #include "storage/forwarding_store.h"
+#include "support/settable_clock.h"
 #include "support/test_graph.h"
 #include "transfer/load.h"
 #include "write/migrate/migrate.h"
@@ -394,6 +397,30 @@ TEST(Purge, AWriteThatWasPreparedBeforeItDoesNotBringTheValueBack) {
   }));
   EXPECT_GT(attempts, 1);
   EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
+}
+
+TEST(Purge, NoPinKeepsASegmentThatAFastClockHasDated) {
+  for (const int ahead_milliseconds : {1, 200, 3'600'000}) {
+    const auto clock = std::make_shared<SettableClock>();
+    const TestGraph graph(people_schema(false), Backend::kMemory, {.environment = clock});
+    const LoadPin pin = must(LoadPin::take(*graph));
+    clock->error = std::chrono::milliseconds(ahead_milliseconds);
+    must(put_person(*graph, "ann", kLeak));
+    must(graph->optimize("main"));
+    clock->error = {};
+    must(purge(*graph, {"Person", {"ann"}}));
+    EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak)) << ahead_milliseconds;
+  }
+}
+
+TEST(Purge, ItsPauseEndsBeforeAWriteWouldTimeOut) {
+  const TestGraph graph(people_schema(false));
+  Retention& retention = graph->context().logs->retention();
+  HistoryRewrite rewrite(must(open_for_survey(*graph)), must(retention.renew()), {}, {});
+  must(rewrite.look());
+  must(rewrite.install(std::chrono::minutes(5), [](RetentionRecord&) {}));
+  const RetentionRecord paused = must(retention.read(must(retention.renew())->epoch - 1));
+  EXPECT_LT(paused.pause.value().length, WriteOptions().timeout);
 }
 
 TEST(Purge, AHistoryOfManyArchivePartsIsBackedUpAndCleaned) {

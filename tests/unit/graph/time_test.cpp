@@ -10,25 +10,13 @@
 
 #include "admin/cleanup/cleanup.h"
 #include "branch/context.h"
+#include "support/settable_clock.h"
 #include "support/test_graph.h"
 
 namespace omnigraph::testing {
 namespace {
 
 using namespace std::chrono_literals;
-
-class SettableClock final : public Environment {
- public:
-  Microseconds wall_time() override { return right_->wall_time() + 24h * 1000 + error; }
-  Microseconds steady_time() override { return right_->steady_time(); }
-  void sleep(Microseconds duration) override { right_->sleep(duration); }
-  uint64_t random() override { return right_->random(); }
-
-  Microseconds error{0};
-
- private:
-  std::shared_ptr<Environment> right_ = seeded_environment(1);
-};
 
 class TimeTest : public ::testing::Test {
  protected:
