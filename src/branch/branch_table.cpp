@@ -162,7 +162,8 @@ Result<Version> BranchTable::used_version(const BranchRecord& record) {
 }
 
 Status BranchTable::add(BranchRecord& record, const BranchState& from,
-                        const std::optional<std::string>& actor, const Interrupt& interrupt) {
+                        const std::optional<std::string>& actor, const Interrupt& interrupt,
+                        std::optional<BranchId> replaced) {
   record.origin = from.position;
   record.created_from = from.commit.id;
   return update_catalog(interrupt, [&](CatalogRoot& root) -> Result<bool> {
@@ -170,6 +171,7 @@ Status BranchTable::add(BranchRecord& record, const BranchState& from,
     record.used_version = last ? OG_TRY(used_version(*last)) : 0;
     record.actor = last ? actor : std::nullopt;
     if (is_hidden_name(record.name)) {
+      if (last && last->id != replaced) return branch_exists(record.name);
       record.used_version = 0;  // a proposal has the version that follows its parent's
       root.format = 2;          // a process of format 1 would take it for any other branch
     }
@@ -200,10 +202,12 @@ Result<BranchInfo> BranchTable::create(std::string_view name, const BranchState&
   return BranchInfo{record.id, record.name, record.created_from};
 }
 
-Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name, const BranchState& from,
+Result<OpenBranchPtr> BranchTable::create_hidden(const ProposalName& name,
+                                                 std::optional<BranchId> replaced,
+                                                 const BranchState& from,
                                                  const Interrupt& interrupt) {
   BranchRecord record{.name = name.text()};
-  OG_TRY(unknown_outcome_as_failure(add(record, from, std::nullopt, interrupt)));
+  OG_TRY(unknown_outcome_as_failure(add(record, from, std::nullopt, interrupt, replaced)));
   // Kept, so that it is folded like any other. Otherwise a long chain would never have a
   // checkpoint.
   keep(record);

@@ -50,9 +50,10 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   // An interrupt ends a wait for a lock or for other writers.
   Result<BranchInfo> create(std::string_view name, const BranchState& from,
                             const std::optional<std::string>& actor, const Interrupt& interrupt);
-  // No failure leaves anything that a user can see.
-  Result<OpenBranchPtr> create_hidden(const ProposalName& name, const BranchState& from,
-                                      const Interrupt& interrupt);
+  // kAlreadyExists if the name's last branch, even a deleted one, is any but `replaced`. No failure
+  // leaves anything that a user can see.
+  Result<OpenBranchPtr> create_hidden(const ProposalName& name, std::optional<BranchId> replaced,
+                                      const BranchState& from, const Interrupt& interrupt);
   Status remove(std::string_view name, std::optional<Ulid> if_commit, const Interrupt& interrupt);
   Status remove(OpenBranch& branch, std::optional<Ulid> if_commit, const Interrupt& interrupt);
   // Succeeds also if another process has deleted it.
@@ -77,9 +78,10 @@ class BranchTable : public std::enable_shared_from_this<BranchTable> {
   // Runs `read` on a root that is the latest.
   Status read_catalog(const std::function<Status(const CatalogRoot&)>& read);
   Status update_catalog(const Interrupt& interrupt, const Catalog::Change& change);
-  // Fills in the rest of a record that has only its name, and stores it.
+  // Fills in the rest of a record that has only its name, and stores it. `replaced` is as for
+  // create_hidden().
   Status add(BranchRecord& record, const BranchState& from, const std::optional<std::string>& actor,
-             const Interrupt& interrupt);
+             const Interrupt& interrupt, std::optional<BranchId> replaced = std::nullopt);
   // The highest version that the name has had; kAlreadyExists while its branch lives.
   Result<Version> used_version(const BranchRecord& record);
 

@@ -55,7 +55,7 @@ class ProposalAttempt {
       if (!rehearsal) return Failure(std::move(rehearsal).error());
       if (!rehearsal->would_commit) return WriteOutcome{.result = std::move(rehearsal->result)};
 
-      Result<OpenBranchPtr> created = table_.create_hidden(name_, *start_, interrupt());
+      Result<OpenBranchPtr> created = table_.create_hidden(name_, spent_, *start_, interrupt());
       if (!created && created.error().reason() == Reason::kAlreadyExists) return std::nullopt;
       branch_ = OG_TRY(std::move(created));
     }
@@ -116,19 +116,25 @@ class ProposalAttempt {
 
   // Gives the outcome of an earlier try with this key, whatever has become of its proposal since.
   // If that try left an empty branch at the same start, sets branch_. Any other branch that has the
-  // name is deleted.
+  // name is deleted. Sets spent_ once that branch can never hold an answer for this request.
   Result<std::optional<WriteOutcome>> look_for_earlier_try() {
     const std::optional<BranchRecord> record = OG_TRY(table_.find(name_.text()));
     if (!record) return std::nullopt;
     const OpenBranchPtr earlier = table_.handle_for(*record);
     const Result<ViewPtr> view = earlier->head().latest();
-    if (!view && earlier->head().is_deleted()) return std::nullopt;
+    if (!view && earlier->head().is_deleted()) {
+      spent_ = record->id;
+      return std::nullopt;
+    }
     const BranchStatePtr state = OG_TRY(view)->state;
     GraphContext& context = graph_.context();
     if (auto replay = OG_TRY(find_replay(context, state->snapshot, options_, context.now()))) {
       return replay;
     }
-    if ((*view)->sealed_at) return std::nullopt;
+    if ((*view)->sealed_at) {
+      spent_ = record->id;
+      return std::nullopt;
+    }
 
     const bool has_same_start =
         record->created_from == (asked_.base ? *asked_.base : start_->commit.id);
@@ -144,6 +150,7 @@ class ProposalAttempt {
     }
     // If another request gets in first, the next try looks again.
     const Status removed = table_.remove(*earlier, state->commit.id, interrupt());
+    if (removed) spent_ = record->id;
     if (!removed && removed.error().reason() != Reason::kPreconditionFailed &&
         removed.error().reason() != Reason::kNotFound) {
       OG_TRY(unknown_outcome_as_failure(removed));
@@ -165,6 +172,9 @@ class ProposalAttempt {
   Microseconds arrived_;  // in steady time
   BranchStatePtr start_;
   ProposalName name_;
+  // The only branch of that name which may be replaced. Any other has come since this looked, and
+  // may hold the proposal, even if it has been deleted again.
+  std::optional<BranchId> spent_;
   OpenBranchPtr branch_;
 };
 
