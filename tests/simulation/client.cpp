@@ -6,6 +6,7 @@
 #include "admin/cleanup/cleanup.h"
 #include "branch/branch_table.h"
 #include "branch/clock.h"
+#include "history/merge/commit_graph.h"
 #include "history/merge/merge.h"
 #include "simulation/workload_schema.h"
 #include "transfer/stream/stream_commit.h"
@@ -29,6 +30,13 @@ Status count_write(Draft& draft) {
     OG_TRY(draft.editor.add(type, row));
   }
   return {};
+}
+
+Result<bool> is_criss_cross(Graph& graph, const std::string& source, const std::string& target) {
+  CommitGraph commits(graph);
+  const CommitGraph::Node* one = OG_TRY(commits.add(*OG_TRY(graph.head(source))));
+  const CommitGraph::Node* other = OG_TRY(commits.add(*OG_TRY(graph.head(target))));
+  return OG_TRY(commits.merge_bases(*one, *other)).size() > 1;
 }
 
 std::string seat_line(uint64_t seat, uint64_t holder) {
@@ -391,6 +399,13 @@ void Client::merge(const std::string& source, const std::string& target) {
   begin(fmt::format("merge {} into {}", source, target));
   const auto merged =
       merge_branch(*graph_, source, std::nullopt, {.allow_data_loss = true}, {.branch = target});
+  shared_->has_merged_beside_cleanup |= shared_->storage.removals != removals_before_;
+  // A merge that outlasts a cleanup can make a criss-cross whose bases' own base is gone. The rows
+  // on which they differ then have no base, and conflict.
+  if (!merged && merged.error().reason() == Reason::kMergeConflict &&
+      shared_->has_merged_beside_cleanup && is_criss_cross(*graph_, source, target) != false) {
+    return;
+  }
   oracle_->expect(merged || !process_->is_alive() || merged.error().reason() != Reason::kCorrupt,
                   "a merge took what a cleanup had removed for damage");
   // Only a source that has moved on or gone, or a base that only it needed, can have been dropped.
@@ -438,6 +453,7 @@ void Client::walk_history(const BranchState& head) {
                         commit.created_at > process_->world().true_time() + 1h,
                     "time went back, though not from a wrong clock");
     walked.push_back(commit);
+    if (shared_->traces) fmt::print("{:>15} at {}\n", commit.id.text(), commit.created_at.count());
     const BranchStatePtr state = OG_TRY(graph_->state_at(commit.id));
     OG_TRY(oracle_->check_rows(*state, {}));
     OG_TRY(check_secrets(*state));
@@ -463,10 +479,13 @@ void Client::travel_by_time(const BranchState& head, const std::vector<Commit>& 
   if (may_be_refused && !state && state.error().reason() == Reason::kInvalidInput) return;
   if (!heard(state, {Reason::kHistoryDropped})) return;
   // A head that a wrong clock has dated counts as made just now.
-  const bool may_be_head = is_misdated(head.commit) && time > now - 1min;
+  bool may_be_head = is_misdated(head.commit) && time > now - 1min;
+  // Once cleanup has dropped the wrong dates, a time in the future means the head again.
+  const RetentionPtr retention = graph_->context().logs->retention().known();
+  may_be_head |= is_misdated(*wanted) && !retention->keeps(position_of(wanted->id));
   const Commit& found = (*state)->commit;
   oracle_->expect(found.id == wanted->id || (may_be_head && found.id == head.commit.id),
-                  "a read by time missed a commit");
+                  fmt::format("a read by time gave {} for {}", found.id.text(), wanted->id.text()));
 }
 
 void Client::audit() {

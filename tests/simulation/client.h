@@ -58,6 +58,7 @@ struct Shared {
   std::vector<Doubt> doubts;
   uint64_t writes_begun = 0;
   uint64_t cleanups_begun = 0;
+  bool has_merged_beside_cleanup = false;
   bool is_calm = false;  // no faults and no rivals, so nothing may fail
   bool has_streams = false;
   bool has_migrations = false;
