@@ -24,6 +24,10 @@ DEFINITION = re.compile(
     r"|\w[^=(\n]*? (\w+)(?:\(| =))",
     re.MULTILINE,
 )
+# A use of such a name, as of `Kind`, most likely means the class's own.
+NESTED_TYPE = re.compile(
+    r"^ +(?:class|struct|enum class|using) (\w+)(?: final)? [:{=]", re.MULTILINE
+)
 FORWARD_DECLARATION = re.compile(r"(?:class|struct) (\w+);")
 # Functions that are called but are not members, types, constants and macros.
 USE = re.compile(r"(?<![\w.>])(?:[a-z_]\w*(?=\()|k?[A-Z]\w*)")
@@ -37,6 +41,11 @@ def code_of(path: Path) -> str:
 @cache
 def defined_in(path: Path) -> frozenset[str]:
     return frozenset("".join(groups) for groups in DEFINITION.findall(code_of(path)))
+
+
+@cache
+def named_in(path: Path) -> frozenset[str]:
+    return defined_in(path).union(NESTED_TYPE.findall(code_of(path)))
 
 
 @cache
@@ -65,7 +74,7 @@ def suspects(root: Path) -> list[Path]:
         path
         for path in files
         if (used_in(path) & names_in_module[path.relative_to(root).parts[0]]).difference(
-            *map(defined_in, seen_from(path, root))
+            *map(named_in, seen_from(path, root))
         )
     ]
 
