@@ -20,7 +20,7 @@ enum class PageLayout : uint8_t {
 
 // The layout that a column has in every segment. A writer chooses that of the ids and their index.
 inline PageLayout page_layout_of(ColumnId column) {
-  return column == kStreamColumn ? PageLayout::kForPointReads : PageLayout::kForScans;
+  return column == kProbedNotesColumn ? PageLayout::kForPointReads : PageLayout::kForScans;
 }
 
 inline constexpr size_t kPointReadPageBytes = 4 * kKiB;

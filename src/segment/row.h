@@ -2,11 +2,8 @@
 
 #include <cstdint>
 #include <limits>
-#include <string>
-#include <vector>
 
 #include "base/ids.h"
-#include "value/value.h"
 
 namespace omnigraph {
 
@@ -16,10 +13,17 @@ using Ordinal = uint32_t;
 inline constexpr Ordinal kNoOrdinal = std::numeric_limits<Ordinal>::max();
 
 // Hidden columns, beside those in lang/schema/schema.h.
-inline constexpr ColumnId kStreamColumn{3};  // Row::stream
 inline constexpr ColumnId kStateColumn{4};   // a RowState, in segments
 inline constexpr ColumnId kOriginColumn{5};  // names the segment that first held this version
-inline constexpr ColumnId kMarksColumn{6};   // Row::marks
+
+// Two more hidden columns hold *notes*: bytes that the modules above keep with a row, and that a
+// segment only stores. They differ in how they are expected to be read (page_layout.h).
+inline constexpr ColumnId kProbedNotesColumn{3};
+inline constexpr ColumnId kScannedNotesColumn{6};
+
+constexpr bool holds_notes(ColumnId column) {
+  return column == kProbedNotesColumn || column == kScannedNotesColumn;
+}
 
 // What a layer of a table (a segment or the tail) says about an ordinal. Stored.
 enum class RowState : uint8_t {
@@ -30,17 +34,5 @@ enum class RowState : uint8_t {
 
 // Whether the pages that a read needs are likely to be wanted again.
 enum class Reuse : uint8_t { kLikely, kUnlikely };
-
-struct Row {
-  std::string id;
-  // An edge's endpoints, in their node tables. They never change for one edge ordinal.
-  Ordinal source = kNoOrdinal;
-  Ordinal target = kNoOrdinal;
-  std::vector<Value> values;  // in the order of the type's properties
-  std::string stream;         // the streaming metadata, opaque here; empty if never streamed
-  std::string marks;          // of the writes that depended on the row, opaque here; often empty
-
-  bool operator==(const Row&) const = default;
-};
 
 }  // namespace omnigraph

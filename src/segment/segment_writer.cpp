@@ -40,6 +40,16 @@ RowBatch::RowBatch(const EntityType& type) {
     properties.emplace_back(layout_of(property.type));
 }
 
+Column& RowBatch::notes(ColumnId column) {
+  OG_ASSERT(holds_notes(column));
+  return column == kProbedNotesColumn ? probed_notes : scanned_notes;
+}
+
+const Column& RowBatch::notes(ColumnId column) const {
+  OG_ASSERT(holds_notes(column));
+  return column == kProbedNotesColumn ? probed_notes : scanned_notes;
+}
+
 struct SegmentWriter::State {
   struct ColumnOutput {
     SectionId section;
@@ -55,8 +65,8 @@ struct SegmentWriter::State {
         ref{.id = store.environment().new_ulid(), .index_set = layout.index_set()},
         file(store.objects(), ref.id),
         indexes(IndexBuilder::for_type(type, layout)) {
-    std::vector<ColumnId> stored = {kIdColumn, kStreamColumn, kStateColumn, kOriginColumn,
-                                    kMarksColumn};
+    std::vector<ColumnId> stored = {kIdColumn, kProbedNotesColumn, kStateColumn, kOriginColumn,
+                                    kScannedNotesColumn};
     if (type.is_edge()) stored.insert(stored.end(), {kSourceColumn, kTargetColumn});
     for (const Property& property : type.properties) {
       if (layout.stored_column(property.column) != kIdColumn) stored.push_back(property.column);
@@ -99,8 +109,7 @@ struct SegmentWriter::State {
 
   const Column& cells_of(const RowBatch& batch, ColumnId column, Column& scratch) const {
     if (column == kIdColumn) return batch.ids;
-    if (column == kStreamColumn) return batch.streams;
-    if (column == kMarksColumn) return batch.marks;
+    if (holds_notes(column)) return batch.notes(column);
     if (column == kSourceColumn) return as_words(batch.sources, scratch);
     if (column == kTargetColumn) return as_words(batch.targets, scratch);
     if (column == kStateColumn) return as_words_unless_zero(batch.states, scratch);

@@ -18,14 +18,17 @@ namespace omnigraph {
 struct RowBatch {
   explicit RowBatch(const EntityType& type);
 
+  Column& notes(ColumnId column);
+  const Column& notes(ColumnId column) const;
+
   std::vector<Ordinal> ordinals;
   std::vector<RowState> states;  // empty: all kAdded
   Column ids{Layout::kBytes};    // null for a row of an IdRange
   std::vector<Ordinal> sources;  // of edges
   std::vector<Ordinal> targets;
   std::vector<Column> properties;  // in the order of the type's
-  Column streams{Layout::kBytes};
-  Column marks{Layout::kBytes};
+  Column probed_notes{Layout::kBytes};
+  Column scanned_notes{Layout::kBytes};
   std::vector<int64_t> origins;  // empty unless the rows are copied from other segments
 };
 

@@ -8,8 +8,7 @@ namespace omnigraph {
 
 Layout layout_of(const EntityType& type, ColumnId column) {
   if (column < kFirstPropertyColumn) {
-    const bool is_bytes = column == kIdColumn || column == kStreamColumn || column == kMarksColumn;
-    return is_bytes ? Layout::kBytes : Layout::kWords;
+    return column == kIdColumn || holds_notes(column) ? Layout::kBytes : Layout::kWords;
   }
   const std::optional<size_t> property = type.index_of(column);
   OG_ASSERT(property);

@@ -70,8 +70,8 @@ Result<RowBatch> read_merged_rows(const Table& table, std::span<const MergedRow>
     if (rows[i].state == RowState::kDeleted || rows[i].is_blank) places[i] = {};
   }
   batch.ids = OG_TRY(read_places(table, kIdColumn, places));
-  batch.streams = OG_TRY(read_places(table, kStreamColumn, places));
-  batch.marks = OG_TRY(read_places(table, kMarksColumn, places));
+  batch.notes(kStreamColumn) = OG_TRY(read_places(table, kStreamColumn, places));
+  batch.notes(kMarksColumn) = OG_TRY(read_places(table, kMarksColumn, places));
   batch.origins = OG_TRY(read_origins(table, places));
   for (size_t i = 0; i < type.properties.size(); ++i) {
     const ColumnId column = type.properties[i].column;

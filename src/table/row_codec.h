@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "lang/schema/schema.h"
-#include "segment/row.h"
 #include "segment/table_layout.h"
+#include "table/row.h"
 
 // A row in a commit and in the tail: its cells that are not null, each tagged with its column, so
 // that it stays readable when properties are added, dropped or renamed.

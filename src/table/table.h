@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "lang/schema/schema.h"
 #include "segment/column.h"
-#include "segment/row.h"
 #include "segment/segment_ref.h"
+#include "table/row.h"
 #include "table/tail.h"
 
 namespace omnigraph {

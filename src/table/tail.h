@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "segment/row.h"
+#include "table/row.h"
 #include "table/shared_map.h"
 
 namespace omnigraph {

@@ -4,6 +4,7 @@
 
 #include "query/call/result.h"
 #include "segment/segment_writer.h"
+#include "table/row.h"
 
 // Rows one at a time, where the product works by column.
 namespace omnigraph::testing {
@@ -18,9 +19,10 @@ inline void append_row(RowBatch& batch, Ordinal ordinal, RowState state, const R
     batch.targets.push_back(row.target);
   }
   is_live ? batch.ids.append_copy(row.id) : batch.ids.append_null();
-  is_live && !row.stream.empty() ? batch.streams.append_copy(row.stream)
-                                 : batch.streams.append_null();
-  is_live && !row.marks.empty() ? batch.marks.append_copy(row.marks) : batch.marks.append_null();
+  is_live && !row.stream.empty() ? batch.notes(kStreamColumn).append_copy(row.stream)
+                                 : batch.notes(kStreamColumn).append_null();
+  is_live && !row.marks.empty() ? batch.notes(kMarksColumn).append_copy(row.marks)
+                                : batch.notes(kMarksColumn).append_null();
   for (size_t i = 0; i < batch.properties.size(); ++i) {
     is_live ? batch.properties[i].append(row.values[i]) : batch.properties[i].append_null();
   }

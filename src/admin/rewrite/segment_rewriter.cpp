@@ -65,8 +65,8 @@ void erase_cells(RowBatch& batch, const SegmentFacts& facts, const CellEraser& e
     }
     cells = std::move(changed);
   };
-  erase_in(batch.streams, kStreamColumn);
-  erase_in(batch.marks, kMarksColumn);
+  erase_in(batch.notes(kStreamColumn), kStreamColumn);
+  erase_in(batch.notes(kMarksColumn), kMarksColumn);
   for (size_t place = 0; place < batch.properties.size(); ++place) {
     erase_in(batch.properties[place], facts.type.properties[place].column);
   }

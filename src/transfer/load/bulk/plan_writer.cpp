@@ -276,7 +276,8 @@ class PlanWriter {
     if (std::ranges::all_of(old.bytes, &std::string_view::empty)) return {};
     for (const std::string_view stored : old.bytes) {
       const std::string moved = OG_TRY(moved_stream_state(stored, context_.load_id));
-      moved.empty() ? batch.streams.append_null() : batch.streams.append_copy(moved);
+      moved.empty() ? batch.notes(kStreamColumn).append_null()
+                    : batch.notes(kStreamColumn).append_copy(moved);
     }
     return {};
   }
@@ -307,7 +308,8 @@ class PlanWriter {
         marks = OG_TRY(marks_after_write(before->marks, written, dependence, origin));
         ++before;
       }
-      marks.empty() ? batch.marks.append_null() : batch.marks.append_copy(marks);
+      marks.empty() ? batch.notes(kMarksColumn).append_null()
+                    : batch.notes(kMarksColumn).append_copy(marks);
     }
     return {};
   }
