@@ -54,7 +54,7 @@ Result<std::shared_ptr<Graph>> Graph::create(std::shared_ptr<ObjectStore> store,
     return WriteResult();
   };
   const auto begin = [&](EntryBuilder& builder) -> Status {
-    if (builder.slot() != 1) return place_is_taken(*store, kFormatKey);
+    if (builder.slot() != 1) return place_is_taken(*store, kStampKey);
     OG_TRY(builder.add_write(commit, set_schema, false));
     return {};
   };

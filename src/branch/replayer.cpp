@@ -300,14 +300,14 @@ Result<std::vector<EntryPtr>> Replayer::read_or_join(BranchId branch, Slot first
 }
 
 EntryPtr Replayer::cached_entry(const ViewPtr& open, BranchId branch, Slot slot) {
-  if (const EntryPtr* in_tail = open ? open->tail.find(slot) : nullptr) return *in_tail;
+  if (const EntryPtr* in_tail = open ? open->tail_entries.find(slot) : nullptr) return *in_tail;
   const std::lock_guard lock(mutex_);
   if (const auto cached = cached_entries_.find({branch, slot}); cached != cached_entries_.end()) {
     return cached->second;
   }
   // One that is too large for the cache.
   for (const ViewPtr& view : recent_views_) {
-    const EntryPtr* in_tail = view->tail.find(slot);
+    const EntryPtr* in_tail = view->tail_entries.find(slot);
     if (in_tail != nullptr && (*in_tail)->branch == branch) return *in_tail;
   }
   return nullptr;

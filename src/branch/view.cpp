@@ -50,7 +50,7 @@ View View::forked(const View& parent, CommitPosition position, BranchId id, std:
 
 std::vector<EntryPtr> View::tail_after(Slot after) const {
   std::vector<EntryPtr> entries;
-  tail.visit(after + 1, slot, [&](uint64_t /*slot*/, const EntryPtr& entry) {
+  tail_entries.visit(after + 1, slot, [&](uint64_t /*slot*/, const EntryPtr& entry) {
     entries.push_back(entry);
     return true;
   });
@@ -93,7 +93,7 @@ void View::advance(const EntryPtr& entry, BranchStatePtr after) {
   hold = entry->hold;
   sealed_at = entry->sealed_at;
   if (entry->restarts) origin.empty_commit = entry->commit_id(0);
-  tail.edit(slot) = entry;
+  tail_entries.edit(slot) = entry;
   ++cost.entries;
   cost.commits += entry->commits.size();
   cost.bytes += entry->change_bytes();

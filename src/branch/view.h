@@ -31,8 +31,8 @@ struct View {
   uint64_t epoch = 0;
   ReplayBase base;
   Slot setback_slot = 0;
-  std::optional<TableHold> hold;  // which may have lapsed
-  SharedMap<EntryPtr> tail;       // by slot: the entries after base.covered_slot
+  std::optional<TableHold> hold;     // which may have lapsed
+  SharedMap<EntryPtr> tail_entries;  // by slot: those after base.covered_slot
   TailCost cost;
   std::optional<Microseconds> sealed_at;
 

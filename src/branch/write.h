@@ -128,7 +128,7 @@ struct Draft {
   // If `base` follows other writes of its group: the state before those, which is in the log. They
   // may drop out of the next attempt or come out otherwise, and that is no rival's doing.
   const BranchState* before_group = nullptr;
-  // If set, a Transaction's generated ids count up from here instead of being random.
+  // If set, a DraftWriter's generated ids count up from here instead of being random.
   std::optional<Ulid> first_repeatable_id;
 
   // Whether other commits may yet come between `base` and this one. `label` is then provisional.

@@ -52,10 +52,10 @@ Result<FormatStamp> FormatStamp::decode(std::string_view text, std::string_view 
   if (text.starts_with(kStampStart)) {
     std::from_chars(text.data() + kStampStart.size(), text.data() + text.size(), version);
   } else if (!text.empty() && !kStampStart.starts_with(text) && !text.contains("\nchecksum ")) {
-    return Failure(unsupported_format(location, "the format stamp of another program", kFormatKey));
+    return Failure(unsupported_format(location, "the format stamp of another program", kStampKey));
   }
   // Before the checksum, which a later version may compute in another way.
-  if (version > kFormatVersion) return newer_format(kFormatKey, version);
+  if (version > kFormatVersion) return newer_format(kStampKey, version);
   if (version > 0 && lines.size() > 3 && lines[1].starts_with("graph ")) {
     const FormatStamp stamp{
         Ulid::parse(lines[1].substr(6)).value_or(Ulid{}),
@@ -63,11 +63,11 @@ Result<FormatStamp> FormatStamp::decode(std::string_view text, std::string_view 
         lines[3].starts_with("copy ") ? Ulid::parse(lines[3].substr(5)) : std::nullopt, version};
     if (stamp.encode() == text) return stamp;
   }
-  return corrupt(kFormatKey, "the format stamp does not match its checksum");
+  return corrupt(kStampKey, "the format stamp does not match its checksum");
 }
 
 Status raise_format(ObjectStore& store) {
-  const std::string key(kFormatKey);
+  const std::string key(kStampKey);
   FormatStamp stamp = OG_TRY(FormatStamp::decode(OG_TRY(store.get(key)), store.location()));
   if (std::exchange(stamp.format, kFormatVersion) == kFormatVersion) return {};
   const std::optional<std::string> directory = store.directory();
@@ -101,7 +101,7 @@ Error explain_missing_stamp(ObjectStore& store) {
                               marker);
   }
   if (holds_any(store, log_prefix(kMainBranch)) == true) {
-    return corrupt(kFormatKey, "the format stamp is missing").error();
+    return corrupt(kStampKey, "the format stamp is missing").error();
   }
   return make_error(Reason::kNotFound, "no graph at '{}'; `omnigraph init` makes one",
                     store.location());

@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "log/position.h"
+#include "storage/object_store.h"
 
 // The keys of a graph's own objects. See docs/formats/layout.md.
 namespace omnigraph {
 
-inline constexpr std::string_view kFormatKey = "format";
 // There while a backup extends this copy's logs, which then end at different moments.
 inline constexpr std::string_view kUnfinishedKey = "backup-unfinished";
 inline constexpr std::string_view kBranchesPrefix = "branches/";

@@ -33,7 +33,7 @@ Result<bool> check_place_is_free(ObjectStore& store) {
   std::optional<std::string> leftover;
   const Status listed = store.list("", [&](const ObjectInfo& object) -> Status {
     const std::string& key = object.key;
-    if (key == kFormatKey) {
+    if (key == kStampKey) {
       has_stamp = true;
     } else if (key == slot_key(kMainBranch, 1) || key == log_prefix(kMainBranch) + "mark" ||
                key.starts_with(kTemporaryPrefix)) {
@@ -47,10 +47,10 @@ Result<bool> check_place_is_free(ObjectStore& store) {
   if (listed && (has_stamp || !leftover)) return has_stamp;
 
   // What the place holds makes for a better message than one of its keys.
-  const auto stamp = store.get(std::string(kFormatKey));
+  const auto stamp = store.get(std::string(kStampKey));
   const Result<FormatStamp> decoded =
       stamp ? FormatStamp::decode(*stamp, store.location()) : Failure(explain_missing_stamp(store));
-  if (decoded) return place_is_taken(store, kFormatKey);
+  if (decoded) return place_is_taken(store, kStampKey);
   if (decoded.error().reason() == Reason::kUnsupportedFormat) return Failure(decoded.error());
   return listed ? place_is_taken(store, *leftover) : Failure(listed.error());
 }
@@ -58,7 +58,7 @@ Result<bool> check_place_is_free(ObjectStore& store) {
 }  // namespace
 
 Failure place_is_taken(const ObjectStore& store, std::string_view key) {
-  if (key == kFormatKey) {
+  if (key == kStampKey) {
     return fail(Reason::kAlreadyExists, "a graph already exists at '{}'", store.location());
   }
   return fail(Reason::kAlreadyExists, "'{}' is not empty: it already holds '{}'", store.location(),
@@ -82,7 +82,7 @@ Result<std::unique_ptr<LogStore>> LogStore::create(std::shared_ptr<ObjectStore> 
     if (sends == 8) {
       return fail(Reason::kStorageUnavailable, "'{}' does not answer writes", store->location());
     }
-    has_stamp = OG_TRY(create_patiently(*store, *environment, std::string(kFormatKey),
+    has_stamp = OG_TRY(create_patiently(*store, *environment, std::string(kStampKey),
                                         stamp.encode())) != CreateOutcome::kUnknown;
   }
   return open(std::move(store), std::move(environment), std::move(disk));
@@ -92,7 +92,7 @@ Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> st
                                                  std::shared_ptr<Environment> environment,
                                                  std::shared_ptr<Disk> disk) {
   disk = disk_for(*store, std::move(disk));
-  std::vector<ReadRequest> requests{{.key = std::string(kFormatKey)},
+  std::vector<ReadRequest> requests{{.key = std::string(kStampKey)},
                                     {.key = slot_key(kRetentionLog, 1)}};
   std::vector<BranchId> hinted{kRetentionLog};
   if (!disk) hinted.insert(hinted.end(), {kMainBranch, kCatalogLog});
@@ -106,7 +106,7 @@ Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> st
   };
   if (is_absent(0)) {
     auto staged = with_staged_logs(store);
-    const auto staged_stamp = staged->get(std::string(kFormatKey));
+    const auto staged_stamp = staged->get(std::string(kStampKey));
     if (staged_stamp) return open(std::move(staged), std::move(environment), nullptr);
     if (staged_stamp.error().reason() != Reason::kNotFound) return Failure(staged_stamp.error());
     return Failure(explain_missing_stamp(*store));
@@ -117,7 +117,7 @@ Result<std::unique_ptr<LogStore>> LogStore::open(std::shared_ptr<ObjectStore> st
                               "'{}' is a file-by-file copy of a graph on a local disk; copy graphs "
                               "to an object store with `omnigraph backup`",
                               store->location())
-                       .with("object", kFormatKey));
+                       .with("object", kStampKey));
   }
 
   const bool was_never_cleaned = is_absent(1) && is_absent(2);

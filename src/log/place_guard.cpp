@@ -51,7 +51,7 @@ Status PlaceGuard::judge(const Result<std::string>& stamp, Microseconds started)
 
 Status PlaceGuard::look() {
   const Microseconds started = environment_->steady_time();
-  return judge(inner().get(std::string(kFormatKey)), started);
+  return judge(inner().get(std::string(kStampKey)), started);
 }
 
 Status PlaceGuard::check() {
@@ -77,7 +77,7 @@ std::vector<Result<std::string>> PlaceGuard::read_many(std::span<const ReadReque
     return inner().read_many(requests);
   }
   std::vector<ReadRequest> all(requests.begin(), requests.end());
-  all.push_back({.key = std::string(kFormatKey)});
+  all.push_back({.key = std::string(kStampKey)});
   const Microseconds started = environment_->steady_time();
   auto results = inner().read_many(all);
   const Status same = judge(results.back(), started);
@@ -103,7 +103,7 @@ Result<CreateOutcome> PlaceGuard::create(const std::string& key, std::string_vie
 
 // In a restored copy of this graph the same bytes may be there by right, and so they stay.
 void PlaceGuard::take_back(const std::string& key, std::string_view bytes) {
-  const auto theirs = FormatStamp::decode(inner().get(std::string(kFormatKey)).value_or(""), "");
+  const auto theirs = FormatStamp::decode(inner().get(std::string(kStampKey)).value_or(""), "");
   const bool is_copy = theirs && theirs->graph == stamp_.graph;
   if (!is_copy && inner().get(key) == bytes) std::ignore = inner().remove({&key, 1});
 }

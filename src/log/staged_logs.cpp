@@ -11,7 +11,7 @@ namespace omnigraph {
 namespace {
 
 bool is_staged(std::string_view key) {
-  return key == kFormatKey || key == kUnfinishedKey || log_of_key(key);
+  return key == kStampKey || key == kUnfinishedKey || log_of_key(key);
 }
 
 std::string stored_key(const std::string& key) {

@@ -12,7 +12,7 @@
 namespace omnigraph::python {
 namespace {
 
-constexpr size_t kBlockBytes = 8 * kMiB;
+constexpr size_t kSlabBytes = 8 * kMiB;
 
 struct ColumnsWithMessage {
   ColumnsWithMessage(const ArrowField& schema, std::shared_ptr<const ArrowColumn> batch)
@@ -30,30 +30,30 @@ Batch Batch::of(const ArrowField& schema, std::shared_ptr<const ArrowColumn> col
 }
 
 Status KeptBatches::make_room() {
-  if (!has_new_block_) return {};
-  for (const size_t index : full_blocks_) {
-    Block& block = blocks_[index];
-    if (block.memory.use_count() != 1) continue;
+  if (!has_new_slab_) return {};
+  for (const size_t index : full_slabs_) {
+    Slab& slab = slabs_[index];
+    if (slab.memory.use_count() != 1) continue;
     if (!file_) file_ = OG_TRY(File::temporary());
-    OG_TRY(file_->write_at(file_bytes_, {block.memory.get(), block.used_bytes}));
-    block.file_offset = std::exchange(file_bytes_, file_bytes_ + block.used_bytes);
-    block.memory.reset();
+    OG_TRY(file_->write_at(file_bytes_, {slab.memory.get(), slab.used_bytes}));
+    slab.file_offset = std::exchange(file_bytes_, file_bytes_ + slab.used_bytes);
+    slab.memory.reset();
   }
-  std::erase_if(full_blocks_, [&](size_t index) { return !blocks_[index].memory; });
-  has_new_block_ = false;
+  std::erase_if(full_slabs_, [&](size_t index) { return !slabs_[index].memory; });
+  has_new_slab_ = false;
   return {};
 }
 
-Status KeptBatches::add_block(size_t least_bytes) {
-  const size_t size = std::max(least_bytes, kBlockBytes);
+Status KeptBatches::add_slab(size_t least_bytes) {
+  const size_t size = std::max(least_bytes, kSlabBytes);
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return fail(Reason::kResourceLimit, "there is no memory for more rows");
   ::madvise(start, size, MADV_HUGEPAGE);
   std::shared_ptr<char> memory(static_cast<char*>(start),
-                               [size](char* block) { ::munmap(block, size); });
-  if (!blocks_.empty()) full_blocks_.push_back(blocks_.size() - 1);
-  blocks_.push_back({std::move(memory), size});
-  has_new_block_ = true;
+                               [size](char* slab) { ::munmap(slab, size); });
+  if (!slabs_.empty()) full_slabs_.push_back(slabs_.size() - 1);
+  slabs_.push_back({std::move(memory), size});
+  has_new_slab_ = true;
   return {};
 }
 
@@ -61,25 +61,25 @@ Result<Batch> KeptBatches::add(const ArrowField& schema, ArrowColumn columns) {
   auto shared = std::make_shared<const ArrowColumn>(std::move(columns));
   const ArrowBatchMessage message(schema, *shared);
   const size_t size = message.size();
-  if (blocks_.empty() || blocks_.back().used_bytes + size > blocks_.back().capacity_bytes) {
-    OG_TRY(add_block(size));
+  if (slabs_.empty() || slabs_.back().used_bytes + size > slabs_.back().capacity_bytes) {
+    OG_TRY(add_slab(size));
   }
-  Block& block = blocks_.back();
-  Batch batch{shared, message.copy_to(block.memory.get() + block.used_bytes), block.memory};
-  places_.push_back({blocks_.size() - 1, block.used_bytes, size});
-  block.used_bytes += size;
+  Slab& slab = slabs_.back();
+  Batch batch{shared, message.copy_to(slab.memory.get() + slab.used_bytes), slab.memory};
+  places_.push_back({slabs_.size() - 1, slab.used_bytes, size});
+  slab.used_bytes += size;
   return batch;
 }
 
 Result<Batch> KeptBatches::get(const ArrowField& schema, size_t index) const {
   const Place& place = places_[index];
-  const Block& block = blocks_[place.block];
+  const Slab& slab = slabs_[place.slab];
   std::string from_file;
-  if (!block.memory) {
-    from_file = OG_TRY(file_->read_at(block.file_offset + place.offset, place.size));
+  if (!slab.memory) {
+    from_file = OG_TRY(file_->read_at(slab.file_offset + place.offset, place.size));
   }
   const std::string_view message =
-      block.memory ? std::string_view(block.memory.get() + place.offset, place.size) : from_file;
+      slab.memory ? std::string_view(slab.memory.get() + place.offset, place.size) : from_file;
   ArrowColumn columns = OG_TRY(read_arrow_batch(schema, message));
   return Batch::of(schema, std::make_shared<const ArrowColumn>(std::move(columns)));
 }

@@ -25,7 +25,7 @@ struct Batch {
 
 // The batches that a result has given, so that a later pass gets the very same rows.
 //
-// They are copied into blocks of huge pages, and a reader of Arrow is given those copies. A block
+// They are copied into slabs of huge pages, and a reader of Arrow is given those copies. A slab
 // goes to a temporary file once no reader holds it. So a reader that lets go of each batch needs
 // little memory. One that collects them all needs no file, and is spared most of its page faults.
 //
@@ -39,7 +39,7 @@ class KeptBatches {
   Result<Batch> get(const ArrowField& schema, size_t index) const;
 
  private:
-  struct Block {
+  struct Slab {
     std::shared_ptr<char> memory;  // null once it is in the file
     size_t capacity_bytes = 0;
     size_t used_bytes = 0;
@@ -47,17 +47,17 @@ class KeptBatches {
   };
   // Of a batch's IPC message.
   struct Place {
-    size_t block = 0;
+    size_t slab = 0;
     size_t offset = 0;
     size_t size = 0;
   };
 
-  Status add_block(size_t least_bytes);
+  Status add_slab(size_t least_bytes);
 
-  std::vector<Block> blocks_;
+  std::vector<Slab> slabs_;
   std::vector<Place> places_;
-  std::vector<size_t> full_blocks_;  // that are still in memory
-  bool has_new_block_ = false;       // since the last make_room()
+  std::vector<size_t> full_slabs_;  // that are still in memory
+  bool has_new_slab_ = false;       // since the last make_room()
   std::optional<File> file_;
   uint64_t file_bytes_ = 0;
 };

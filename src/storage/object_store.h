@@ -112,6 +112,10 @@ size_t count_within(std::span<const uint64_t> sizes, uint64_t limit);
 Status overlap_within(ObjectStore& store, std::span<const uint64_t> sizes, uint64_t limit,
                       const OverlappedTask& task);
 
+// The object that makes a place a graph. Its file is never replaced, and so stands for the graph.
+// Only its first line, which names the format, may change.
+inline constexpr std::string_view kStampKey = "format";
+
 // Where a local store builds its objects. What a crashed writer left there is listed and removed
 // like any other object; removing that of a live writer fails its write cleanly.
 inline constexpr std::string_view kTemporaryPrefix = "tmp/";

@@ -8,7 +8,7 @@
 #include "base/strings.h"
 #include "blob/blob_value.h"
 #include "branch/pin.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph {
 namespace {
@@ -54,11 +54,11 @@ Status set_blob_cell(Draft& draft, const BlobCell& cell, const Value& reference,
   if (condition) OG_TRY(condition(row.values[property]));
   if (reference.is_null() && row.values[property].is_null()) return {};
   row.values[property] = reference;
-  Transaction transaction(draft);
+  DraftWriter writer(draft);
   Dependence dependence = dependence_of(draft.options);
   if (condition && dependence.empty()) dependence = {&type->properties[property].id, 1};
-  OG_TRY(transaction.rewrite(*type, ordinal, std::move(row), {&property, 1}, dependence));
-  return transaction.validate();
+  OG_TRY(writer.rewrite(*type, ordinal, std::move(row), {&property, 1}, dependence));
+  return writer.validate();
 }
 
 }  // namespace

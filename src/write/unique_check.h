@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/limits.h"
-#include "write/transaction_checks.h"
+#include "write/draft_checks.h"
 
 // @unique, for every kind of write. A few rows are looked up in the index. For many, one scan of
 // the tuples' fingerprints is cheaper, and gives the same violations.

@@ -1,7 +1,7 @@
 #include <chrono>
 #include <string>
 
-#include "api/changes/block_reader.h"
+#include "api/changes/feed_reader.h"
 #include "base/strings.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
@@ -115,7 +115,7 @@ void search_terms(std::string_view input) {
 void feed(std::string_view input) {
   const TestGraph replica(kSampleSchema);
   StringSource text(input);
-  BlockReader reader(*replica, text, input.size());
+  FeedReader reader(*replica, text, input.size());
   ReplicaWriter writer(*replica, {});
   for (auto step = reader.next(); step && *step; step = reader.next()) {
     const Result<bool> applied = writer.apply(**step);

@@ -58,7 +58,7 @@ bool is_scratch_key(std::string_view key) {
 }
 
 Status check_place_is_empty(ObjectStore& store) {
-  if (store.get(std::string(kFormatKey))) return place_is_taken(store, kFormatKey);
+  if (store.get(std::string(kStampKey))) return place_is_taken(store, kStampKey);
   return store.list("", [&](const ObjectInfo& object) {
     return is_scratch_key(object.key) ? Status() : place_is_taken(store, object.key);
   });
@@ -130,12 +130,12 @@ Result<BackupPlace> BackupPlace::open(std::shared_ptr<ObjectStore> store,
   OG_TRY(place.read_record());
   OG_TRY(place.list_objects());
 
-  const std::string staged_stamp = fmt::format("{}{}", kStagedPrefix, kFormatKey);
-  if (!place.sizes_.contains(kFormatKey) && place.sizes_.contains(staged_stamp)) {
+  const std::string staged_stamp = fmt::format("{}{}", kStagedPrefix, kStampKey);
+  if (!place.sizes_.contains(kStampKey) && place.sizes_.contains(staged_stamp)) {
     OG_TRY(place.install_staged_logs());
     OG_TRY(place.list_objects());
   }
-  if (place.sizes_.contains(kFormatKey)) OG_TRY(place.compare_logs(source, cut));
+  if (place.sizes_.contains(kStampKey)) OG_TRY(place.compare_logs(source, cut));
   return place;
 }
 
@@ -170,7 +170,7 @@ Result<bool> BackupPlace::read_record() {
 
 Status BackupPlace::compare_logs(LogStore& source, const BackupCut& cut) {
   const FormatStamp stamp = OG_TRY(
-      FormatStamp::decode(OG_TRY(objects().get(std::string(kFormatKey))), objects().location()));
+      FormatStamp::decode(OG_TRY(objects().get(std::string(kStampKey))), objects().location()));
   const RetentionPtr retention = OG_TRY(logs_->retention().renew());
   if (stamp.logs != stamp_.logs) {
     return fail(Reason::kAlreadyExists,
@@ -236,10 +236,10 @@ Result<uint64_t> BackupPlace::copy_logs(LogStore& source, const BackupCut& cut) 
 
   // The stamp comes last, so that half a copy is never taken for a graph.
   ends_.clear();
-  if (!sizes_.contains(kFormatKey)) {
+  if (!sizes_.contains(kStampKey)) {
     OG_TRY(remove_logs());
     const uint64_t records = OG_TRY(write_logs(source, cut, *logs_));
-    OG_TRY(objects().put(std::string(kFormatKey), stamp_.encode()));
+    OG_TRY(objects().put(std::string(kStampKey), stamp_.encode()));
     return records;
   }
 
@@ -249,7 +249,7 @@ Result<uint64_t> BackupPlace::copy_logs(LogStore& source, const BackupCut& cut) 
   has_staged_logs_ = true;
   OG_TRY(staged->put(unfinished, "\n"));
   const uint64_t records = OG_TRY(write_logs(source, cut, *logs_in(staged)));
-  OG_TRY(staged->put(std::string(kFormatKey), stamp_.encode()));
+  OG_TRY(staged->put(std::string(kStampKey), stamp_.encode()));
   OG_TRY(install_staged_logs());
   return records;
 }
@@ -294,7 +294,7 @@ void BackupPlace::wait_for_old_processes() const {
 }
 
 Status BackupPlace::withdraw_stamp(ObjectStore& store) {
-  const std::string stamp(kFormatKey);
+  const std::string stamp(kStampKey);
   OG_TRY(store.remove({&stamp, 1}));
   wait_for_old_processes();
   return {};
@@ -308,7 +308,7 @@ Status BackupPlace::install_staged_logs() {
   const std::vector<std::string> keys = OG_TRY(keys_of_logs(*staged));
   OG_TRY(objects().overlap(
       keys.size(), [&](size_t index) { return copy_object(*staged, objects(), keys[index]); }));
-  OG_TRY(copy_object(*staged, objects(), std::string(kFormatKey)));
+  OG_TRY(copy_object(*staged, objects(), std::string(kStampKey)));
   // The old ones are tied to the stamp that has gone.
   logs_ = logs_in(shared_objects());
   return {};

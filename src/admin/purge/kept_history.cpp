@@ -41,11 +41,11 @@ Result<KeptHistory> KeptHistory::open(Graph& survey, const RetentionRecord& rete
   return history;
 }
 
-Status KeptHistory::walk(const std::function<Status(BranchId, const HistoryStep&)>& visit) const {
+Status KeptHistory::walk(const std::function<Status(BranchId, const LogStep&)>& visit) const {
   const auto walk_log = [&](size_t index) {
     const KeptLog& log = logs_[index];
     return LogWalk(survey_, log.id(), retention_)
-        .go_to(log.head->slot, [&](const HistoryStep& step) -> Status {
+        .go_to(log.head->slot, [&](const LogStep& step) -> Status {
           OG_TRY(interrupt_.check());
           return visit(log.id(), step);
         });
@@ -57,7 +57,7 @@ Status KeptHistory::walk(const std::function<Status(BranchId, const HistoryStep&
 Status KeptHistory::visit_states(const std::function<Status(const Snapshot&)>& visit_state,
                                  const std::function<void(const Change&)>& visit_row) const {
   for (const auto& [position, anchor] : anchors_) OG_TRY(visit_state(anchor.view.state->snapshot));
-  return walk([&](BranchId /*log*/, const HistoryStep& step) -> Status {
+  return walk([&](BranchId /*log*/, const LogStep& step) -> Status {
     for (const Change& change : step.changes) {
       if (change.is_row()) visit_row(change);
     }
@@ -124,9 +124,8 @@ Status KeptHistory::add_to(Survey& survey) const {
     // A branch that has no entry yet would not be walked.
     if (log.head->slot == 0) OG_TRY(survey.add_anchor(lineage, *log.head->state));
   }
-  return walk([&](BranchId log, const HistoryStep& step) {
-    return survey.add_step(lineages.at(log), step);
-  });
+  return walk(
+      [&](BranchId log, const LogStep& step) { return survey.add_step(lineages.at(log), step); });
 }
 
 }  // namespace omnigraph

@@ -31,7 +31,7 @@ class KeptHistory {
       : survey_(survey), retention_(retention), interrupt_(interrupt) {}
 
   // Logs are walked side by side.
-  Status walk(const std::function<Status(BranchId, const HistoryStep&)>& visit) const;
+  Status walk(const std::function<Status(BranchId, const LogStep&)>& visit) const;
   // Each state whose schema or stored rows may be new, and the rows that are written one by one.
   Status visit_states(const std::function<Status(const Snapshot&)>& visit_state,
                       const std::function<void(const Change&)>& visit_row) const;

@@ -10,8 +10,8 @@
 #include "table/segment_stack.h"
 #include "transfer/load/load_rules.h"
 #include "write/constraints.h"
+#include "write/draft_checks.h"
 #include "write/migrate/table_checks.h"
-#include "write/transaction_checks.h"
 #include "write/unique_check.h"
 
 namespace omnigraph {

@@ -54,7 +54,7 @@ Status HistoryRewrite::survey_new_entries() {
     logs_.try_emplace(id, *graph_, id, *before_).first->second.kept = std::move(kept);
   }
   OG_TRY(for_each_log([&](Log& log) {
-    return log.walk.go_to(log.kept.head->slot, [&](const HistoryStep& step) -> Status {
+    return log.walk.go_to(log.kept.head->slot, [&](const LogStep& step) -> Status {
       OG_TRY(interrupt_.check());
       return survey_.add_step(log.lineage, step);
     });

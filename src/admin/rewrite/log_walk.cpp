@@ -29,7 +29,7 @@ Status LogWalk::visit_entry(const Entry& entry, const StepVisitor& visit) {
     const View folded =
         OG_TRY(decode_checkpoint(context.segments, entry.checkpoint, {log_, covered, kWholeEntry},
                                  context.logs->object_name(log_, entry.slot)));
-    HistoryStep step{.point = {covered, ChangePoint::kEnd}};
+    LogStep step{.point = {covered, ChangePoint::kEnd}};
     for (const Table* table : folded.state->snapshot.tables()) {
       step.changes.push_back({.kind = ChangeKind::kRestack,
                               .table = table->type().id,
@@ -39,7 +39,7 @@ Status LogWalk::visit_entry(const Entry& entry, const StepVisitor& visit) {
     has_new_layers_ = true;
   }
 
-  HistoryStep upkeep{.point = {entry.slot}};
+  LogStep upkeep{.point = {entry.slot}};
   if (entry.commits.empty()) upkeep.state = {log_, entry.slot, kWholeEntry};
   OG_TRY(visit_part(std::move(upkeep), entry.upkeep, visit));
   for (uint32_t index = 0; index < entry.commits.size(); ++index) {
@@ -51,7 +51,7 @@ Status LogWalk::visit_entry(const Entry& entry, const StepVisitor& visit) {
   return {};
 }
 
-Status LogWalk::visit_part(HistoryStep step, std::string_view changes, const StepVisitor& visit) {
+Status LogWalk::visit_part(LogStep step, std::string_view changes, const StepVisitor& visit) {
   step.changes =
       OG_TRY(split_changes(changes, survey_.context().logs->object_name(log_, step.point.slot)));
   for (const Change& change : step.changes) {
@@ -66,7 +66,7 @@ Status LogWalk::visit_part(HistoryStep step, std::string_view changes, const Ste
   return visit(step);
 }
 
-Result<BranchStatePtr> state_of_step(Graph& survey, const HistoryStep& step) {
+Result<BranchStatePtr> state_of_step(Graph& survey, const LogStep& step) {
   OG_ASSERT(step.state.has_value());
   return OG_TRY(survey.context().replayer.view_at(*step.state, Need::kIfKept))->state;
 }

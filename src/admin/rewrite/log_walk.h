@@ -25,7 +25,7 @@ struct ChangePoint {
 };
 
 // Some changes of a log, a state, or changes and the state that they lead to.
-struct HistoryStep {
+struct LogStep {
   ChangePoint point;
   std::vector<Change> changes;  // of a checkpoint, one kRestack for each table
   std::optional<Ulid> commit;
@@ -36,7 +36,7 @@ struct HistoryStep {
   bool has_new_rows = true;
 };
 
-using StepVisitor = std::function<Status(const HistoryStep&)>;
+using StepVisitor = std::function<Status(const LogStep&)>;
 
 // Goes through one log from its floor, and can go on when the log has grown.
 class LogWalk {
@@ -49,7 +49,7 @@ class LogWalk {
 
  private:
   Status visit_entry(const Entry& entry, const StepVisitor& visit);
-  Status visit_part(HistoryStep step, std::string_view changes, const StepVisitor& visit);
+  Status visit_part(LogStep step, std::string_view changes, const StepVisitor& visit);
 
   Graph& survey_;
   BranchId log_;
@@ -59,7 +59,7 @@ class LogWalk {
   bool has_new_rows_ = true;
 };
 
-Result<BranchStatePtr> state_of_step(Graph& survey, const HistoryStep& step);
+Result<BranchStatePtr> state_of_step(Graph& survey, const LogStep& step);
 
 // The anchors that anything needs or could come to need. `needed` count even if a cleanup that is
 // under way has condemned them.

@@ -95,7 +95,7 @@ void Lineage::set_schema(ChangePoint point, const SchemaPtr& migrated) {
   schema = migrated;
 }
 
-Status Survey::add_step(Lineage& lineage, const HistoryStep& step) {
+Status Survey::add_step(Lineage& lineage, const LogStep& step) {
   bool writes_target = OG_TRY(add_changes(lineage, step));
   const ChangePoint end = step.point.at(ChangePoint::kEnd);
   BranchStatePtr state;
@@ -116,7 +116,7 @@ Status Survey::add_anchor(Lineage& lineage, const BranchState& state) {
   return {};
 }
 
-Result<bool> Survey::add_changes(Lineage& lineage, const HistoryStep& step) {
+Result<bool> Survey::add_changes(Lineage& lineage, const LogStep& step) {
   bool writes_target = false;
   for (size_t index = 0; index < step.changes.size(); ++index) {
     const Change& change = step.changes[index];
@@ -137,7 +137,7 @@ Result<bool> Survey::add_changes(Lineage& lineage, const HistoryStep& step) {
   return writes_target;
 }
 
-bool Survey::add_edges_of_targets(Lineage& lineage, const HistoryStep& step) {
+bool Survey::add_edges_of_targets(Lineage& lineage, const LogStep& step) {
   if (!erasure_.is_purge() || !erasure_.removes_rows() || !lineage.schema) return false;
   bool has_any = false;
   for (size_t index = 0; index < step.changes.size(); ++index) {
@@ -220,7 +220,7 @@ Result<bool> Survey::add_live_targets(Lineage& lineage, ChangePoint point,
   return !targets.empty();
 }
 
-Status Survey::add_written_targets(Lineage& lineage, const HistoryStep& step,
+Status Survey::add_written_targets(Lineage& lineage, const LogStep& step,
                                    const BranchState& state) {
   OrdinalsByType written;
   for (size_t index = 0; index < step.changes.size(); ++index) {

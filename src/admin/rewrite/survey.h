@@ -64,7 +64,7 @@ class Survey {
   // The arguments must outlive this.
   Survey(Graph& graph, const Erasure& erasure) : graph_(graph), erasure_(erasure) {}
 
-  Status add_step(Lineage& lineage, const HistoryStep& step);
+  Status add_step(Lineage& lineage, const LogStep& step);
   Status add_anchor(Lineage& lineage, const BranchState& state);
   // A row must go from every layer that mentions it or from none, also where it is dead. So runs
   // and their segments pass targets to each other until they agree.
@@ -78,12 +78,12 @@ class Survey {
 
  private:
   // Returns whether any is a target.
-  Result<bool> add_changes(Lineage& lineage, const HistoryStep& step);
-  bool add_edges_of_targets(Lineage& lineage, const HistoryStep& step);
+  Result<bool> add_changes(Lineage& lineage, const LogStep& step);
+  bool add_edges_of_targets(Lineage& lineage, const LogStep& step);
   Status add_layers(Lineage& lineage, ChangePoint point, const Snapshot& snapshot, bool is_kept);
   Status add_layer(const Table& table, size_t layer);
   Result<bool> add_live_targets(Lineage& lineage, ChangePoint point, const BranchState& state);
-  Status add_written_targets(Lineage& lineage, const HistoryStep& step, const BranchState& state);
+  Status add_written_targets(Lineage& lineage, const LogStep& step, const BranchState& state);
   Status note_found(const BranchState& state, TypeId type, std::span<const Ordinal> ordinals);
 
   Graph& graph_;

@@ -105,7 +105,7 @@ Json cause_json(const Commit& commit) {
   return cause;
 }
 
-Json block_json(const ChangeBlock& block, Encoding encoding) {
+Json change_block_json(const ChangeBlock& block, Encoding encoding) {
   Json json;
   json.set("cause", cause_json(block.commit));
   if (block.is_continued) json.set("continued", true);
@@ -147,7 +147,7 @@ Json feed_page_json(const FeedPage& page, const ChangeFilter& filter, Encoding e
   Json json;
   if (!purges.empty()) json.set("purges", std::move(purges));
   Json::Array blocks;
-  for (const ChangeBlock& block : page.blocks) blocks.push_back(block_json(block, encoding));
+  for (const ChangeBlock& block : page.blocks) blocks.push_back(change_block_json(block, encoding));
   json.set("blocks", std::move(blocks));
   json.set(page.next.position ? "next_page_token" : "cursor", page.next.encode(filter));
   if (!page.next.position) json.set("caught_up", page.caught_up);

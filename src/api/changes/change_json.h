@@ -18,7 +18,7 @@ Json image_json(const std::optional<RowImage>& image, Encoding encoding = Encodi
 Json changes_json(std::span<const RowChange> changes, Encoding encoding);
 Json totals_json(std::span<const ChangeTotal> totals);
 Json cause_json(const Commit& commit);
-Json block_json(const ChangeBlock& block, Encoding encoding);
+Json change_block_json(const ChangeBlock& block, Encoding encoding);
 Json history_entry_json(const RowHistory::Entry& entry, Encoding encoding);
 // In a change, `type.id`.
 std::string type_id_text(TypeId type);

@@ -108,9 +108,9 @@ Result<std::optional<SchemaChange>> read_schema_change(const Json& block) {
 
 }  // namespace
 
-Result<ReceivedBlock> read_block(Json block) {
-  ReceivedBlock received{.digest = sha256(block.text()),
-                         .change_count = items_of(block["changes"]).size()};
+Result<ReceivedChangeBlock> read_change_block(Json block) {
+  ReceivedChangeBlock received{.digest = sha256(block.text()),
+                               .change_count = items_of(block["changes"]).size()};
   if (const std::string* message = block["cause"]["message"].as_string()) {
     received.message = *message;
   }

@@ -9,7 +9,7 @@
 namespace omnigraph {
 
 // `block` has a commit's `cause`, its schema and all its `changes`, and no other member.
-Result<ReceivedBlock> read_block(Json block);
+Result<ReceivedChangeBlock> read_change_block(Json block);
 Result<PurgeRecord> read_purge(const Json& json);
 
 }  // namespace omnigraph

@@ -37,9 +37,10 @@ Result<Json> read_commit_changes(const Context& context, const Request& request,
   const auto diff = OG_TRY(Diff::of_commit(context.graph(), logged));
   diff->restrict_to(visible);
   ChangePage page = OG_TRY(diff->page(wanted, cursor.position));
-  Json result = block_json(make_block(without_hidden_message(context, logged.commit), *diff,
-                                      std::move(page.changes), cursor.position.has_value()),
-                           context.encoding);
+  Json result =
+      change_block_json(make_change_block(without_hidden_message(context, logged.commit), *diff,
+                                          std::move(page.changes), cursor.position.has_value()),
+                        context.encoding);
   // A replica must not take part of a commit for the whole. A feed says this in its cursor.
   if (const uint64_t digest = digest_of_filter(wanted.filter); digest != digest_of_filter({})) {
     result.set("filter_digest", std::to_string(digest));
@@ -56,7 +57,7 @@ Result<Json> list_commit_changes(Context& context, const Request& request) {
   return result ? std::move(result) : Failure(with_feed_gap(result.error(), id));
 }
 
-std::string describe_block(const Json& block) {
+std::string describe_change_block(const Json& block) {
   return fmt::format("commit {}\n{}", describe_cause(block["cause"]), describe_changes(block));
 }
 
@@ -133,7 +134,7 @@ std::string describe_feed_page(const Json& result) {
   for (const Json& purge : items_of(result["purges"])) {
     lines += fmt::format("purge {}\n", plain(purge["purge_id"]));
   }
-  for (const Json& block : *result["blocks"].as_array()) lines += describe_block(block);
+  for (const Json& block : *result["blocks"].as_array()) lines += describe_change_block(block);
   for (const std::string_view key : {"next_page_token", "cursor", "caught_up"}) {
     if (const Json* value = result.find(key)) lines += fmt::format("{}: {}\n", key, plain(*value));
   }
@@ -271,7 +272,7 @@ void add_change_operations(std::vector<Operation>& table) {
                 "next_page_token?: string}",
       .reasons = {Reason::kHistoryDropped},
       .run = list_commit_changes,
-      .describe = describe_block,
+      .describe = describe_change_block,
       .listing = {.member = "changes", .described = true, .paged = true},
   });
   table.push_back({

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "admin/purge/purge.h"
-#include "api/changes/block_reader.h"
 #include "api/changes/change_parser.h"
+#include "api/changes/feed_reader.h"
 #include "api/describe.h"
 #include "api/errors.h"
 #include "api/operations/all.h"
@@ -20,17 +20,17 @@ namespace omnigraph {
 namespace {
 
 // A block is held in memory, and a server has other callers.
-constexpr size_t kMaxServedBlockBytes = kMaxLineBytes;
-constexpr size_t kMaxOwnBlockBytes = 2 * kGiB;
+constexpr size_t kMaxServedChangeBlockBytes = kMaxLineBytes;
+constexpr size_t kMaxOwnChangeBlockBytes = 2 * kGiB;
 
 // One request's share of the memory for a server's blocks. The limits on bodies and on memory leave
 // out a request that may go on for ever.
-class BlockMemory {
+class ChangeBlockMemory {
  public:
-  BlockMemory() = default;
-  BlockMemory(const BlockMemory&) = delete;
-  BlockMemory& operator=(const BlockMemory&) = delete;
-  ~BlockMemory() { all_bytes_ -= own_bytes_; }
+  ChangeBlockMemory() = default;
+  ChangeBlockMemory(const ChangeBlockMemory&) = delete;
+  ChangeBlockMemory& operator=(const ChangeBlockMemory&) = delete;
+  ~ChangeBlockMemory() { all_bytes_ -= own_bytes_; }
 
   Status hold(size_t bytes) {
     if (bytes > kCapacityBytes) return over_limit("block_memory_bytes", kCapacityBytes, bytes);
@@ -95,9 +95,10 @@ Result<Json> apply_changes(Context& context, const Request& request) {
   std::optional<Ulid> after;
   if (request.has("after")) after = OG_TRY(parse_commit_id(request.text("after")));
   const auto text = OG_TRY(open_text(*context.input, request.text("data_file")));
-  BlockMemory memory;
-  BlockReader reader(
-      context.graph(), *text, context.owns_process ? kMaxOwnBlockBytes : kMaxServedBlockBytes,
+  ChangeBlockMemory memory;
+  FeedReader reader(
+      context.graph(), *text,
+      context.owns_process ? kMaxOwnChangeBlockBytes : kMaxServedChangeBlockBytes,
       [&](size_t bytes) { return context.owns_process ? Status() : memory.hold(bytes); });
   ReplicaWriter writer(context.graph(), options, after);
   uint64_t block_count = 0;

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 // Rows as diffs, feeds and conflicts show them. These need no storage, so they stay whole if a
 // cleanup or a purge follows.

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 // Rows compared between two states by id, whatever their ordinals and columns.
 namespace omnigraph {

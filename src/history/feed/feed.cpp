@@ -69,7 +69,7 @@ Result<ReadPage> read_feed_page(Graph& graph, const BranchState& head, const Cur
     if (changes->next && read.has_news) break;
 
     const size_t count = changes->changes.size();
-    ChangeBlock& block = page.blocks.emplace_back(make_block(
+    ChangeBlock& block = page.blocks.emplace_back(make_change_block(
         logged.commit, **diff, std::move(changes->changes), cursor.position.has_value()));
     block.precedes_purge = purge && was_made_before(*purge, logged.commit.id);
     read.has_news = read.has_news || count > 0 || block.schema;
@@ -163,8 +163,8 @@ Result<FeedPage> poll_feed(Graph& graph, std::string_view branch, const Cursor& 
   }
 }
 
-ChangeBlock make_block(const Commit& commit, const Diff& diff, std::vector<RowChange> changes,
-                       bool is_continued) {
+ChangeBlock make_change_block(const Commit& commit, const Diff& diff,
+                              std::vector<RowChange> changes, bool is_continued) {
   return {commit, is_continued, is_continued ? std::nullopt : diff.schema_change(),
           std::move(changes)};
 }

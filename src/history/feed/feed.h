@@ -27,8 +27,8 @@ struct ChangeBlock {
   std::vector<RowChange> changes;
   bool precedes_purge = false;  // so it may lack what its schema demands
 };
-ChangeBlock make_block(const Commit& commit, const Diff& diff, std::vector<RowChange> changes,
-                       bool is_continued);
+ChangeBlock make_change_block(const Commit& commit, const Diff& diff,
+                              std::vector<RowChange> changes, bool is_continued);
 
 struct FeedPage {
   std::vector<ChangeBlock> blocks;

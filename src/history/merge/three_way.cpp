@@ -17,9 +17,9 @@
 #include "lang/migration/migration.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
+#include "write/draft_writer.h"
 #include "write/migrate/table_checks.h"
 #include "write/stream_state.h"
-#include "write/transaction.h"
 #include "write/write_marks.h"
 
 namespace omnigraph {
@@ -35,7 +35,7 @@ class RowMerger {
         draft_(draft),
         old_target_(draft.base.snapshot),
         target_(draft.editor.snapshot()),
-        transaction_(draft),
+        writer_(draft),
         conflicts_(merge.base, merge.source, draft, merge.review, merge.rules.prefer) {}
 
   Result<ConflictReport> run() {
@@ -252,7 +252,7 @@ class RowMerger {
     }
     const Ordinal ordinal = *OG_TRY(table(type.id).find(id));
     if (type.is_edge()) {
-      OG_TRY(transaction_.erase(type, ordinal, std::move(stream)));
+      OG_TRY(writer_.erase(type, ordinal, std::move(stream)));
     } else {
       doomed_.push_back({&type, ordinal, std::move(stream)});
       if (merge_.rules.prefer || merge_.review.has_decisions()) doomed_ids_[type.id].insert(id);
@@ -265,11 +265,11 @@ class RowMerger {
     if (type.is_edge()) {
       for (const auto& [nodes, id] :
            {std::pair(type.source, entity.source_id), std::pair(type.target, entity.target_id)}) {
-        if (!OG_TRY(Endpoints(transaction_.snapshot(), nodes).find(id)))
+        if (!OG_TRY(Endpoints(writer_.snapshot(), nodes).find(id)))
           return add_orphan(type, entity.id, nodes, id);
       }
     }
-    return transaction_.put_merged(type, std::move(entity), std::move(stream), std::move(marks));
+    return writer_.put_merged(type, std::move(entity), std::move(stream), std::move(marks));
   }
 
   Status erase_node(const DoomedNode& node) {
@@ -278,13 +278,13 @@ class RowMerger {
       if (type->source == node.type->id) OG_TRY(report_orphans(node, *type, Direction::kForward));
       if (type->target == node.type->id) OG_TRY(report_orphans(node, *type, Direction::kBackward));
     }
-    // The edges are gone by now, so the transaction sees no cascade. A merge carries the source's
+    // The edges are gone by now, so the writer sees no cascade. A merge carries the source's
     // record of one, but a revert's source has none.
     if (merge_.tokens == Tokens::kMove && OG_TRY(had_edges(node))) {
       const std::string id = OG_TRY(table(node.type->id).id_of(node.ordinal));
       OG_TRY(mark_cascade(draft_, node.type->id, id));
     }
-    OG_TRY(transaction_.erase(*node.type, node.ordinal, node.stream));
+    OG_TRY(writer_.erase(*node.type, node.ordinal, node.stream));
     return {};
   }
 
@@ -323,22 +323,22 @@ class RowMerger {
   Status check_constraints() {
     // Those that are not listed are still counted.
     constexpr size_t kLimit = std::numeric_limits<size_t>::max();
-    const auto of_new_rows = OG_TRY(transaction_.violations(kLimit));
+    const auto of_new_rows = OG_TRY(writer_.violations(kLimit));
     const auto of_new_rules =
-        OG_TRY(check_new_rules(old_target_.schema(), transaction_.snapshot(), kLimit));
+        OG_TRY(check_new_rules(old_target_.schema(), writer_.snapshot(), kLimit));
     for (const auto* violations : {&of_new_rows, &of_new_rules}) {
       for (const Violation& found : *violations) OG_TRY(conflicts_.add(found, *merge_.schema));
     }
     return {};
   }
 
-  const Table& table(TypeId type) const { return transaction_.snapshot().table(type); }
+  const Table& table(TypeId type) const { return writer_.snapshot().table(type); }
 
   const ThreeWayMerge& merge_;
   Draft& draft_;
   const Snapshot& old_target_;
   const Snapshot target_;  // under the merged schema
-  Transaction transaction_;
+  DraftWriter writer_;
   ConflictList conflicts_;
   uint64_t rows_compared_ = 0;
   std::vector<DoomedNode> doomed_;

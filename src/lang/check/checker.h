@@ -209,7 +209,7 @@ class Checker {
   Result<ir::Write> write(const Write& written);
   Status insertion(const Statement& written, ir::Statement& out);
   Status change(const Statement& written, ir::Pattern& match, ir::Statement& out);
-  Status tail(const Statement& written, ir::Statement& out);
+  Status closing_clauses(const Statement& written, ir::Statement& out);
   Result<const EntityType*> written_type(const Name& name) const;
   Status assignments(const Statement& written, const Context& context, ir::Statement& out);
   Result<Expr> row_field(VariableId row, const Name& name);

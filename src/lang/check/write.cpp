@@ -39,7 +39,7 @@ Result<ir::Write> Checker::write(const Write& written) {
     ir::Statement out{.kind = statement.kind};
     const bool finds_rows = out.kind == WriteKind::kUpdate || out.kind == WriteKind::kDelete;
     OG_TRY(finds_rows ? change(statement, checked.match, out) : insertion(statement, out));
-    OG_TRY(tail(statement, out));
+    OG_TRY(closing_clauses(statement, out));
     checked.statements.push_back(std::move(out));
   }
   if (written.match) scope_.close();
@@ -96,7 +96,7 @@ Status Checker::change(const Statement& written, ir::Pattern& match, ir::Stateme
   return {};
 }
 
-Status Checker::tail(const Statement& written, ir::Statement& out) {
+Status Checker::closing_clauses(const Statement& written, ir::Statement& out) {
   const Context values{.place = Context::Place::kValue, .row = out.target};
   if (written.guard) {
     out.guard =

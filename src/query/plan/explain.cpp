@@ -237,7 +237,7 @@ class Explainer {
           fmt::format("{}{}(about {:.3g} rows)", detail, detail.empty() ? "" : " ", step.rows));
     };
     if (const auto* scan = std::get_if<ScanStep>(&step.action)) {
-      show("Scan", typed(scan->variable) + (scan->bounds.empty() ? "" : ", skipping blocks"));
+      show("Scan", typed(scan->variable) + (scan->bounds.empty() ? "" : ", skipping row groups"));
     } else if (const auto* lookup = std::get_if<LookupStep>(&step.action)) {
       show("Lookup",
            fmt::format("{} by {} {}", typed(lookup->variable),

@@ -23,13 +23,13 @@ uint64_t sign_pattern(uint64_t number) {
 
 // Flips the signs that `flips` marks, then applies the Hadamard transform. All six of its stages
 // have one shape, which lets them be vectorised.
-void mix_block(float* block, uint64_t flips) {
+void mix_part(float* part, uint64_t flips) {
   constexpr size_t kHalf = kCodeAlignment / 2;
   float from[kCodeAlignment];
   float to[kCodeAlignment];
   for (size_t i = 0; i < kCodeAlignment; ++i) {
     const auto flip = static_cast<uint32_t>(flips >> i) << 31;
-    from[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(block[i]) ^ flip);
+    from[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(part[i]) ^ flip);
   }
   const auto stage = [](const float* in, float* out) {
     for (size_t i = 0; i < kHalf; ++i) {
@@ -41,7 +41,7 @@ void mix_block(float* block, uint64_t flips) {
     stage(from, to);
     stage(to, from);
   }
-  for (size_t i = 0; i < kCodeAlignment; ++i) block[i] = from[i] / 8;
+  for (size_t i = 0; i < kCodeAlignment; ++i) part[i] = from[i] / 8;
 }
 
 }  // namespace
@@ -54,14 +54,14 @@ std::span<const float> Rotation::of(const void* vector) {
   std::ranges::fill(std::span(first_).subspan(dimensions_), 0.0F);
   for (float& element : first_) element = std::clamp(element, -kLargestElement, kLargestElement);
 
-  const size_t blocks = first_.size() / kCodeAlignment;
-  for (size_t block = 0; block < blocks; ++block) {
-    float* elements = &first_[block * kCodeAlignment];
-    mix_block(elements, sign_pattern(block));
-    for (size_t i = 0; i < kCodeAlignment; ++i) second_[i * blocks + block] = elements[i];
+  const size_t parts = first_.size() / kCodeAlignment;
+  for (size_t part = 0; part < parts; ++part) {
+    float* elements = &first_[part * kCodeAlignment];
+    mix_part(elements, sign_pattern(part));
+    for (size_t i = 0; i < kCodeAlignment; ++i) second_[i * parts + part] = elements[i];
   }
-  for (size_t block = 0; block < blocks; ++block) {
-    mix_block(&second_[block * kCodeAlignment], sign_pattern(blocks + block));
+  for (size_t part = 0; part < parts; ++part) {
+    mix_part(&second_[part * kCodeAlignment], sign_pattern(parts + part));
   }
   return second_;
 }

@@ -17,6 +17,7 @@
 #include "base/variables.h"
 #include "storage/local/directories.h"
 #include "storage/local/root_directory.h"
+#include "storage/object_store.h"
 
 namespace omnigraph {
 namespace {

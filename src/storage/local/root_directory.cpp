@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "storage/local/directories.h"
+#include "storage/object_store.h"
 
 namespace omnigraph {
 namespace {

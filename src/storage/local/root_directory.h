@@ -15,10 +15,6 @@
 
 namespace omnigraph {
 
-// The object that makes a place a graph. Its file is never replaced, and so stands for the graph.
-// Only its first line, which names the format, may change.
-inline constexpr std::string_view kStampKey = "format";
-
 // A store's directory, held open for one operation, all of which therefore happens in one place.
 // What root creates in it belongs to the graph's owner, who would otherwise be locked out.
 class OpenRoot {

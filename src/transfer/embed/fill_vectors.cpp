@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph {
 namespace {
@@ -64,7 +64,7 @@ Result<uint64_t> write_vectors(Draft& draft, const EmbeddedProperty& target,
   const Table& table = draft.base.snapshot.table(type->id);
   const std::vector<std::string_view> ids(pending.ids.begin(), pending.ids.end());
   const std::vector<Ordinal> ordinals = OG_TRY(table.find_many(ids));
-  Transaction transaction(draft);
+  DraftWriter writer(draft);
   uint64_t written = 0;
   for (size_t i = 0; i < vectors.size(); ++i) {
     if (ordinals[i] == kNoOrdinal || !vectors[i]) continue;
@@ -74,10 +74,10 @@ Result<uint64_t> write_vectors(Draft& draft, const EmbeddedProperty& target,
       continue;
     }
     row.values[*vector] = Value(*vectors[i]);
-    OG_TRY(transaction.rewrite(*type, ordinals[i], std::move(row), {&*vector, 1}));
+    OG_TRY(writer.rewrite(*type, ordinals[i], std::move(row), {&*vector, 1}));
     ++written;
   }
-  OG_TRY(transaction.validate());
+  OG_TRY(writer.validate());
   return written;
 }
 

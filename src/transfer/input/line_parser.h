@@ -9,7 +9,7 @@
 #include "table/snapshot.h"
 #include "text/spellings.h"
 #include "transfer/input/input_columns.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph {
 

@@ -9,8 +9,8 @@
 #include "transfer/load/load_rules.h"
 #include "transfer/load/row_selection.h"
 #include "write/constraints.h"
+#include "write/draft_writer.h"
 #include "write/kept_values.h"
-#include "write/transaction.h"
 
 namespace omnigraph {
 namespace {
@@ -18,10 +18,7 @@ namespace {
 class InlineLoad {
  public:
   InlineLoad(Draft& draft, const StagedInput& input, LoadMode mode)
-      : transaction_(draft),
-        input_(input),
-        mode_(mode),
-        dependence_(dependence_of(draft.options)) {}
+      : writer_(draft), input_(input), mode_(mode), dependence_(dependence_of(draft.options)) {}
 
   Status run() {
     OG_TRY(prefetch());
@@ -41,11 +38,11 @@ class InlineLoad {
     uint64_t line = 0;
   };
 
-  const Table& table_of(TypeId type) const { return transaction_.snapshot().table(type); }
+  const Table& table_of(TypeId type) const { return writer_.snapshot().table(type); }
 
   // The rows are written one by one, which on an object store would take round trips for each type.
   Status prefetch() const {
-    SegmentStore& store = transaction_.snapshot().store();
+    SegmentStore& store = writer_.snapshot().store();
     if (store.objects().directory()) return {};
     return input_.overlap_tables(store, 0, input_.tables.size(), [&](size_t index) -> Status {
       const StagedTable& staged = input_.tables[index];
@@ -53,8 +50,8 @@ class InlineLoad {
       for (const StagedTable::Part& part : staged.parts) {
         const StagedRows rows = OG_TRY(staged.read(part));
         if (type.is_edge()) {
-          OG_TRY(Endpoints(transaction_.snapshot(), type.source).find_many(rows.source_ids.bytes));
-          OG_TRY(Endpoints(transaction_.snapshot(), type.target).find_many(rows.target_ids.bytes));
+          OG_TRY(Endpoints(writer_.snapshot(), type.source).find_many(rows.source_ids.bytes));
+          OG_TRY(Endpoints(writer_.snapshot(), type.target).find_many(rows.target_ids.bytes));
         }
         // This also fetches the rest of each row that it finds.
         if (staged.rows_with_ids > 0) OG_TRY(table_of(type.id).find_many(rows.ids.bytes));
@@ -85,7 +82,7 @@ class InlineLoad {
       if (!edge->is_edge() || input_.find(edge->id) != nullptr) continue;
       OG_TRY(check_no_edge_needs(table_of(edge->id), table, gone));
     }
-    OG_TRY(transaction_.erase_all(*staged.type, gone, dependence_));
+    OG_TRY(writer_.erase_all(*staged.type, gone, dependence_));
     return {};
   }
 
@@ -115,8 +112,8 @@ class InlineLoad {
                               [&](size_t place) { return rows.is_given(row, place); });
       }
     }
-    const Transaction::Written written =
-        OG_TRY(transaction_.put(type, std::move(entity), {}, dependence_));
+    const DraftWriter::Written written =
+        OG_TRY(writer_.put(type, std::move(entity), {}, dependence_));
     if (written.replaced && mode_ == LoadMode::kAppend) {
       return Failure(key_conflict(type, rows.ids.bytes[row]));
     }
@@ -124,7 +121,7 @@ class InlineLoad {
   }
 
   Status validate() {
-    const std::vector<Violation> found = OG_TRY(transaction_.violations(1));
+    const std::vector<Violation> found = OG_TRY(writer_.violations(1));
     if (found.empty()) return {};
     const Error error(Reason::kConstraintViolation, found[0].message);
     const TypeId type = type_of_violating_row(found[0], *input_.schema);
@@ -135,7 +132,7 @@ class InlineLoad {
     return row == written_.end() ? Failure(error) : at_line(error, input_.file, row->line);
   }
 
-  Transaction transaction_;
+  DraftWriter writer_;
   const StagedInput& input_;
   LoadMode mode_;
   Dependence dependence_;

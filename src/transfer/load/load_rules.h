@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "branch/write.h"
 #include "transfer/load/staged_input.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 // What the inline and the bulk path decide alike.
 namespace omnigraph {

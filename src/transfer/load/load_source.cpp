@@ -32,13 +32,13 @@ Result<std::unique_ptr<LoadSource>> LoadSource::open(ByteSource& input, const Lo
 }
 
 Result<size_t> LoadSource::read(std::span<char> into) {
-  constexpr size_t kHashedBlockBytes = 256 * kKiB;
+  constexpr size_t kHashedPieceBytes = 256 * kKiB;
   const size_t got = OG_TRY(text_->read(into));
   if (!unhashed_) return got;
   unhashed_->append(into.data(), got);
-  while (unhashed_->size() >= kHashedBlockBytes) {
-    const Sha256 so_far = sha256(std::string_view(*unhashed_).substr(0, kHashedBlockBytes));
-    unhashed_->replace(0, kHashedBlockBytes, bytes_of(so_far));
+  while (unhashed_->size() >= kHashedPieceBytes) {
+    const Sha256 so_far = sha256(std::string_view(*unhashed_).substr(0, kHashedPieceBytes));
+    unhashed_->replace(0, kHashedPieceBytes, bytes_of(so_far));
   }
   return got;
 }

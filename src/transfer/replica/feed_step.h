@@ -15,7 +15,7 @@ namespace omnigraph {
 class CarriedBlobs;
 
 // All that one commit of another graph changed.
-struct ReceivedBlock {
+struct ReceivedChangeBlock {
   std::optional<std::string> message;
   std::optional<SchemaChange> schema;
   Sha256 digest{};  // of its content, which identifies it when it is sent again
@@ -29,12 +29,12 @@ struct ReceivedBlock {
 
 // A stretch of a feed: any number of commits that change nothing, and perhaps one that does.
 struct FeedStep {
-  uint64_t filter_digest = 0;          // feeds under other filters are other feeds
-  Ulid after;                          // the commit that it follows
-  Ulid quiet_until;                    // the last that leaves things as they were at `after`
-  Ulid commit;                         // the last of all
-  std::optional<ReceivedBlock> block;  // of `commit`, unless that changes nothing
-  uint64_t block_count = 0;            // with the empty ones
+  uint64_t filter_digest = 0;                // feeds under other filters are other feeds
+  Ulid after;                                // the commit that it follows
+  Ulid quiet_until;                          // the last that leaves things as they were at `after`
+  Ulid commit;                               // the last of all
+  std::optional<ReceivedChangeBlock> block;  // of `commit`, unless that changes nothing
+  uint64_t block_count = 0;                  // with the empty ones
   std::shared_ptr<const CarriedBlobs> blobs;
   bool precedes_a_purge = false;  // so the block may lack what its schema demands
   // The source's epoch of its latest purge when this was read. Only a feed's pages say.

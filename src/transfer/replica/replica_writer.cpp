@@ -12,7 +12,7 @@
 #include "branch/branch_table.h"
 #include "branch/context.h"
 #include "lang/schema/annotations.h"
-#include "transfer/replica/apply_block.h"
+#include "transfer/replica/apply_change_block.h"
 #include "write/migrate/migrate.h"
 
 namespace omnigraph {
@@ -107,7 +107,7 @@ Status check_first_block_discards_nothing(const FeedStep& step, const Draft& dra
 Result<bool> ReplicaWriter::apply(const FeedStep& step) {
   bool has_committed = false;
   if (step.block) {
-    const Result<WriteOutcome> outcome = commit_block(step);
+    const Result<WriteOutcome> outcome = commit_change_block(step);
     if (!outcome) {
       return Failure(
           outcome.error().within("the block of commit " + in_quotes(step.commit.text())));
@@ -155,8 +155,8 @@ Result<std::span<const PurgeRecord>> ReplicaWriter::purges_after(const FeedStep&
   return std::span<const PurgeRecord>(*purges_);
 }
 
-Result<WriteOutcome> ReplicaWriter::commit_block(const FeedStep& step) {
-  const ReceivedBlock& block = *step.block;
+Result<WriteOutcome> ReplicaWriter::commit_change_block(const FeedStep& step) {
+  const ReceivedChangeBlock& block = *step.block;
   SchemaPtr desired;
   if (block.schema) {
     desired =
@@ -178,7 +178,7 @@ Result<WriteOutcome> ReplicaWriter::commit_block(const FeedStep& step) {
         *step.last_purge < OG_TRY(known_source_purge(draft.base.snapshot))) {
       return block_is_older_than_a_purge(step);
     }
-    OG_TRY(apply_block(step, desired.get(), purges, draft));
+    OG_TRY(apply_change_block(step, desired.get(), purges, draft));
     if (!held) {
       held = OG_TRY(first_position(draft.base.snapshot, step));
       OG_TRY(check_first_block_discards_nothing(step, draft));

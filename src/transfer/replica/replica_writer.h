@@ -39,7 +39,7 @@ class ReplicaWriter {
         0;  // changes when a caller sets the commit, so that no earlier block is a replay
   };
 
-  Result<WriteOutcome> commit_block(const FeedStep& step);
+  Result<WriteOutcome> commit_change_block(const FeedStep& step);
   Status pass_over(const FeedStep& step);
   Result<std::optional<Position>> find_position(const Snapshot& snapshot, const FeedStep& step);
   Result<Position> first_position(const Snapshot& snapshot, const FeedStep& step);

@@ -9,8 +9,8 @@
 
 #include "base/bytes.h"
 #include "base/hash_map.h"
+#include "write/draft_writer.h"
 #include "write/kept_values.h"
-#include "write/transaction.h"
 #include "write/write_marks.h"
 
 namespace omnigraph {
@@ -60,7 +60,7 @@ bool follows_current_write(const StreamLine& line, const std::optional<StreamSta
 
 class StreamApplier {
  public:
-  explicit StreamApplier(Draft& draft) : draft_(draft), transaction_(draft) {
+  explicit StreamApplier(Draft& draft) : draft_(draft), writer_(draft) {
     next_.commit_id = draft.label.id;
     next_.contributor = draft.options.actor;
   }
@@ -79,7 +79,7 @@ class StreamApplier {
   }
 
  private:
-  const Snapshot& snapshot() const { return transaction_.snapshot(); }
+  const Snapshot& snapshot() const { return writer_.snapshot(); }
 
   LinePlaces name_keys(const StreamLine& line) {
     if (line.malformed) return {};
@@ -181,7 +181,7 @@ class StreamApplier {
     if (existing == kNoOrdinal) {
       OG_TRY(exchange_deleted_stream_state(draft_.editor, line.type->id, line.row.id, stored_));
     } else {
-      OG_TRY(transaction_.erase_alone(*line.type, existing, stored_));
+      OG_TRY(writer_.erase_alone(*line.type, existing, stored_));
       has_erased_node_ = has_erased_node_ || !line.type->is_edge();
     }
     return kNoOrdinal;
@@ -197,7 +197,7 @@ class StreamApplier {
       Row row = OG_TRY(patched(line, existing));
       line.row.marks = row.marks;
       row.stream = stored_;
-      return transaction_.put_alone(type, existing, row);
+      return writer_.put_alone(type, existing, row);
     }
     if (line.mode == StreamMode::kCreate) {
       line.row.marks = encode_marks({{origin(), kWholeRow}});
@@ -206,7 +206,7 @@ class StreamApplier {
     }
     // The row only borrows the state, which saves an allocation for each line.
     line.row.stream.swap(stored_);
-    Result<Ordinal> written = transaction_.put_alone(type, existing, line.row);
+    Result<Ordinal> written = writer_.put_alone(type, existing, line.row);
     line.row.stream.swap(stored_);
     return written;
   }
@@ -255,7 +255,7 @@ class StreamApplier {
   }
 
   Draft& draft_;
-  Transaction transaction_;
+  DraftWriter writer_;
   std::map<TypeId, BatchKeys> keys_;
   bool has_erased_node_ = false;
   StreamState next_;

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "table/snapshot.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 // Checks of rows that are already stored. Each scans only the columns that its rule names, and
 // lists at most `limit` rows.

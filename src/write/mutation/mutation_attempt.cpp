@@ -16,7 +16,7 @@ MutationAttempt::MutationAttempt(const BoundMutation& mutation, Encoding encodin
       memory_limit_bytes_(mutation.invocation.memory_limit_bytes),
       encoding_(encoding),
       evaluator_(*mutation.query, mutation.invocation),
-      transaction_(draft),
+      writer_(draft),
       least_dependence_(dependence_of(draft.options)) {
   if (query_.schema == snapshot().shared_schema()) return;
   for (const ir::Variable& variable : query_.variables) {
@@ -42,7 +42,7 @@ Result<MutationResult> MutationAttempt::run() {
         outer.bindings.push_back(rows.at(statement.target));
     }
   }
-  OG_TRY(transaction_.validate());
+  OG_TRY(writer_.validate());
 
   MutationResult result{query_.name, affected_.nodes, affected_.edges, std::move(returned_)};
   if (result.rows) {
@@ -55,10 +55,10 @@ Result<MutationResult> MutationAttempt::run() {
 // A node that an edge is only waiting for does not exist yet. A pattern that looks for no node of
 // its type, as in `delete E where …`, cannot come upon it, and still sees that edge.
 Result<const Snapshot*> MutationAttempt::hide_promised_nodes(const StatementReads& reads) {
-  std::vector<TypeId> hidden = transaction_.promised_types();
+  std::vector<TypeId> hidden = writer_.promised_types();
   std::erase_if(hidden, [&](TypeId type) { return !reads.ranges_over(type); });
   if (hidden.empty()) return &snapshot();
-  without_promises_ = OG_TRY(transaction_.without_promised_nodes(hidden));
+  without_promises_ = OG_TRY(writer_.without_promised_nodes(hidden));
   evaluator_.read_hidden_rows_from(&snapshot());
   return &*without_promises_;
 }

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "query/write_evaluator.h"
+#include "write/draft_writer.h"
 #include "write/mutation/mutation.h"
 #include "write/mutation/read_set.h"
 #include "write/mutation/statement_reads.h"
-#include "write/transaction.h"
 
 namespace omnigraph {
 
@@ -56,7 +56,7 @@ class MutationAttempt {
     return statement.kind != ir::Statement::Kind::kUpdate &&
            statement.kind != ir::Statement::Kind::kDelete;
   }
-  const Snapshot& snapshot() const { return transaction_.snapshot(); }
+  const Snapshot& snapshot() const { return writer_.snapshot(); }
   // The state in which to evaluate a match or a statement. It lasts until the next call or write.
   template <typename Part>
   Result<const Snapshot*> visible_to(const Part& part) {
@@ -107,7 +107,7 @@ class MutationAttempt {
   uint64_t memory_limit_bytes_;
   Encoding encoding_;
   WriteEvaluator evaluator_;
-  Transaction transaction_;
+  DraftWriter writer_;
   Dependence least_dependence_;  // of every statement
   // By variable. Empty unless the query was checked against a narrowed schema.
   std::vector<std::vector<const EntityType*>> whole_types_;
@@ -117,7 +117,7 @@ class MutationAttempt {
   size_t statements_begun_ = 0;
   std::map<TypeId, size_t> last_inserts_;
   bool has_promises_ = false;  // to edges that came before their nodes
-  Transaction::Erased affected_;
+  DraftWriter::Erased affected_;
   std::optional<QueryResult> returned_;
   MatchedRows matched_;
 };

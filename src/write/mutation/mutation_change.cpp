@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "write/draft_checks.h"
 #include "write/mutation/mutation_attempt.h"
-#include "write/transaction_checks.h"
 
 // `update` and `delete`.
 namespace omnigraph {
@@ -25,7 +25,7 @@ Status MutationAttempt::change(const ir::Statement& statement, Batch& rows) {
   Batch& picked = statement.limit ? rows : own;
   const Snapshot* visible = OG_TRY(visible_to(statement));
   picked = OG_TRY(evaluator_.pick(*visible, statement, rows));
-  OG_TRY(transaction_.check_size(picked.size));
+  OG_TRY(writer_.check_size(picked.size));
   OG_TRY(check_guard(statement, picked));
 
   for (const EntityType* type : target_types(statement)) matched_.try_emplace(type->id);
@@ -123,7 +123,7 @@ Status MutationAttempt::write_update(const ir::Statement& statement, const Entit
       OG_TRY(assigned.check_agree(type, row.id, first, order[next]));
     }
     assigned.copy_into(row.values, first);
-    return transaction_.rewrite(type, ordinal, std::move(row), assigned.properties, depended_on);
+    return writer_.rewrite(type, ordinal, std::move(row), assigned.properties, depended_on);
   });
 }
 
@@ -133,8 +133,8 @@ Status MutationAttempt::erase(const ir::Statement& statement, const Binding& tar
     std::vector<Ordinal> ordinals;
     for (const uint32_t row : rows_of_type(targets, index))
       ordinals.push_back(targets.ordinals[row]);
-    const Transaction::Erased erased = OG_TRY(transaction_.erase_all(
-        *types[index], ordinals, dependence(statement, *types[index], true)));
+    const DraftWriter::Erased erased = OG_TRY(
+        writer_.erase_all(*types[index], ordinals, dependence(statement, *types[index], true)));
     affected_.nodes += erased.nodes;
     affected_.edges += erased.edges;
   }

@@ -65,7 +65,7 @@ Binding bind_row_read(const ir::Let& read, const EntityType& type,
 // row.
 Status MutationAttempt::insert(const ir::Statement& statement, Batch& rows) {
   const EntityType& type = *target_types(statement).front();
-  OG_TRY(transaction_.check_size(rows.size));
+  OG_TRY(writer_.check_size(rows.size));
   NewRows added = OG_TRY(new_rows(statement, rows));
 
   Selection distinct;
@@ -176,10 +176,9 @@ Status MutationAttempt::put_rows(const ir::Statement& statement, const Batch& ro
     // Deleting a row and inserting it again replaces it too.
     const bool replaces =
         tells_replacing && (exists || (!if_replacing.empty() &&
-                                       OG_TRY(transaction_.base().table(type.id).find(entity.id))));
+                                       OG_TRY(writer_.base().table(type.id).find(entity.id))));
     added.ordinals[distinct[place]] =
-        OG_TRY(transaction_.put(type, std::move(entity), {}, replaces ? if_replacing : if_new))
-            .ordinal;
+        OG_TRY(writer_.put(type, std::move(entity), {}, replaces ? if_replacing : if_new)).ordinal;
   }
   return {};
 }
@@ -254,7 +253,7 @@ Result<std::vector<Ordinal>> MutationAttempt::find_rows(
                                    ? std::vector{OG_TRY(table.find(ids[0])).value_or(kNoOrdinal)}
                                    : OG_TRY(table.find_many(ids));
   for (Ordinal& ordinal : found) {
-    if (transaction_.is_promised(type.id, ordinal)) ordinal = kNoOrdinal;
+    if (writer_.is_promised(type.id, ordinal)) ordinal = kNoOrdinal;
   }
   return found;
 }
@@ -282,7 +281,7 @@ Result<std::vector<Value>> MutationAttempt::endpoint_ids(const ir::Statement& st
   const auto last_insert = last_inserts().find(nodes);
   if (last_insert != last_inserts().end() && last_insert->second > statements_begun_) {
     has_promises_ = true;
-    for (const Value& id : ids) OG_TRY(transaction_.promise_endpoint(edge, end, id.as_string()));
+    for (const Value& id : ids) OG_TRY(writer_.promise_endpoint(edge, end, id.as_string()));
   }
   return ids;
 }

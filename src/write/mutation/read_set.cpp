@@ -5,7 +5,7 @@
 #include <string>
 
 #include "branch/base_changes.h"
-#include "write/transaction_checks.h"
+#include "write/draft_checks.h"
 
 namespace omnigraph {
 namespace {

@@ -20,7 +20,7 @@
 #include "base/exceptions.h"
 #include "base/thread_pool.h"
 #include "support/test_graph.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace {
 
@@ -51,9 +51,9 @@ constexpr std::string_view kNoteSchema = "node Note { name: String @key }";
 
 Prepare putting_note(std::string name) {
   return [name = std::move(name)](Draft& draft) -> Result<Json> {
-    Transaction transaction(draft);
-    OG_TRY(transaction.put(*draft.base.snapshot.schema().types[0], {.values = {Value(name)}}));
-    OG_TRY(transaction.validate());
+    DraftWriter writer(draft);
+    OG_TRY(writer.put(*draft.base.snapshot.schema().types[0], {.values = {Value(name)}}));
+    OG_TRY(writer.validate());
     return Json();
   };
 }

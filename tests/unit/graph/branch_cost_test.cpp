@@ -14,7 +14,7 @@
 #include "storage/memory_store.h"
 #include "support/results.h"
 #include "transfer/load.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 // What branching costs a process that has just started, in storage requests and bytes.
 namespace omnigraph::testing::branch_cost {
@@ -72,12 +72,11 @@ class CountedGraph {
 
   void set_items(const std::string& branch, int first, int count) {
     must(graph_->write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
-      Transaction transaction(draft);
+      DraftWriter writer(draft);
       for (int item = first; item < first + count; ++item) {
         const Value key(fmt::format("k{:07}", item));
-        OG_TRY(
-            transaction.put(*draft.base.snapshot.schema().find_node("Item"),
-                            {.values = {key, Value(-static_cast<int64_t>(draft.label.version))}}));
+        OG_TRY(writer.put(*draft.base.snapshot.schema().find_node("Item"),
+                          {.values = {key, Value(-static_cast<int64_t>(draft.label.version))}}));
       }
       return Json();
     }));

@@ -19,8 +19,8 @@
 #include "storage/memory_store.h"
 #include "support/results.h"
 #include "text/json_parse.h"
+#include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
-#include "write/transaction.h"
 
 namespace omnigraph::testing::branch_model {
 namespace {
@@ -227,10 +227,10 @@ class RandomHistory {
     note("  = commit {}", heads_[branch]);
   }
 
-  Status write_row(Transaction& transaction, bool is_dependent, State& expected) {
+  Status write_row(DraftWriter& writer, bool is_dependent, State& expected) {
     static const std::vector<std::string> kTypes = {"P", "P", "P", "E", "E", "K", "Q"};
     const std::string& name = kTypes[below(kTypes.size())];
-    const EntityType* type = transaction.snapshot().schema().find_table(name);
+    const EntityType* type = writer.snapshot().schema().find_table(name);
     if (type == nullptr) return {};
     Entity entity{.id = letter()};
     if (type->is_edge()) {
@@ -254,9 +254,9 @@ class RandomHistory {
         expected.marks[key].cascades.insert(commit);
         return true;
       });
-      const auto ordinal = OG_TRY(transaction.snapshot().table(type->id).find(entity.id));
+      const auto ordinal = OG_TRY(writer.snapshot().table(type->id).find(entity.id));
       const Dependence dependence = is_dependent ? kOnWholeRow : Dependence();
-      if (ordinal) OG_TRY(transaction.erase_all(*type, {&*ordinal, 1}, dependence));
+      if (ordinal) OG_TRY(writer.erase_all(*type, {&*ordinal, 1}, dependence));
       return {};
     }
     if (type->is_edge() && (!expected.rows.contains({"P", entity.source_id}) ||
@@ -300,7 +300,7 @@ class RandomHistory {
         expected.marks[key].depend(commit, cell_name(property.name));
       }
     }
-    OG_TRY(transaction.put(*type, std::move(entity), {}, dependence));
+    OG_TRY(writer.put(*type, std::move(entity), {}, dependence));
     return {};
   }
 
@@ -328,11 +328,11 @@ class RandomHistory {
       expected = state_of(draft.base.snapshot);
       expected.marks = state(branch).marks;
       random_.seed(seed);
-      Transaction transaction(draft);
+      DraftWriter writer(draft);
       for (size_t rows = 1 + below(3); rows > 0; --rows) {
-        OG_TRY(write_row(transaction, is_dependent, expected));
+        OG_TRY(write_row(writer, is_dependent, expected));
       }
-      OG_TRY(transaction.validate());
+      OG_TRY(writer.validate());
       return Json();
     });
     random_.seed(next_seed);
@@ -588,7 +588,8 @@ class RandomHistory {
           must(Cursor::decode(page.next.encode(request.filter), page.next.purpose, request.filter));
       page = must(poll_feed(graph(), branch, cursor, request));
       for (const ChangeBlock& block : page.blocks) {
-        replay_block(must(parse_json(block_json(block, Encoding::kDefault).text())), replica);
+        replay_block(must(parse_json(change_block_json(block, Encoding::kDefault).text())),
+                     replica);
       }
     }
     require_equal(replica, state(branch), "the feed's replay");

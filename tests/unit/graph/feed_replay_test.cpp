@@ -10,8 +10,8 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
-#include "api/changes/block_reader.h"
 #include "api/changes/change_json.h"
+#include "api/changes/feed_reader.h"
 #include "history/feed/feed.h"
 #include "history/merge/merge.h"
 #include "lang/migration/conversion.h"
@@ -19,8 +19,8 @@
 #include "support/test_graph.h"
 #include "transfer/export/export.h"
 #include "transfer/replica/replica_writer.h"
+#include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
-#include "write/transaction.h"
 
 namespace omnigraph::testing::feed_replay {
 namespace {
@@ -93,7 +93,7 @@ class TangledHistory {
     return *equal_value_of(Value(number), type);
   }
 
-  void put(Transaction& transaction, const EntityType& type, const std::string& id) {
+  void put(DraftWriter& writer, const EntityType& type, const std::string& id) {
     Entity entity;
     if (type.key.empty()) entity.id = type.is_edge() ? id + any_id() : id;
     if (type.is_edge()) std::tie(entity.source_id, entity.target_id) = std::pair(id, any_id());
@@ -101,28 +101,28 @@ class TangledHistory {
     for (const Property& property : type.properties)
       entity.values.push_back(any_value(property, id));
     // An edge without its endpoints is refused before anything is written.
-    std::ignore = transaction.put(type, std::move(entity));
+    std::ignore = writer.put(type, std::move(entity));
   }
 
   void write(const std::string& branch) {
     note(graph_->write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
       const Schema& schema = draft.base.snapshot.schema();
-      Transaction transaction(draft);
+      DraftWriter writer(draft);
       for (const EntityTypePtr& type : schema.types) {
         std::string doomed = any_id();
         if (type->is_edge()) doomed += any_id();
-        const auto ordinal = OG_TRY(transaction.snapshot().table(type->id).find(doomed));
-        if (ordinal && below(2) == 0) OG_TRY(transaction.erase(*type, *ordinal));
+        const auto ordinal = OG_TRY(writer.snapshot().table(type->id).find(doomed));
+        if (ordinal && below(2) == 0) OG_TRY(writer.erase(*type, *ordinal));
         if (type->cardinality.minimum > 0) continue;
         for (const char* id : {"m", "n", "o"}) {
-          if (below(4) > 0) put(transaction, *type, id);
+          if (below(4) > 0) put(writer, *type, id);
         }
       }
-      for (const Violation& found : OG_TRY(transaction.violations(9))) {
+      for (const Violation& found : OG_TRY(writer.violations(9))) {
         if (found.kind != Violation::Kind::kCardinality) continue;
-        put(transaction, *schema.find(found.type), found.id);
+        put(writer, *schema.find(found.type), found.id);
       }
-      OG_TRY(transaction.validate());
+      OG_TRY(writer.validate());
       return Json();
     }));
   }
@@ -286,7 +286,7 @@ void replay_and_compare(Graph& graph, const std::string& branch,
   const TestGraph replica(kFirstSchema);
   const std::string feed = printed_feed(graph, branch);
   StringSource text(feed);
-  BlockReader reader(*replica, text, feed.size());
+  FeedReader reader(*replica, text, feed.size());
   ReplicaWriter writer(*replica, {});
   Ulid last;
   while (const std::optional<FeedStep> step = must(reader.next())) {
@@ -317,7 +317,7 @@ void replay_and_compare(Graph& graph, const std::string& branch,
 
 Status replay(Graph& replica, const std::string& feed) {
   StringSource text(feed);
-  BlockReader reader(replica, text, feed.size());
+  FeedReader reader(replica, text, feed.size());
   ReplicaWriter writer(replica, {});
   while (const std::optional<FeedStep> step = OG_TRY(reader.next())) OG_TRY(writer.apply(*step));
   return {};

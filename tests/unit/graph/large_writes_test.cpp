@@ -25,9 +25,9 @@
 #include "storage/forwarding_store.h"
 #include "support/test_graph.h"
 #include "transfer/load.h"
+#include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
 #include "write/mutation/mutation.h"
-#include "write/transaction.h"
 #include "write/write_marks.h"
 
 namespace omnigraph::testing {
@@ -415,12 +415,12 @@ TEST(LargeWriteCost, BlobsThatItsRowsKeepAreNotLookedUpAfterACleanup) {
   constexpr uint64_t kFiles = 20;
   must(graph->write({}, [&](Draft& draft) -> Result<Json> {
     const std::string content(kMiB, 'x');
-    Transaction transaction(draft);
+    DraftWriter writer(draft);
     for (uint64_t file = 0; file < kFiles; ++file) {
       StringSource source(content);
       const Value body = OG_TRY(blob_from_source(graph->segments(), source, {}));
-      OG_TRY(transaction.put(*draft.base.snapshot.schema().types[0],
-                             {.values = {Value(std::to_string(file)), Value(int64_t{0}), body}}));
+      OG_TRY(writer.put(*draft.base.snapshot.schema().types[0],
+                        {.values = {Value(std::to_string(file)), Value(int64_t{0}), body}}));
     }
     return Json();
   }));

@@ -19,9 +19,9 @@
 #include "text/chunk_reader.h"
 #include "transfer/export/export.h"
 #include "transfer/load.h"
+#include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
 #include "write/stream_state.h"
-#include "write/transaction.h"
 
 namespace omnigraph::testing {
 namespace {
@@ -153,13 +153,13 @@ bool write_as_rival(Graph& graph, uint64_t seed) {
   StreamState{.token = sha256(std::to_string(seed))}.encode(stream);
   const Prepare prepare = [&](Draft& draft) -> Result<Json> {
     const EntityType& type = *draft.base.snapshot.schema().find_table(is_edge ? "Knows" : "Person");
-    Transaction transaction(draft);
+    DraftWriter writer(draft);
     if (!deletes) {
-      OG_TRY(transaction.put(type, entity, stream));
+      OG_TRY(writer.put(type, entity, stream));
     } else if (const auto ordinal = OG_TRY(draft.base.snapshot.table(type.id).find(id))) {
-      OG_TRY(transaction.erase(type, *ordinal, stream));
+      OG_TRY(writer.erase(type, *ordinal, stream));
     }
-    OG_TRY(transaction.validate());
+    OG_TRY(writer.validate());
     return Json();
   };
   return graph.write({}, prepare).has_value();

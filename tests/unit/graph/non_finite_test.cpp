@@ -12,7 +12,7 @@
 #include "base/io.h"
 #include "support/test_graph.h"
 #include "transfer/export/export.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph::testing {
 namespace {
@@ -29,9 +29,9 @@ std::vector<std::vector<Value>> gauges_holding(double number) {
 
 Result<WriteOutcome> put_gauge(Graph& graph, const std::vector<Value>& values) {
   return graph.write({}, [&](Draft& draft) -> Result<Json> {
-    Transaction transaction(draft);
-    OG_TRY(transaction.put(*draft.base.snapshot.schema().types[0], {.values = values}));
-    OG_TRY(transaction.validate());
+    DraftWriter writer(draft);
+    OG_TRY(writer.put(*draft.base.snapshot.schema().types[0], {.values = values}));
+    OG_TRY(writer.validate());
     return Json();
   });
 }

@@ -6,7 +6,7 @@
 
 #include "branch/graph.h"
 #include "support/results.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph::testing {
 
@@ -16,7 +16,7 @@ inline Result<WriteOutcome> put_note(Graph& graph, const std::string& branch,
                                      const std::string& name) {
   return graph.write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
     const Entity note{.values = {Value(name), Value(name)}};
-    OG_TRY(Transaction(draft).put(*draft.base.snapshot.schema().types[0], note));
+    OG_TRY(DraftWriter(draft).put(*draft.base.snapshot.schema().types[0], note));
     return Json();
   });
 }

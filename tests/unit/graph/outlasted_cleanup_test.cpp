@@ -11,7 +11,7 @@
 #include "storage/forwarding_store.h"
 #include "support/test_graph.h"
 #include "table/segment_stack.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph::testing {
 namespace {
@@ -46,7 +46,7 @@ class OutlastedCleanup : public ::testing::Test {
   Ulid rewrite_notes(const std::string& branch, char letter) {
     const auto outcome = graph_->write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
       const Entity note{.values = {Value("only"), Value(std::string(1, letter))}};
-      OG_TRY(Transaction(draft).put(*draft.base.snapshot.schema().types[0], note));
+      OG_TRY(DraftWriter(draft).put(*draft.base.snapshot.schema().types[0], note));
       return Json();
     });
     must(graph_->optimize(branch));

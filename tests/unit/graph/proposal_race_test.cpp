@@ -4,7 +4,7 @@
 
 #include "branch/proposals.h"
 #include "support/test_graph.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph::testing {
 namespace {
@@ -15,7 +15,7 @@ TEST(ProposalRace, ARetryFindsTheProposalThatWasMadeAndDroppedWhileItRan) {
   options.idempotency = {"key"};
   const auto add_note = [](Draft& draft) -> Result<WriteResult> {
     const Entity note{.values = {Value(std::string("n"))}};
-    OG_TRY(Transaction(draft).put(*draft.base.snapshot.schema().types[0], note));
+    OG_TRY(DraftWriter(draft).put(*draft.base.snapshot.schema().types[0], note));
     return WriteResult();
   };
 

@@ -28,8 +28,8 @@
 #include "support/settable_clock.h"
 #include "support/test_graph.h"
 #include "transfer/load.h"
+#include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
-#include "write/transaction.h"
 
 namespace omnigraph::testing {
 namespace {
@@ -184,7 +184,7 @@ class PurgedHistory {
       if (table.row_count() == 0) return Json();
       const RowGroup group = OG_TRY(table.row_group(pick % table.row_group_count()));
       if (group.ordinals.empty()) return Json();
-      OG_TRY(Transaction(draft).erase(table.type(), group.ordinals[pick % group.ordinals.size()]));
+      OG_TRY(DraftWriter(draft).erase(table.type(), group.ordinals[pick % group.ordinals.size()]));
       return Json();
     }));
   }
@@ -301,7 +301,7 @@ Result<WriteOutcome> put_person(Graph& graph, const std::string& name, std::stri
                                 const std::string& branch = "main") {
   return graph.write({.branch = branch}, [&](Draft& draft) -> Result<Json> {
     const Entity person{.values = {Value(name), Value(note)}};
-    OG_TRY(Transaction(draft).put(*draft.base.snapshot.schema().types[0], person));
+    OG_TRY(DraftWriter(draft).put(*draft.base.snapshot.schema().types[0], person));
     return Json();
   });
 }

@@ -15,7 +15,7 @@ Row node_row(uint64_t key, int64_t tag, int64_t size = 1) {
   return {.id = id, .values = {Value(id), Value(tag), Value(size)}};
 }
 
-// A few edits that no transaction checks, so that some break the table.
+// A few edits that no DraftWriter checks, so that some break the table.
 Snapshot edit_blindly(const Snapshot& base, Environment& chance) {
   const TypeId nodes = base.schema().find_table("N")->id;
   const TypeId edges = base.schema().find_table("E")->id;

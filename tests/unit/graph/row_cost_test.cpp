@@ -22,17 +22,17 @@ namespace {
 TEST(RowHistoryCost, LeapsOverCommitsThatLeaveTheRowAlone) {
   TestGraph graph(kNotesSchema);
   const EntityTypePtr type = must(graph->head("main"))->snapshot.schema().types[0];
-  const auto write = [&](const std::function<Status(Transaction&, const Table&)>& change) {
+  const auto write = [&](const std::function<Status(DraftWriter&, const Table&)>& change) {
     must(graph->write({}, [&](Draft& draft) -> Result<Json> {
-      Transaction transaction(draft);
-      OG_TRY(change(transaction, draft.base.snapshot.table(type->id)));
+      DraftWriter writer(draft);
+      OG_TRY(change(writer, draft.base.snapshot.table(type->id)));
       return Json();
     }));
     must(graph->finish_maintenance());
   };
   const auto put = [&](const std::string& name, const std::string& text) {
-    write([&](Transaction& transaction, const Table&) -> Status {
-      OG_TRY(transaction.put(*type, {.values = {Value(name), Value(text)}}));
+    write([&](DraftWriter& writer, const Table&) -> Status {
+      OG_TRY(writer.put(*type, {.values = {Value(name), Value(text)}}));
       return {};
     });
   };
@@ -59,8 +59,8 @@ TEST(RowHistoryCost, LeapsOverCommitsThatLeaveTheRowAlone) {
 
   // No state on either side of these shows the row.
   put("brief", "a");
-  write([&](Transaction& transaction, const Table& table) -> Status {
-    OG_TRY(transaction.erase(*type, *OG_TRY(table.find("brief"))));
+  write([&](DraftWriter& writer, const Table& table) -> Status {
+    OG_TRY(writer.erase(*type, *OG_TRY(table.find("brief"))));
     return {};
   });
   write_others(100);

@@ -6,9 +6,9 @@
 #include "transfer/load/bulk/plan_checks.h"
 #include "transfer/load/load_rules.h"
 #include "transfer/load/stored_edges.h"
+#include "write/draft_checks.h"
 #include "write/kept_values.h"
 #include "write/stream_state.h"
-#include "write/transaction_checks.h"
 #include "write/unique_check.h"
 #include "write/write_marks.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "transfer/load/load_rules.h"
-#include "write/transaction_checks.h"
+#include "write/draft_checks.h"
 #include "write/unique_check.h"
 
 namespace omnigraph {

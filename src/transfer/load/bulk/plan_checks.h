@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "transfer/load/bulk/table_plan.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 namespace omnigraph {
 

@@ -49,7 +49,7 @@ struct Violation {
 //
 // A `stream` argument sets the row's streaming metadata, which otherwise moves if there is any.
 // A `dependence` marks the row, so that a merge can tell this write from an equal one.
-class Transaction {
+class DraftWriter {
  public:
   struct Written {
     Ordinal ordinal = kNoOrdinal;
@@ -60,7 +60,7 @@ class Transaction {
     uint64_t edges = 0;
   };
 
-  explicit Transaction(Draft& draft) : draft_(draft) {}
+  explicit DraftWriter(Draft& draft) : draft_(draft) {}
 
   const Snapshot& snapshot() const { return draft_.editor.snapshot(); }
   // The state before any of the draft's writes.
@@ -101,7 +101,8 @@ class Transaction {
   // Checks every constraint on the final state of what was written: kConstraintViolation. It is
   // kForbidden if the verdict could depend on values that are hidden from the write's caller.
   Status validate();
-  // Finds up to `limit` violations, and denies nothing.
+  // Up to `limit` violations. It too is kForbidden if the write tests a @unique with a hidden
+  // member.
   Result<std::vector<Violation>> violations(size_t limit);
 
   // Writes that stand or fall alone: each is validated at once, and kConstraintViolation or
@@ -144,7 +145,7 @@ class Transaction {
                             Dependence dependence);
   Result<uint64_t> erase_edges_of(const EntityType& node_type, std::span<const Ordinal> nodes);
   Draft scratch_draft() const;
-  Status rehearse(const std::function<Status(Transaction&)>& write);
+  Status validate_on_copy(const std::function<Status(DraftWriter&)>& write);
 
   Draft& draft_;
   std::map<TypeId, Pending> pending_;

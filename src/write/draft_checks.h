@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/error.h"
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
-// The constraints that span rows, checked for the rows that a transaction wrote.
+// The constraints that span rows, checked for the rows that a DraftWriter wrote.
 namespace omnigraph {
 
 struct ViolationList {

@@ -20,13 +20,13 @@ namespace omnigraph {
 // Reads the change feed as it is printed: JSON objects one after another, each a page, a block or a
 // piece of a Blob. Blobs are stored in `replica` as they come. It and `text` must outlive the
 // reader.
-class BlockReader {
+class FeedReader {
  public:
   // Is told about how much memory the reader needs from now on, and may refuse.
   using Hold = std::function<Status(size_t bytes)>;
 
   // An object, or the parts of a split block together, may have up to `limit_bytes`.
-  BlockReader(Graph& replica, ByteSource& text, size_t limit_bytes, Hold hold = {})
+  FeedReader(Graph& replica, ByteSource& text, size_t limit_bytes, Hold hold = {})
       : replica_(&replica), text_(&text), limit_bytes_(limit_bytes), hold_(std::move(hold)) {}
 
   // The next step, with its block joined if pages split it; none at the end. Where a page says that

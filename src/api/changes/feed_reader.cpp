@@ -1,4 +1,4 @@
-#include "api/changes/block_reader.h"
+#include "api/changes/feed_reader.h"
 
 #include <algorithm>
 #include <iterator>
@@ -26,7 +26,7 @@ std::optional<Ulid> commit_id_in(const Json& value) { return Ulid::parse(plain(v
 
 }  // namespace
 
-Result<std::optional<FeedStep>> BlockReader::next() {
+Result<std::optional<FeedStep>> FeedReader::next() {
   while (complete_.empty()) {
     if (unfinished_.is_null()) parsed_bytes_ = 0;
     const size_t held_bytes = parsed_bytes_;
@@ -59,7 +59,7 @@ Result<std::optional<FeedStep>> BlockReader::next() {
   return step;
 }
 
-Result<std::string> BlockReader::read_object() {
+Result<std::string> FeedReader::read_object() {
   constexpr size_t kReadBytes = 64 * kKiB;
   JsonScanner scanner;
   for (size_t place = 0;; ++place) {
@@ -85,7 +85,7 @@ Result<std::string> BlockReader::read_object() {
   }
 }
 
-Status BlockReader::receive_blob(Json first_line) {
+Status FeedReader::receive_blob(Json first_line) {
   if (!blobs_) blobs_ = std::make_shared<CarriedBlobs>(*replica_, OG_TRY(LoadPin::take(*replica_)));
   const size_t held_bytes = parsed_bytes_;
   const auto next_line = [&]() -> Result<Json> {
@@ -97,7 +97,7 @@ Status BlockReader::receive_blob(Json first_line) {
   return read_blob_lines(std::move(first_line), next_line, *blobs_);
 }
 
-Status BlockReader::add_page(const Json& page) {
+Status FeedReader::add_page(const Json& page) {
   const Json& rest = page["next_page_token"];
   const Json::Array* blocks = page["blocks"].as_array();
   filter_digest_ =
@@ -134,7 +134,7 @@ Status BlockReader::add_page(const Json& page) {
   return {};
 }
 
-Status BlockReader::add_block(const Json& block, const Json& rest, Cursor::Purpose purpose) {
+Status FeedReader::add_block(const Json& block, const Json& rest, Cursor::Purpose purpose) {
   const std::optional<Ulid> commit = commit_id_in(block["cause"]["graph_commit_id"]);
   const Json::Array* changes = block["changes"].as_array();
   // A branch's diff has a cause too, but is no commit's block.
@@ -164,7 +164,7 @@ Status BlockReader::add_block(const Json& block, const Json& rest, Cursor::Purpo
   } else {
     whole.set("changes", std::exchange(unfinished_changes_, {}));
     // `precedes_purge` stays out of the block, whose text identifies it when it is sent again.
-    Result<ReceivedBlock> received = read_block(std::move(whole));
+    Result<ReceivedChangeBlock> received = read_change_block(std::move(whole));
     if (!received) {
       return Failure(received.error().within("the block of commit " + in_quotes(commit->text())));
     }
@@ -175,7 +175,7 @@ Status BlockReader::add_block(const Json& block, const Json& rest, Cursor::Purpo
 }
 
 // A page token names the change that the next page starts with.
-Status BlockReader::check_continuation(const Json& block) const {
+Status FeedReader::check_continuation(const Json& block) const {
   const Json& commit = unfinished_["cause"]["graph_commit_id"];
   if (block["cause"]["graph_commit_id"] != commit) {
     return fail(Reason::kInvalidInput, "the input lacks the last page of commit {}", commit.text());
@@ -192,7 +192,7 @@ Status BlockReader::check_continuation(const Json& block) const {
 
 // Commits that change nothing join the next step, so that they cost no append of their own. Not
 // across a fork: there the later commits of the parent would seem to lie within the step.
-void BlockReader::add_step(FeedStep step) {
+void FeedReader::add_step(FeedStep step) {
   if (!complete_.empty() && !complete_.back().block && complete_.back().commit == step.after &&
       position_of(step.after).branch == position_of(step.commit).branch) {
     step.after = complete_.back().after;

@@ -1,4 +1,4 @@
-#include "transfer/replica/apply_block.h"
+#include "transfer/replica/apply_change_block.h"
 
 #include <algorithm>
 #include <limits>
@@ -11,8 +11,8 @@
 #include "lang/migration/migration.h"
 #include "transfer/replica/carried_blobs.h"
 #include "write/constraints.h"
+#include "write/draft_writer.h"
 #include "write/migrate/table_checks.h"
-#include "write/transaction.h"
 
 namespace omnigraph {
 namespace {
@@ -49,23 +49,23 @@ Status refuse_violations(const std::vector<Violation>& violations, const Schema&
 class ChangeWriter {
  public:
   ChangeWriter(Draft& draft, const CarriedBlobs* blobs, bool compares)
-      : start_(draft.editor.snapshot()), transaction_(draft), blobs_(blobs), compares_(compares) {}
+      : start_(draft.editor.snapshot()), writer_(draft), blobs_(blobs), compares_(compares) {}
 
   // Changes are listed nodes first, so an edge finds its endpoints. Returns up to `limit`
   // violations.
-  Result<std::vector<Violation>> write(const ReceivedBlock& block, size_t limit) {
+  Result<std::vector<Violation>> write(const ReceivedChangeBlock& block, size_t limit) {
     for (size_t index = 0; index < block.change_count; ++index) {
       OG_TRY(write_change(OG_TRY(block.read_change(index, start_.schema(), compares_))));
     }
     // Last, since a node takes along the edges that have not been moved away from it.
-    for (const auto& [type, ordinal] : deleted_nodes_) OG_TRY(transaction_.erase(*type, ordinal));
-    return transaction_.violations(limit);
+    for (const auto& [type, ordinal] : deleted_nodes_) OG_TRY(writer_.erase(*type, ordinal));
+    return writer_.violations(limit);
   }
 
  private:
   Status write_change(RowChange change) {
     const EntityType& type = *change.type;
-    const Table& table = transaction_.snapshot().table(type.id);
+    const Table& table = writer_.snapshot().table(type.id);
     const std::optional<Ordinal> ordinal = OG_TRY(table.find(change.id));
     const bool is_insert = change.op == ChangeOp::kInsert;
     if (ordinal && is_insert) return Failure(key_conflict(type, change.id));
@@ -79,9 +79,9 @@ class ChangeWriter {
         return Failure(
             stored.error().within(fmt::format("{} {}", type.name, in_quotes(change.id))));
       }
-      OG_TRY(transaction_.put(type, std::move(change.after->row)));
+      OG_TRY(writer_.put(type, std::move(change.after->row)));
     } else if (type.is_edge()) {
-      OG_TRY(transaction_.erase(type, *ordinal));
+      OG_TRY(writer_.erase(type, *ordinal));
     } else {
       deleted_nodes_.emplace_back(&type, *ordinal);
     }
@@ -91,7 +91,7 @@ class ChangeWriter {
   // A row that is not as the source had it shows a lost change, or a write to the replica.
   Status check_unchanged(const RowImage& expected, Ordinal ordinal) {
     const EntityType& type = *expected.type;
-    Row row = OG_TRY(transaction_.snapshot().table(type.id).row(ordinal));
+    Row row = OG_TRY(writer_.snapshot().table(type.id).row(ordinal));
     const RowImage held =
         OG_TRY(RowImage::of(expected.type, {.values = std::move(row.values)}, start_.store()));
     for (size_t place = 0; place < type.properties.size(); ++place) {
@@ -119,7 +119,7 @@ class ChangeWriter {
   Result<Value> find_large_blob(const EntityType& type, size_t place,
                                 std::optional<Ordinal> ordinal, const Value& listed) {
     Value value;
-    if (ordinal) value = OG_TRY(transaction_.snapshot().table(type.id).row(*ordinal)).values[place];
+    if (ordinal) value = OG_TRY(writer_.snapshot().table(type.id).row(*ordinal)).values[place];
     if (has_same_content(listed, value)) return value;
     value = blobs_ != nullptr ? blobs_->find(listed) : Value();
     if (!value.is_null()) return value;
@@ -130,7 +130,7 @@ class ChangeWriter {
   }
 
   const Snapshot start_;
-  Transaction transaction_;
+  DraftWriter writer_;
   const CarriedBlobs* blobs_;  // may be null
   bool compares_;
   std::vector<std::pair<const EntityType*, Ordinal>> deleted_nodes_;
@@ -138,9 +138,9 @@ class ChangeWriter {
 
 }  // namespace
 
-Status apply_block(const FeedStep& step, const Schema* desired, std::span<const PurgeRecord> purges,
-                   Draft& draft) {
-  const ReceivedBlock& block = *step.block;
+Status apply_change_block(const FeedStep& step, const Schema* desired,
+                          std::span<const PurgeRecord> purges, Draft& draft) {
+  const ReceivedChangeBlock& block = *step.block;
   const Schema& accepted = draft.base.snapshot.schema();
   if (desired != nullptr) {
     draft.editor.set_schema(OG_TRY(replay_migration(accepted, *desired, block.schema->steps)));

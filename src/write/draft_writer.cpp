@@ -1,12 +1,12 @@
-#include "write/transaction.h"
+#include "write/draft_writer.h"
 
 #include <algorithm>
 
 #include "branch/write_rights.h"
 #include "table/adjacency.h"
 #include "table/endpoints.h"
+#include "write/draft_checks.h"
 #include "write/stream_state.h"
-#include "write/transaction_checks.h"
 #include "write/unique_check.h"
 
 namespace omnigraph {
@@ -69,7 +69,7 @@ Result<std::string> key_id(const EntityType& type, const Entity& entity) {
   return derive_id(type, entity.values, entity.source_id, entity.target_id);
 }
 
-Result<Transaction::Written> Transaction::put(const EntityType& type, Entity entity,
+Result<DraftWriter::Written> DraftWriter::put(const EntityType& type, Entity entity,
                                               std::optional<std::string> stream,
                                               Dependence dependence) {
   // No other branch can write a row whose id is generated here.
@@ -89,7 +89,7 @@ Result<Transaction::Written> Transaction::put(const EntityType& type, Entity ent
   return put_placed(type, placed);
 }
 
-Status Transaction::put_merged(const EntityType& type, Entity entity,
+Status DraftWriter::put_merged(const EntityType& type, Entity entity,
                                std::optional<std::string> stream, std::string marks) {
   Placed placed = OG_TRY(place(type, std::move(entity), std::move(stream)));
   placed.row.marks = std::move(marks);
@@ -97,7 +97,7 @@ Status Transaction::put_merged(const EntityType& type, Entity entity,
   return {};
 }
 
-Result<Transaction::Placed> Transaction::place(const EntityType& type, Entity entity,
+Result<DraftWriter::Placed> DraftWriter::place(const EntityType& type, Entity entity,
                                                std::optional<std::string> stream) {
   OG_TRY(reserve_for_row());
   const bool generated = entity.id.empty() && type.key.empty();
@@ -126,7 +126,7 @@ Result<Transaction::Placed> Transaction::place(const EntityType& type, Entity en
   return Placed{std::move(row), existing};
 }
 
-Result<Transaction::Written> Transaction::put_placed(const EntityType& type, const Placed& placed) {
+Result<DraftWriter::Written> DraftWriter::put_placed(const EntityType& type, const Placed& placed) {
   const auto& [row, existing] = placed;
   const bool was_promised = is_promised(type.id, existing);
   if (was_promised) promised_[type.id].erase(existing);
@@ -136,7 +136,7 @@ Result<Transaction::Written> Transaction::put_placed(const EntityType& type, con
   return Written{ordinal, replaced};
 }
 
-Status Transaction::rewrite(const EntityType& type, Ordinal ordinal, Row row,
+Status DraftWriter::rewrite(const EntityType& type, Ordinal ordinal, Row row,
                             std::span<const size_t> properties, Dependence dependence) {
   OG_TRY(reserve_for_row());
   row.stream = OG_TRY(moved_stream_state(row.stream, draft_.label.id));
@@ -152,7 +152,7 @@ Status Transaction::rewrite(const EntityType& type, Ordinal ordinal, Row row,
   return {};
 }
 
-Result<Transaction::Erased> Transaction::erase(const EntityType& type, Ordinal ordinal,
+Result<DraftWriter::Erased> DraftWriter::erase(const EntityType& type, Ordinal ordinal,
                                                std::optional<std::string> stream) {
   if (!OG_TRY(snapshot().table(type.id).contains(ordinal))) return Erased{};
   const Row row = OG_TRY(snapshot().table(type.id).row(ordinal));
@@ -162,7 +162,7 @@ Result<Transaction::Erased> Transaction::erase(const EntityType& type, Ordinal o
   return type.is_edge() ? Erased{.edges = 1} : Erased{.nodes = 1, .edges = cascaded};
 }
 
-Result<Transaction::Erased> Transaction::erase_all(const EntityType& type,
+Result<DraftWriter::Erased> DraftWriter::erase_all(const EntityType& type,
                                                    std::span<const Ordinal> ordinals,
                                                    Dependence dependence) {
   const std::vector<Ordinal> live =
@@ -172,7 +172,7 @@ Result<Transaction::Erased> Transaction::erase_all(const EntityType& type,
   return erase_live(type, live, dependence);
 }
 
-Result<Transaction::Erased> Transaction::erase_live(const EntityType& type,
+Result<DraftWriter::Erased> DraftWriter::erase_live(const EntityType& type,
                                                     std::span<const Ordinal> live,
                                                     Dependence dependence) {
   const uint64_t cascaded = OG_TRY(erase_edges_of(type, live));
@@ -183,7 +183,7 @@ Result<Transaction::Erased> Transaction::erase_live(const EntityType& type,
   return type.is_edge() ? Erased{.edges = live.size()} : Erased{live.size(), cascaded};
 }
 
-Status Transaction::promise_endpoint(const EntityType& edge, ColumnId end,
+Status DraftWriter::promise_endpoint(const EntityType& edge, ColumnId end,
                                      const std::string& node_id) {
   const Schema& schema = snapshot().schema();
   const EntityType& type = *schema.find(end == kSourceColumn ? edge.source : edge.target);
@@ -197,12 +197,12 @@ Status Transaction::promise_endpoint(const EntityType& edge, ColumnId end,
   return {};
 }
 
-bool Transaction::is_promised(TypeId type, Ordinal ordinal) const {
+bool DraftWriter::is_promised(TypeId type, Ordinal ordinal) const {
   const auto entry = promised_.find(type);
   return entry != promised_.end() && entry->second.contains(ordinal);
 }
 
-std::vector<TypeId> Transaction::promised_types() const {
+std::vector<TypeId> DraftWriter::promised_types() const {
   std::vector<TypeId> types;
   for (const auto& [type, nodes] : promised_) {
     if (!nodes.empty()) types.push_back(type);
@@ -210,9 +210,9 @@ std::vector<TypeId> Transaction::promised_types() const {
   return types;
 }
 
-Result<Snapshot> Transaction::without_promised_nodes(std::span<const TypeId> types) const {
+Result<Snapshot> DraftWriter::without_promised_nodes(std::span<const TypeId> types) const {
   Draft copy = scratch_draft();
-  Transaction hiding(copy);
+  DraftWriter hiding(copy);
   for (const TypeId type : types) {
     const std::set<Ordinal>& nodes = promised_.at(type);
     const std::vector<Ordinal> live =
@@ -222,13 +222,13 @@ Result<Snapshot> Transaction::without_promised_nodes(std::span<const TypeId> typ
   return copy.editor.snapshot();
 }
 
-Status Transaction::validate() {
+Status DraftWriter::validate() {
   const std::vector<Violation> found = OG_TRY(violations(1));
   if (found.empty()) return {};
   return Failure(Error(Reason::kConstraintViolation, found.front().message));
 }
 
-Result<std::vector<Violation>> Transaction::violations(size_t limit) {
+Result<std::vector<Violation>> DraftWriter::violations(size_t limit) {
   ViolationList list{.limit = limit};
   if (pending_.empty()) return list.found;
   // Kind by kind in the schema's order, so that the first violation does not depend on random ids.
@@ -255,10 +255,10 @@ Result<std::vector<Violation>> Transaction::violations(size_t limit) {
   return std::move(list.found);
 }
 
-Result<Ordinal> Transaction::put_alone(const EntityType& type, Ordinal existing, const Row& row) {
+Result<Ordinal> DraftWriter::put_alone(const EntityType& type, Ordinal existing, const Row& row) {
   OG_TRY(check_uniques(snapshot().table(type.id), existing, row));
   if (put_touches_cardinality(snapshot().schema(), type, existing == kNoOrdinal)) {
-    OG_TRY(rehearse([&](Transaction& rehearsal) -> Status {
+    OG_TRY(validate_on_copy([&](DraftWriter& rehearsal) -> Status {
       OG_TRY(rehearsal.store(type, existing, row));
       return {};
     }));
@@ -269,42 +269,42 @@ Result<Ordinal> Transaction::put_alone(const EntityType& type, Ordinal existing,
   return store(type, existing, row);
 }
 
-Status Transaction::erase_alone(const EntityType& type, Ordinal ordinal,
+Status DraftWriter::erase_alone(const EntityType& type, Ordinal ordinal,
                                 const std::string& stream) {
-  const auto write = [&](Transaction& transaction) -> Status {
-    OG_TRY(transaction.erase(type, ordinal, stream));
+  const auto write = [&](DraftWriter& writer) -> Status {
+    OG_TRY(writer.erase(type, ordinal, stream));
     return {};
   };
   OG_TRY(check_deletion_rights(draft_, type, {&ordinal, 1}));
-  if (erase_touches_cardinality(snapshot().schema(), type)) OG_TRY(rehearse(write));
+  if (erase_touches_cardinality(snapshot().schema(), type)) OG_TRY(validate_on_copy(write));
   return write(*this);
 }
 
-Transaction::Pending& Transaction::pending(const EntityType& type) {
+DraftWriter::Pending& DraftWriter::pending(const EntityType& type) {
   return pending_.try_emplace(type.id, type).first->second;
 }
 
-Result<Ordinal> Transaction::find_endpoint(const EntityType& edge, ColumnId end,
+Result<Ordinal> DraftWriter::find_endpoint(const EntityType& edge, ColumnId end,
                                            std::string_view id) const {
   const Endpoints nodes(snapshot(), end == kSourceColumn ? edge.source : edge.target);
   if (const std::optional<Ordinal> ordinal = OG_TRY(nodes.find(id))) return *ordinal;
   return Failure(missing_endpoint(snapshot().schema(), edge, end, id));
 }
 
-Status Transaction::reserve_for_row() {
+Status DraftWriter::reserve_for_row() {
   OG_TRY(draft_.check_size(++rows_changed_));
   return memory_.cover(memory_of_changes(draft_.editor, rows_changed_));
 }
 
 // Consecutive, so that the rows of one write sort in the order in which they were inserted.
-std::string Transaction::generate_id() {
+std::string DraftWriter::generate_id() {
   last_generated_id_ = last_generated_id_           ? last_generated_id_->plus(1)
                        : draft_.first_repeatable_id ? *draft_.first_repeatable_id
                                                     : draft_.environment.new_ulid();
   return last_generated_id_->text();
 }
 
-Result<Ordinal> Transaction::store(const EntityType& type, Ordinal existing, const Row& row) {
+Result<Ordinal> DraftWriter::store(const EntityType& type, Ordinal existing, const Row& row) {
   if (existing != kNoOrdinal && type.is_edge() && type.key.empty()) {
     // Adjacency relies on an edge's ordinal keeping its endpoints.
     const Row old = OG_TRY(snapshot().table(type.id).row(existing));
@@ -328,7 +328,7 @@ Result<Ordinal> Transaction::store(const EntityType& type, Ordinal existing, con
   return ordinal;
 }
 
-void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Row& row,
+void DraftWriter::note_written(const EntityType& type, Ordinal ordinal, const Row& row,
                                bool may_collide) {
   Pending& work = pending(type);
   if (const Status checked = work.checker.check(row.values); !checked) {
@@ -342,13 +342,13 @@ void Transaction::note_written(const EntityType& type, Ordinal ordinal, const Ro
 
 // A source that has only gained edges cannot have fallen below the minimum, so adding to a hub
 // does not count its edges unless there is a maximum.
-void Transaction::note_source(const EntityType& edge, Ordinal source, bool gained) {
+void DraftWriter::note_source(const EntityType& edge, Ordinal source, bool gained) {
   if (gained ? edge.cardinality.maximum.has_value() : edge.cardinality.minimum > 0) {
     pending(edge).sources.push_back(source);
   }
 }
 
-Status Transaction::erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
+Status DraftWriter::erase_row(const EntityType& type, Ordinal ordinal, const Row& row,
                               const std::optional<std::string>& stream) {
   OG_TRY(reserve_for_row());
   draft_.editor.erase(type.id, ordinal, row);
@@ -362,7 +362,7 @@ Status Transaction::erase_row(const EntityType& type, Ordinal ordinal, const Row
   return {};
 }
 
-Result<uint64_t> Transaction::erase_edges_of(const EntityType& node_type,
+Result<uint64_t> DraftWriter::erase_edges_of(const EntityType& node_type,
                                              std::span<const Ordinal> nodes) {
   uint64_t erased = 0;
   if (node_type.is_edge()) return erased;
@@ -395,7 +395,7 @@ Result<uint64_t> Transaction::erase_edges_of(const EntityType& node_type,
 
 // On a copy of the snapshot. A savepoint would also copy the changes so far, and so make a long run
 // of lone writes quadratic.
-Draft Transaction::scratch_draft() const {
+Draft DraftWriter::scratch_draft() const {
   return {.base = draft_.base,
           .options = draft_.options,
           .label = draft_.label,
@@ -404,9 +404,9 @@ Draft Transaction::scratch_draft() const {
           .editor = SnapshotEditor(snapshot(), draft_.label)};
 }
 
-Status Transaction::rehearse(const std::function<Status(Transaction&)>& write) {
+Status DraftWriter::validate_on_copy(const std::function<Status(DraftWriter&)>& write) {
   Draft copy = scratch_draft();
-  Transaction rehearsal(copy);
+  DraftWriter rehearsal(copy);
   OG_TRY(write(rehearsal));
   return rehearsal.validate();
 }

@@ -1,4 +1,4 @@
-#include "write/transaction_checks.h"
+#include "write/draft_checks.h"
 
 #include <algorithm>
 
