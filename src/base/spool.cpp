@@ -17,6 +17,13 @@ Result<Spool::Piece> Spool::put(std::string bytes) {
     piece.held = std::make_shared<const std::string>(std::move(bytes));
     return piece;
   }
+  lock.unlock();
+  return spill(bytes);
+}
+
+Result<Spool::Piece> Spool::spill(std::string_view bytes) {
+  Piece piece{.size = bytes.size()};
+  std::unique_lock lock(mutex_);
   if (!file_) file_ = OG_TRY(File::temporary());
   piece.offset = std::exchange(file_bytes_, file_bytes_ + piece.size);
   lock.unlock();

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -27,6 +28,8 @@ class Spool {
   explicit Spool(size_t memory_bytes) : most_held_bytes_(spillable_bytes(memory_bytes)) {}
 
   Result<Piece> put(std::string bytes);
+  // Straight to the file. Any range of the piece that it gives is a piece too.
+  Result<Piece> spill(std::string_view bytes);
   Result<Bytes> get(const Piece& piece) const;
 
  private:

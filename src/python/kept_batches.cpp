@@ -34,9 +34,7 @@ Status KeptBatches::make_room() {
   for (const size_t index : full_slabs_) {
     Slab& slab = slabs_[index];
     if (slab.memory.use_count() != 1) continue;
-    if (!file_) file_ = OG_TRY(File::temporary());
-    OG_TRY(file_->write_at(file_bytes_, {slab.memory.get(), slab.used_bytes}));
-    slab.file_offset = std::exchange(file_bytes_, file_bytes_ + slab.used_bytes);
+    slab.spool_offset = OG_TRY(spool_.spill({slab.memory.get(), slab.used_bytes})).offset;
     slab.memory.reset();
   }
   std::erase_if(full_slabs_, [&](size_t index) { return !slabs_[index].memory; });
@@ -74,12 +72,12 @@ Result<Batch> KeptBatches::add(const ArrowField& schema, ArrowColumn columns) {
 Result<Batch> KeptBatches::get(const ArrowField& schema, size_t index) const {
   const Place& place = places_[index];
   const Slab& slab = slabs_[place.slab];
-  std::string from_file;
+  Spool::Bytes spilled;
   if (!slab.memory) {
-    from_file = OG_TRY(file_->read_at(slab.file_offset + place.offset, place.size));
+    spilled = OG_TRY(spool_.get({.offset = slab.spool_offset + place.offset, .size = place.size}));
   }
   const std::string_view message =
-      slab.memory ? std::string_view(slab.memory.get() + place.offset, place.size) : from_file;
+      slab.memory ? std::string_view(slab.memory.get() + place.offset, place.size) : *spilled;
   ArrowColumn columns = OG_TRY(read_arrow_batch(schema, message));
   return Batch::of(schema, std::make_shared<const ArrowColumn>(std::move(columns)));
 }

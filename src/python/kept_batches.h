@@ -3,13 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "arrow/columns.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/spool.h"
 
 namespace omnigraph::python {
 
@@ -43,7 +42,7 @@ class KeptBatches {
     std::shared_ptr<char> memory;  // null once it is in the file
     size_t capacity_bytes = 0;
     size_t used_bytes = 0;
-    uint64_t file_offset = 0;
+    uint64_t spool_offset = 0;
   };
   // Of a batch's IPC message.
   struct Place {
@@ -58,8 +57,7 @@ class KeptBatches {
   std::vector<Place> places_;
   std::vector<size_t> full_slabs_;  // that are still in memory
   bool has_new_slab_ = false;       // since the last make_room()
-  std::optional<File> file_;
-  uint64_t file_bytes_ = 0;
+  Spool spool_{0};
 };
 
 }  // namespace omnigraph::python

@@ -29,6 +29,10 @@ Layout layout_of(const Type& type);
 
 inline int64_t word_of_float(double value) { return std::bit_cast<int64_t>(value); }
 inline double float_of_word(int64_t word) { return std::bit_cast<double>(word); }
+// The same for words that hold equal values, as the two zeros of a float do.
+inline int64_t canonical_word(int64_t word, bool is_float) {
+  return is_float && float_of_word(word) == 0 ? 0 : word;
+}
 
 // Conversions for values that are not null. `scratch` backs the result for a list.
 int64_t word_of(const Value& value);

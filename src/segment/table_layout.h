@@ -45,8 +45,7 @@ struct IndexDefinition {
       const Cell cell = cell_of(i);
       if (cell.is_null) return std::nullopt;
       if (members[i].layout == Layout::kWords) {
-        // Both zeros are one value.
-        out.fixed(members[i].is_float && float_of_word(cell.word) == 0 ? 0 : cell.word);
+        out.fixed(canonical_word(cell.word, members[i].is_float));
       } else if (members.size() == 1) {
         return cell.bytes;
       } else {

@@ -6,6 +6,7 @@
 #include "table/adjacency.h"
 #include "table/endpoints.h"
 #include "write/draft_checks.h"
+#include "write/kept_values.h"
 #include "write/stream_state.h"
 #include "write/unique_check.h"
 
@@ -27,8 +28,8 @@ Result<std::vector<PropertyId>> clear_stale_vectors(const Table& table, Ordinal 
   const auto is_given = [&](size_t place) { return std::ranges::count(properties, place) > 0; };
   std::vector<PropertyId> cleared;
   for (size_t place = 0; place < row.values.size(); ++place) {
-    const std::optional<size_t> text = type.embedded_text_of(place);
-    if (!text || !is_given(*text) || is_given(place) || row.values[place].is_null()) continue;
+    const std::optional<size_t> text = given_text_of_kept_vector(type, place, is_given);
+    if (!text || row.values[place].is_null()) continue;
     const Property& source = type.properties[*text];
     const Column old = OG_TRY(table.gather(source.column, {&ordinal, 1}));
     if (old.value(0, source.type) == row.values[*text]) continue;

@@ -60,8 +60,7 @@ Result<std::vector<Fingerprint>> tuple_fingerprints(const Table& table, const Ro
       if (columns[member]->layout == Layout::kBytes) {
         ByteWriter(tuple).sized(columns[member]->bytes[row]);
       } else {
-        const int64_t word = columns[member]->words[row];
-        ByteWriter(tuple).fixed(holds_floats[member] && float_of_word(word) == 0 ? 0 : word);
+        ByteWriter(tuple).fixed(canonical_word(columns[member]->words[row], holds_floats[member]));
       }
     }
     tuples.push_back(Fingerprint::of(tuple, seed, row_group.ordinals[row]));

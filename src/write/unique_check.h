@@ -8,7 +8,8 @@
 #include "write/draft_checks.h"
 
 // @unique, for every kind of write. A few rows are looked up in the index. For many, one scan of
-// the tuples' fingerprints is cheaper, and gives the same violations.
+// the tuples' fingerprints is cheaper, and gives the same violations. A load that sets its bad
+// rows aside chooses them beforehand (transfer/load/row_screen.h), and the rest are checked here.
 namespace omnigraph {
 
 // Beyond this, a scan's fingerprints wait in a temporary file.

@@ -37,8 +37,7 @@ Result<ir::Write> Checker::write(const Write& written) {
   }
   for (const Statement& statement : written.statements) {
     ir::Statement out{.kind = statement.kind};
-    const bool finds_rows = out.kind == WriteKind::kUpdate || out.kind == WriteKind::kDelete;
-    OG_TRY(finds_rows ? change(statement, checked.match, out) : insertion(statement, out));
+    OG_TRY(out.is_insert() ? insertion(statement, out) : change(statement, checked.match, out));
     OG_TRY(closing_clauses(statement, out));
     checked.statements.push_back(std::move(out));
   }

@@ -389,6 +389,10 @@ struct Statement {
   std::vector<OrderKey> order;
   std::optional<Expr> limit;
   std::vector<Output> returning;
+
+  // Whether it brings its own row, as an upsert does too, rather than finding some.
+  bool is_insert() const { return kind != Kind::kUpdate && kind != Kind::kDelete; }
+  bool states_a_condition() const { return guard || limit || if_absent; }
 };
 
 // `update T … where c` and `delete T where c` are Writes of their own, whose match binds one

@@ -198,11 +198,6 @@ class ReadPlanner {
   std::vector<const ir::Expr*> calls_;
 };
 
-bool is_insertion(const ir::Statement& statement) {
-  return statement.kind != ir::Statement::Kind::kUpdate &&
-         statement.kind != ir::Statement::Kind::kDelete;
-}
-
 Variables prepare_statement(PatternPlanner& planner, const ir::Statement& statement,
                             const Variables& scope) {
   Variables used{statement.target};
@@ -236,7 +231,7 @@ WritePlan plan_write(PatternPlanner& planner, const ir::Write& write, Variables&
       add_sort_key(planner, {&planner.make(ir::Op::kVariable, statement.target)}, order);
     }
     add_all(demand.needed, prepare_order(planner, order, scope));
-    if (is_insertion(statement) && write.match.clauses.empty()) {
+    if (statement.is_insert() && write.match.clauses.empty()) {
       add_variable(inserted, statement.target);
     }
   }

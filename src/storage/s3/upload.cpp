@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <future>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -25,7 +26,7 @@ class S3Upload final : public ObjectWriter {
   S3Upload(S3Client& client, std::string key) : client_(&client), key_(std::move(key)) {}
 
   ~S3Upload() override {
-    in_flight_.clear();
+    for (const std::future<S3Result>& part : in_flight_) part.wait();
     // Parts are billed until their upload is aborted.
     if (upload_id_) std::ignore = client_->call(upload_request("DELETE"));
   }
@@ -82,18 +83,22 @@ class S3Upload final : public ObjectWriter {
     S3Request request = upload_request("PUT");
     request.query["partNumber"] = std::to_string(number);
     request.accept = [](const HttpResponse& reply) { return reply.header("ETag").has_value(); };
-    in_flight_.push_back(
-        std::async(std::launch::async, [client = client_, request = std::move(request),
-                                        part = std::exchange(part_, {})]() mutable {
+    const auto upload = std::make_shared<std::packaged_task<S3Result()>>(
+        [client = client_, request = std::move(request),
+         body = std::exchange(part_, {})]() mutable {
+          const std::string part = std::move(body);  // freed once it is sent
           request.body = part;
           return client->call(request);
-        }));
+        });
+    in_flight_.push_back(upload->get_future());
+    if (!client_->environment().threads().spawn([upload] { (*upload)(); })) (*upload)();
     return {};
   }
 
   Status await_oldest_part() {
-    const S3Result result = in_flight_.front().get();
+    std::future<S3Result> oldest = std::move(in_flight_.front());
     in_flight_.pop_front();
+    const S3Result result = oldest.get();
     if (!result) return Failure(result.error().error);
     etags_.emplace_back(*result->header("ETag"));
     return {};

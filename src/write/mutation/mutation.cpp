@@ -12,9 +12,7 @@ namespace {
 
 bool states_its_conditions(const ir::Query& query) {
   return std::ranges::any_of(query.writes, [](const ir::Write& write) {
-    return std::ranges::any_of(write.statements, [](const ir::Statement& statement) {
-      return statement.guard || statement.limit || statement.if_absent;
-    });
+    return std::ranges::any_of(write.statements, &ir::Statement::states_a_condition);
   });
 }
 

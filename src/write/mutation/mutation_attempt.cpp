@@ -34,7 +34,7 @@ Result<MutationResult> MutationAttempt::run() {
     Batch rows = OG_TRY(evaluator_.match(*visible, write, outer));
     for (const ir::Statement& statement : write.statements) {
       ++statements_begun_;
-      OG_TRY(is_insert(statement) ? insert(statement, rows) : change(statement, rows));
+      OG_TRY(statement.is_insert() ? insert(statement, rows) : change(statement, rows));
     }
     for (const ir::Statement& statement : write.statements) {
       const bool is_named = !query_.variables[statement.target].name.empty();

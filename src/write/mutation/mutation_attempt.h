@@ -52,10 +52,6 @@ class MutationAttempt {
     Entity entity(const EntityType& type, size_t row) const;
   };
 
-  static bool is_insert(const ir::Statement& statement) {
-    return statement.kind != ir::Statement::Kind::kUpdate &&
-           statement.kind != ir::Statement::Kind::kDelete;
-  }
   const Snapshot& snapshot() const { return writer_.snapshot(); }
   // The state in which to evaluate a match or a statement. It lasts until the next call or write.
   template <typename Part>

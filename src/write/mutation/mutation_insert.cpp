@@ -292,7 +292,7 @@ const std::map<TypeId, size_t>& MutationAttempt::last_inserts() {
   for (const ir::Write& write : query_.writes) {
     for (const ir::Statement& statement : write.statements) {
       ++number;
-      if (is_insert(statement)) last_inserts_[target_types(statement).front()->id] = number;
+      if (statement.is_insert()) last_inserts_[target_types(statement).front()->id] = number;
     }
   }
   return last_inserts_;

@@ -247,9 +247,8 @@ bool StatementReads::tests_absence(TypeId type) const {
 std::vector<PropertyId> StatementReads::dependence(const ir::Statement& statement,
                                                    const EntityType& type,
                                                    bool replaces_row) const {
-  bool is_dependent = statement.guard || statement.limit || statement.if_absent;
-  const bool is_delete = statement.kind == ir::Statement::Kind::kDelete;
-  if (!is_delete && statement.kind != ir::Statement::Kind::kUpdate && !replaces_row) {
+  bool is_dependent = statement.states_a_condition();
+  if (statement.is_insert() && !replaces_row) {
     if (is_dependent || !statement.row_reads.empty() || tests_absence(type.id)) return {kWholeRow};
     return {};
   }
@@ -257,12 +256,12 @@ std::vector<PropertyId> StatementReads::dependence(const ir::Statement& statemen
       has_limited_relation_ || (counts_matches_ && naming_columns(statement.target, type));
   // With `returning` it hands its rows to its caller, who takes it to be the only one.
   const bool hands_over = !statement.returning.empty();
-  if (is_delete) {
+  if (statement.kind == ir::Statement::Kind::kDelete) {
     if (is_dependent || hands_over || tests_named_target(statement, type)) return {kWholeRow};
     return {};
   }
 
-  const bool singles_out_rows = hands_over || names_any_row();
+  const bool singles_out_rows = !is_dependent && (hands_over || names_any_row());
   std::vector<PropertyId> involved;
   for (const Property& property : type.properties) {
     if (is_key_member(type, property)) continue;
