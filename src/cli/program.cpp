@@ -202,7 +202,8 @@ Status Program::connect(const Request& request) {
   DatabaseOptions options = OG_TRY(DatabaseOptions::from_variables(context_.environment));
   // Folding cannot wait for the end of a command that may have none.
   options.graph.background_maintenance = line_.operation->endless;
-  if (line_.operation->endless) close_idle_files_from_now_on();
+  if (line_.operation->endless)
+    idle_file_closer_ = DescriptorPool::of_process()->keep_closing_idle();
   if (names_queries) {
     destination_.stored_queries = OG_TRY(StoredQueries::read(request.text("queries")));
   }

@@ -56,6 +56,7 @@ class Program final : private ShellHost {
   OperatorConfig config_;
   Destination destination_;
   std::unique_ptr<RemoteConnection> remote_;
+  std::shared_ptr<const void> idle_file_closer_;
 };
 
 }  // namespace omnigraph

@@ -65,7 +65,8 @@ struct MutationOptions {
 
 using MutationOutcome = OutcomeOf<MutationResult>;
 
-// An open graph, as every front uses it: typed requests go in, and typed results come out. It knows
+// An open graph, as every front uses it: typed requests go in, and typed results come out. Only
+// parameters come as Json, since their types depend on the schema that each attempt finds. It knows
 // no policy, so a caller checks rights first. Work that needs nothing but the graph, such as a
 // load, a merge or a backup, is a function of an earlier module that takes graph().
 //

@@ -130,8 +130,7 @@ Result<std::shared_ptr<Link>> Link::open(const std::string& location, const std:
     OG_TRY(omnigraph::perform(first, OG_TRY(request_of(call))));
   }
   link->database_ = OG_TRY(Database::open(location, std::move(options)));
-  static std::atomic<pid_t> closing_process = 0;
-  if (closing_process.exchange(::getpid()) != ::getpid()) close_idle_files_from_now_on();
+  link->idle_file_closer_ = DescriptorPool::of_process()->keep_closing_idle();
   return link;
 }
 
@@ -224,6 +223,7 @@ Status Link::close() {
     lock.lock();
   }
   const std::shared_ptr<Database> database = std::move(database_);
+  const std::shared_ptr<const void> idle_file_closer = std::move(idle_file_closer_);
   remote_.reset();
   lock.unlock();
   if (database) std::ignore = database->graph().finish_maintenance();

@@ -79,6 +79,7 @@ class Link {
   std::mutex mutex_;
   std::shared_ptr<Database> database_;
   std::shared_ptr<RemoteConnection> remote_;
+  std::shared_ptr<const void> idle_file_closer_;
   std::string token_;
   std::vector<std::atomic<bool>*> running_;
   std::condition_variable call_ended_;

@@ -161,7 +161,7 @@ Status run_server(int count, const char* const* arguments) {
   DatabaseOptions database_options = OG_TRY(DatabaseOptions::from_variables(system_environment()));
   database_options.graph.background_maintenance = true;
   const sigset_t signals = block_signals();
-  close_idle_files_from_now_on();
+  const auto idle_file_closer = DescriptorPool::of_process()->keep_closing_idle();
   Service service(std::move(*options), std::move(database_options));
   leave(service, serve(service, signals));
 }

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <string>
 
 #include <fmt/format.h>
 
-#include "base/hash_map.h"
 #include "base/strings.h"
 #include "lang/schema/check_pattern.h"
 #include "lang/schema/range.h"
@@ -47,21 +45,6 @@ bool has_only_finite_floats(const Value& value) {
   }
 }
 
-std::shared_ptr<const CheckPattern> cached_pattern(const std::string& text) {
-  constexpr size_t kMostPatterns = 1024;
-  struct Cache {
-    std::mutex mutex;
-    StringMap<std::shared_ptr<const CheckPattern>> patterns;
-  };
-  // Never destroyed: a committer's thread may still be writing while the process exits.
-  static auto* const cache = new Cache;
-  const std::lock_guard lock(cache->mutex);
-  if (cache->patterns.size() > kMostPatterns) cache->patterns.clear();
-  std::shared_ptr<const CheckPattern>& pattern = cache->patterns[text];
-  if (!pattern) pattern = std::make_shared<const CheckPattern>(text);
-  return pattern;
-}
-
 Failure check_violation(const EntityType& type, const Property& property,
                         const CheckConstraint& rule, std::string_view text) {
   return fail(Reason::kConstraintViolation,
@@ -76,10 +59,6 @@ Status check_finite(const EntityType& type, const Property& property, const Valu
   return fail(Reason::kConstraintViolation,
               "{}.{} holds a number that is not finite; set it to one that is", type.name,
               property.name);
-}
-
-RowChecker::RowChecker(const EntityType& type) : type_(&type) {
-  for (const CheckConstraint& rule : type.checks) patterns_.push_back(cached_pattern(rule.pattern));
 }
 
 Status RowChecker::check(std::span<const Value> values) const {
@@ -113,10 +92,9 @@ Status RowChecker::check_value(size_t property, const Value& value, bool may_be_
   for (const RangeConstraint& range : type_->ranges) {
     if (range.column == declared.column) OG_TRY(check_range(*type_, declared, range, value));
   }
-  for (size_t index = 0; index < patterns_.size(); ++index) {
-    const CheckConstraint& rule = type_->checks[index];
+  for (const CheckConstraint& rule : type_->checks) {
     if (rule.column != declared.column) continue;
-    const CheckPattern& pattern = *patterns_[index];
+    const CheckPattern& pattern = rule.compiled();
     const std::string& text = value.as_string();
     if ((may_be_stored && pattern.matches_with_ascii_classes(text)) || pattern.matches(text))
       continue;
@@ -132,9 +110,9 @@ Status refuse_outdated_matches(const EntityType& type, size_t property,
     if (rule.column != declared.column) continue;
     for (const Value& value : values) {
       if (value.is_null() || has_ascii_classes(value.as_string())) continue;
-      const auto pattern = cached_pattern(rule.pattern);
+      const CheckPattern& pattern = rule.compiled();
       const std::string& text = value.as_string();
-      if (pattern->matches_with_ascii_classes(text) && !pattern->matches(text)) {
+      if (pattern.matches_with_ascii_classes(text) && !pattern.matches(text)) {
         return check_violation(type, declared, rule, text);
       }
     }

@@ -12,14 +12,12 @@
 // The schema's rules for one row, and the wording of every violation, for all kinds of write.
 namespace omnigraph {
 
-class CheckPattern;
-
-// Checks what a row must satisfy by itself: required values, enums, @range and @check. Cheap to
-// make, since compiled patterns are cached. The type must outlive it. Safe to share between
+// Checks what a row must satisfy by itself: required values, enums, @range and @check.
+// The type must outlive it. Safe to share between
 // threads. Failures are kConstraintViolation.
 class RowChecker {
  public:
-  explicit RowChecker(const EntityType& type);
+  explicit RowChecker(const EntityType& type) : type_(&type) {}
 
   // A whole row, which may keep values that are stored already: each as check_stored() has it.
   Status check(std::span<const Value> values) const;
@@ -33,7 +31,6 @@ class RowChecker {
   Status check_value(size_t property, const Value& value, bool may_be_stored) const;
 
   const EntityType* type_;
-  std::vector<std::shared_ptr<const CheckPattern>> patterns_;  // one for each of the type's checks
 };
 
 // Refuses what passes a @check only as a stored value. For new values on their way into a whole

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,6 +34,23 @@ class CheckPattern {
  private:
   struct Compiled;
   std::unique_ptr<Compiled> compiled_;
+};
+
+// A pattern that is compiled at its first use, once for all copies of its schema. Safe to share
+// between threads.
+class LazyCheckPattern {
+ public:
+  // `text` must be the same at every call.
+  const CheckPattern& of(const std::string& text) const;
+  // What has been compiled is no part of a rule's meaning.
+  bool operator==(const LazyCheckPattern& /*other*/) const { return true; }
+
+ private:
+  struct Once {
+    std::once_flag flag;
+    std::optional<CheckPattern> pattern;
+  };
+  std::shared_ptr<Once> once_ = std::make_shared<Once>();
 };
 
 // Whether the two ways to match agree on this text, whatever the pattern.

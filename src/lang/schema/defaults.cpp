@@ -69,8 +69,7 @@ Status check_default(const EntityType& type, const Property& property) {
     }
   }
   for (const CheckConstraint& check : type.checks) {
-    if (check.column == property.column &&
-        !CheckPattern(check.pattern).matches(value.as_string())) {
+    if (check.column == property.column && !check.compiled().matches(value.as_string())) {
       return fail(Reason::kInvalidSchema, "it does not match the property's @check");
     }
   }

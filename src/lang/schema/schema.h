@@ -11,6 +11,7 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/ids.h"
+#include "lang/schema/check_pattern.h"
 #include "value/type.h"
 #include "value/value.h"
 
@@ -77,6 +78,9 @@ struct RangeConstraint {
 struct CheckConstraint {
   ColumnId column{};
   std::string pattern;
+  LazyCheckPattern lazy;
+
+  const CheckPattern& compiled() const { return lazy.of(pattern); }
   bool operator==(const CheckConstraint&) const = default;
 };
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
+#include <stop_token>
 #include <thread>
 
 namespace omnigraph {
@@ -62,6 +64,23 @@ void DescriptorPool::close_idle() {
   for (size_t left = seats_.size(); left > 0; --left) visit_oldest(true);
 }
 
+std::shared_ptr<const void> DescriptorPool::keep_closing_idle() {
+  const std::lock_guard lock(mutex_);
+  if (std::shared_ptr<const void> running = closer_.lock()) return running;
+  auto closer =
+      std::make_shared<std::jthread>([pool = shared_from_this()](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock sleeping(mutex);
+        std::condition_variable_any stopped;
+        while (!stopped.wait_for(sleeping, stop, std::chrono::seconds(1),
+                                 [&] { return stop.stop_requested(); })) {
+          pool->close_idle();
+        }
+      });
+  closer_ = closer;
+  return closer;
+}
+
 void DescriptorPool::visit_oldest(bool spares_used) {
   Seat& seat = *seats_.front();
   const std::lock_guard lock(seat.mutex_);
@@ -71,15 +90,6 @@ void DescriptorPool::visit_oldest(bool spares_used) {
     seat.file_.reset();
     seats_.pop_front();
   }
-}
-
-void close_idle_files_from_now_on() {
-  std::thread([pool = DescriptorPool::of_process()] {
-    while (true) {
-      std::this_thread::sleep_for(std::chrono::seconds(1));
-      pool->close_idle();
-    }
-  }).detach();
 }
 
 }  // namespace omnigraph

@@ -10,7 +10,7 @@ namespace omnigraph {
 
 // Bounds the files that are open only because they may be wanted again. A file that the pool lets
 // go of closes once its last user is done. Safe to share between threads.
-class DescriptorPool {
+class DescriptorPool : public std::enable_shared_from_this<DescriptorPool> {
  public:
   // Keeps one file open for as long as the pool has room for it. Safe to share between threads.
   class Seat {
@@ -39,6 +39,10 @@ class DescriptorPool {
 
   // Lets go of the files that have not been used since the last call.
   void close_idle();
+  // For a process that lives long: while anyone holds the result, one thread closes files within
+  // seconds of their last use. An open file that another process's cleanup has removed still takes
+  // up its space. The last holder joins that thread.
+  [[nodiscard]] std::shared_ptr<const void> keep_closing_idle();
 
  private:
   // Lets go of the first seat's file, or moves the seat to the back if it has been used.
@@ -47,6 +51,7 @@ class DescriptorPool {
   const size_t capacity_;
   std::mutex mutex_;
   std::list<Seat*> seats_;
+  std::weak_ptr<const void> closer_;
 };
 
 // A seat for a file of type T. get() is null if none was kept, or the pool has let go of it.
@@ -62,9 +67,5 @@ class KeptOpen {
  private:
   DescriptorPool::Seat seat_;
 };
-
-// For a process that lives long: starts a thread that closes files within seconds of their last
-// use. An open file that another process's cleanup has removed still takes up its space.
-void close_idle_files_from_now_on();
 
 }  // namespace omnigraph
