@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "blob/blob_finder.h"
 #include "branch/branch_table.h"
+#include "branch/checkpoint.h"
 #include "branch/past_commits.h"
 #include "branch/proposals.h"
 #include "history/merge/commit_graph.h"

@@ -22,18 +22,4 @@ Result<WriteOptions> read_write_options(const Context& context, const Request& r
 Result<WriteOptions> read_write_options(const Context& context, const Request& request,
                                         std::string_view branch, WriteRights rights);
 
-// What the caller may see and write when it does `action` to the branch: nothing, if it may not.
-// Every write of an operation that `filters` must carry these.
-Result<WriteRights> write_rights(const Context& context, std::string_view branch,
-                                 Action action = Action::kChange);
-
-// Context::allow() for changing the branch and for reading it, and write_rights(), with each
-// question put to the policy once. Fails if the caller may not change the branch.
-struct AllowedChange {
-  WriteRights rights;
-  Status may_read;
-};
-Result<AllowedChange> allow_change(const Context& context, std::string_view branch,
-                                   bool is_proposal);
-
 }  // namespace omnigraph

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "branch/checkpoint.h"
 #include "log/fields.h"
 #include "log/layout.h"
 #include "table/segment_stack.h"

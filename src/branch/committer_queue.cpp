@@ -55,7 +55,7 @@ Status Committer::run(CommitJob job) {
     answer.status = std::move(status);
     answer.arrived.notify_one();
   };
-  // One group only: the caller has an answer to deliver.
+  // The caller commits only one group, so that it can return its answer. A thread takes the rest.
   if (enqueue(std::move(job)) && commit_next()) start_draining();
   std::unique_lock lock(answer.mutex);
   head_->context().scheduler.wait_until(lock, answer.arrived,

@@ -133,7 +133,7 @@ void EntryBuilder::push_commit(Commit commit, const SnapshotEditor& editor) {
   entry_.commits.push_back({commit.created_at, commit.merged_parent, commit.actor, commit.message,
                             editor.changes(), commit.publisher});
   names_a_publisher_ |= commit.publisher.has_value();
-  change_bytes_ += editor.changes().size() + commit.message.value_or("").size();
+  change_bytes_ += editor.changes().size() + (commit.message ? commit.message->size() : 0);
   state_ = std::make_shared<BranchState>(BranchState{entry_.branch, entry_.branch_name,
                                                      std::move(commit), editor.snapshot(), position,
                                                      state_->rewrite});
@@ -192,7 +192,8 @@ Result<WriteOutcome> EntryBuilder::add_write(const WriteOptions& options, const 
   return outcome;
 }
 
-// From the last, whose answer takes longest, so that the committer is seldom woken twice.
+// Every witness is asked, even after a refusal. The last is asked first: its answer comes last, so
+// the committer usually waits only once.
 bool EntryBuilder::has_consent() const {
   const auto refuses = [](const auto& witness) { return !witness->consents(); };
   return std::count_if(witnesses_.rbegin(), witnesses_.rend(), refuses) == 0;

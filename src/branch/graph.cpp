@@ -18,7 +18,7 @@
 namespace omnigraph {
 namespace {
 
-// A survey reads all that is stored, whatever has become of it.
+// A handle from open_for_survey() must see every stored commit, even that of a dropped proposal.
 bool needs_proposal_check(const GraphContext& context, const Commit& commit) {
   return commit.proposal && context.history_need == Need::kIfKept;
 }
@@ -146,7 +146,7 @@ Result<LoggedCommit> Graph::commit(Ulid commit_id) {
 Status Graph::walk_back(Ulid newest,
                         const std::function<Result<bool>(const LoggedCommit&)>& visit) {
   return PastCommits(*context_).walk_back(newest, [&](const LoggedCommit& logged) -> Result<bool> {
-    // The unattached commits before one are there for as long as it is.
+    // Only the newest needs the check, since an unattached commit keeps its ancestors.
     if (logged.commit.id != newest || !needs_proposal_check(*context_, logged.commit)) {
       return visit(logged);
     }
@@ -162,7 +162,7 @@ Result<std::vector<LoggedCommit>> Graph::commits_after(std::optional<Ulid> after
 }
 
 Result<WriteOutcome> Graph::write(const WriteOptions& options, const Prepare& prepare) {
-  // It has a branch to itself, so no other process would commit it sooner.
+  // A proposal is written to its own hidden branch, so passing it on would gain nothing.
   if (options.proposal) return write_proposal(*this, options, prepare);
   if (options.router) {
     WriteOptions routed = options;

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/strings.h"
+#include "branch/checkpoint.h"
 #include "branch/commit_dates.h"
 #include "branch/key_expiry.h"
 #include "branch/view.h"

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "branch/checkpoint.h"
 #include "branch/clock.h"
 #include "branch/idempotency.h"
 #include "branch/view.h"

@@ -7,6 +7,7 @@
 #include "base/exceptions.h"
 #include "base/limits.h"
 #include "base/strings.h"
+#include "branch/checkpoint.h"
 #include "branch/compaction_notice.h"
 #include "branch/key_expiry.h"
 #include "log/object_log.h"

@@ -5,6 +5,7 @@
 
 #include "base/exceptions.h"
 #include "branch/anchor.h"
+#include "branch/checkpoint.h"
 #include "log/layout.h"
 
 namespace omnigraph {

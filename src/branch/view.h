@@ -56,14 +56,4 @@ using ViewPtr = std::shared_ptr<const View>;
 Commit with_public_branch(Commit commit);
 Commit commit_of(const Entry& entry, size_t index);
 
-void write_commit(ByteWriter& out, const Commit& commit);
-Commit read_commit(ByteReader& in);
-
-// The view's state with `snapshot` for its tables. See docs/formats/checkpoint.md.
-std::string encode_checkpoint(const View& view, const Snapshot& snapshot);
-// A view of `position` that has no tail and knows no hash.
-Result<View> decode_checkpoint(std::shared_ptr<SegmentStore> segments, std::string_view bytes,
-                               CommitPosition position, std::string_view object,
-                               uint64_t rewrite = 0);
-
 }  // namespace omnigraph

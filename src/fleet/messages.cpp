@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "branch/checkpoint.h"
 #include "branch/view.h"
 #include "text/json_bytes.h"
 

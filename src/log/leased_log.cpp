@@ -80,7 +80,8 @@ Result<Suffix> LeasedLog::read_end() {
 
 Result<AppendOutcome> LeasedLog::append(const Record& record, const Patience& patience) {
   OG_TRY(before_append_(record));
-  // A process that has merely been idle learns here that it is behind, with no doubt left.
+  // A slot that cleanup has dropped or archived is refused before the append. So an idle process
+  // merely loses a race, and is never left in doubt whether it has written.
   if (is_dropped_or_archived(*OG_TRY(retention_->current()), id(), record.slot())) {
     return AppendOutcome{.missed = OG_TRY(read_end())};
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "admin/reachable.h"
+#include "branch/checkpoint.h"
 #include "branch/context.h"
 #include "storage/memory_store.h"
 #include "table/layer_merge.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "admin/rewrite/segment_rewriter.h"
+#include "branch/checkpoint.h"
 #include "branch/context.h"
 #include "log/layout.h"
 #include "table/row_codec.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "branch/checkpoint.h"
 #include "branch/context.h"
 #include "log/layout.h"
 

@@ -1,6 +1,7 @@
 #include <string>
 #include <utility>
 
+#include "api/allowed_change.h"
 #include "api/commit_json.h"
 #include "api/errors.h"
 #include "api/gq/plain_calls.h"

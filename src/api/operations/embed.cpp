@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "api/allowed_change.h"
 #include "api/commit_json.h"
 #include "api/describe.h"
 #include "api/operations/all.h"

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "api/allowed_change.h"
 #include "api/commit_json.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"

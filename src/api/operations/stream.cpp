@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "api/allowed_change.h"
 #include "api/errors.h"
 #include "api/operations/all.h"
 #include "api/state_fields.h"
