@@ -177,15 +177,19 @@ Result<std::optional<QueryAnswer>> plain_read(const Database& database, const Pl
   if (script.source->was_slow(*script.query)) return std::nullopt;
   BranchStatePtr state = OG_TRY(database.state({.branch = call.branch}));
   Environment& clock = database.graph().environment();
+  const Microseconds started = clock.steady_time();
   bool needs_provider = false;
   Result<QueryAnswer> answer = database.query(
-      {script, call.parameters, {&clock, clock.steady_time(), kQuickReadTime}},
+      {script, call.parameters, {&clock, started, kQuickReadTime}},
       {.state = std::move(state), .actor = call.actor, .embed = refusing_embedder(needs_provider)});
   if (answer && !needs_provider && answer->rows.batch().row_count == answer->rows.row_count()) {
     return *std::move(answer);
   }
-  // The operation runs it again, and reports any failure that was not for lack of time.
-  script.source->mark_slow(*script.query);
+  // The operation runs it again, and reports any failure that was not for lack of time. A bad
+  // parameter says nothing of the query's speed.
+  if (answer || needs_provider || clock.steady_time() - started >= kQuickReadTime) {
+    script.source->mark_slow(*script.query);
+  }
   return std::nullopt;
 }
 
