@@ -26,8 +26,12 @@ Result<RetentionPtr> wait_out_pause(GraphContext& context, uint64_t epoch,
                                     const Patience& patience) {
   Retention& retention = context.logs->retention();
   RetentionPtr record = OG_TRY(retention.at_least(epoch));
+  const Microseconds started = context.environment.steady_time();
   while (record->epoch == epoch && record->pause) {
-    if (has_lapsed(*record->pause, context.now())) {
+    // Whatever the wall clocks say, the pause began before this wait did.
+    const bool has_waited_enough =
+        context.environment.steady_time() - started >= record->pause->length;
+    if (has_waited_enough || has_lapsed(*record->pause, context.now())) {
       OG_TRY(unknown_outcome_as_failure(end_pause(retention, *record)));
     } else if (context.environment.steady_time() >= patience.deadline) {
       return fail(

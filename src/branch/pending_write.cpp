@@ -155,11 +155,10 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
   Result<WriteOutcome> outcome = builder.add_write(
       options_, [this](Draft& draft) { return fill_draft(draft); }, lost_race, own_hold_);
   ++attempts_;
-  // The pin covers only the write's new segments. Those below them may have been compacted and
-  // cleaned up meanwhile, and the head has their successors.
-  if (!outcome && outcome.error().reason() == Reason::kOverloaded && prepared_ && is_large_ &&
-      relied_on_ == Reliance::kTablesRead && builder.deferral() == Deferral::kNone) {
-    goes_aside_ = !std::exchange(was_refused_for_cleanup_, true);
+  if (!outcome && prepared_ && builder.deferral() == Deferral::kNone &&
+      (outcome.error().reason() == Reason::kOverloaded ||
+       outcome.error().reason() == Reason::kCorrupt)) {
+    goes_aside_ = has_met_new_cleanup();
   }
   if (goes_aside_) builder.leave_for_preparation();
   if (builder.deferral() == Deferral::kUntilHoldEnds) {
@@ -168,6 +167,13 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
   }
   outcome_ = OG_TRY(std::move(outcome));
   return {};
+}
+
+// A pin covers only the write's new segments, and not against a purge. The next attempt stores them
+// again, on the head's. If no cleanup was the cause, it fails alike and that is the answer.
+bool PendingWrite::has_met_new_cleanup() {
+  const Result<RetentionPtr> record = context_.logs->retention().current();
+  return record && std::exchange(cleanup_met_, (*record)->epoch) < (*record)->epoch;
 }
 
 Result<WriteResult> PendingWrite::fill_draft(Draft& draft) {

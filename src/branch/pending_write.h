@@ -47,6 +47,10 @@ class PendingWrite {
   bool met_stale_handle(const Status& status, const OpenBranch& branch) const;
   Result<WriteOutcome> outcome(Status status);
 
+  // After objects that an attempt needed have turned out to be condemned or gone: whether there has
+  // been a cleanup since this was last asked, so that the write should be prepared again.
+  bool has_met_new_cleanup();
+
   // In the committer. The job has no `finish`, and may end with goes_aside_ set.
   CommitJob job();
   Status evaluate(EntryBuilder& builder);
@@ -74,7 +78,7 @@ class PendingWrite {
   Slot attempted_slot_ = 0;
   bool saw_branch_live_ = false;
   bool goes_aside_ = false;
-  bool was_refused_for_cleanup_ = false;
+  uint64_t cleanup_met_ = 0;  // its epoch
   HolderId own_hold_ = kNoHolder;
   HolderId awaited_hold_ = kNoHolder;
   Microseconds next_turn_request_ = Microseconds::min();

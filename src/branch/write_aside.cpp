@@ -114,6 +114,12 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on_head(const OpenBranchPtr& b
     // Nothing keeps the snapshot from a cleanup, but the head is always kept.
     const bool was_dropped =
         !prepared && was_dropped_under(context_, *view->state, prepared.error());
+    if (!prepared && !was_dropped && prepared.error().reason() == Reason::kCorrupt &&
+        has_met_new_cleanup()) {
+      view = OG_TRY(branch->latest());
+      is_confirmed = true;
+      continue;
+    }
     if (is_confirmed && !was_dropped) return prepared;
 
     const ViewPtr latest = OG_TRY(branch->latest());

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "branch/anchor.h"
+#include "branch/clock.h"
 #include "branch/context.h"
 #include "branch/pin.h"
 #include "log/archive.h"
@@ -19,6 +20,7 @@ Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
   Inventory inventory;
   inventory.logs_ = graph.context().logs->stamp().logs;
   inventory.already_condemned_ = OG_TRY(graph.context().logs->retention().condemned_keys(*before));
+  inventory.lease_ = graph.context().logs->retention().lease();
   inventory.before_ = std::move(before);
   OG_TRY(store.list("", [&](const ObjectInfo& object) {
     inventory.objects_.push_back(object);
@@ -45,10 +47,10 @@ Result<Inventory> Inventory::take(Graph& graph, RetentionPtr before) {
   return inventory;
 }
 
-bool Inventory::predates_purge(Microseconds time) const {
+bool Inventory::predates_purge(Microseconds time, Microseconds margin) const {
   // A time that has yet to come was given by a wrong clock.
   return before_->swept_purge < before_->last_purge &&
-         (time <= before_->rewrite.time || time > now_);
+         (time <= before_->rewrite.time + margin || time > now_);
 }
 
 bool Inventory::is_first_since_purge() const {
@@ -65,9 +67,11 @@ bool Inventory::is_unreachable(const ObjectInfo& object, const Reachable& reacha
     // Its writer's clock may have been ahead, so the store's is asked too.
     const Microseconds written =
         std::min<Microseconds>(std::chrono::milliseconds(id->milliseconds()), object.modified);
+    // Until its lease is up, a process may still fold or compact the rows from before a purge.
+    const Microseconds margin = prefix == kBlobsPrefix ? 0us : lease_ + kClockTolerance;
     const bool is_pinned = pinned_since_milliseconds_ &&
                            id->milliseconds() >= *pinned_since_milliseconds_ &&
-                           !is_first_since_purge() && !predates_purge(written);
+                           !is_first_since_purge() && !predates_purge(written, margin);
     const bool is_named =
         prefix == kBlobsPrefix ? reachable.blobs.contains(*id) : reachable.segments.contains(*id);
     return !is_named && (!is_pinned || already_condemned_.contains(key));

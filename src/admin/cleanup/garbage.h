@@ -29,13 +29,14 @@ class Inventory {
   bool is_obsolete(const ObjectInfo& object, const RetentionRecord& retention) const;
 
   // What was made before an unfinished purge may hold its data, whatever pins there are.
-  bool predates_purge(Microseconds time) const;
+  bool predates_purge(Microseconds time, Microseconds margin = {}) const;
   // Clocks differ, so the first listing after a purge is taken to predate it as a whole.
   bool is_first_since_purge() const;
 
   RetentionPtr before_;
   LogKind logs_ = LogKind::kObjects;
   Microseconds now_{0};
+  Microseconds lease_{0};
   std::vector<ObjectInfo> objects_;
   StringSet lapsed_;             // pins and notices
   StringSet already_condemned_;  // by a cleanup that has not finished

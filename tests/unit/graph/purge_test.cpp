@@ -22,11 +22,13 @@
 #include "admin/rewrite/history_rewrite.h"
 #include "base/io.h"
 #include "branch/context.h"
+#include "branch/pause.h"
 #include "branch/pin.h"
 #include "history/merge/merge.h"
 #include "storage/forwarding_store.h"
 #include "support/settable_clock.h"
 #include "support/test_graph.h"
+#include "table/fold.h"
 #include "transfer/load.h"
 #include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
@@ -411,6 +413,80 @@ TEST(Purge, NoPinKeepsASegmentThatAFastClockHasDated) {
     must(purge(*graph, {"Person", {"ann"}}));
     EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak)) << ahead_milliseconds;
   }
+}
+
+// Lets something happen just after the first listing of everything that follows a purge's switch.
+class SweptStore final : public ForwardingStore {
+ public:
+  SweptStore(const TestGraph& graph, std::function<void()> meanwhile)
+      : ForwardingStore(graph.another_store()),
+        retention_(&graph->context().logs->retention()),
+        meanwhile_(std::move(meanwhile)) {}
+
+  Status list(const std::string& prefix,
+              const std::function<Status(const ObjectInfo&)>& visit) override {
+    OG_TRY(inner().list(prefix, visit));
+    if (prefix.empty() && meanwhile_ && must(retention_->renew())->last_purge > 0) {
+      std::exchange(meanwhile_, nullptr)();
+    }
+    return {};
+  }
+
+ private:
+  Retention* retention_;
+  std::function<void()> meanwhile_;
+};
+
+TEST(Purge, NoPinKeepsAFoldThatWasMadeBeforeItsProcessHeardOfThePurge) {
+  const TestGraph graph(people_schema(false));
+  const LoadPin pin = must(LoadPin::take(*graph));
+  must(put_person(*graph, "ann", kLeak));
+  Snapshot old = must(graph->head("main"))->snapshot;
+  bool has_folded = false;
+  const auto store = std::make_shared<SweptStore>(graph, [&] {
+    graph.environment().sleep(std::chrono::milliseconds(10));
+    must(fold_tails_of(old, std::vector{old.schema().types[0]->id}));
+    has_folded = true;
+  });
+  must(purge(*must(Graph::open(store, graph.options())), {"Person", {"ann"}}));
+  EXPECT_TRUE(has_folded);
+  EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
+}
+
+// A purge's sweeps heed no pin. Taking the pin away makes a cleanup do the same, at a chosen
+// moment.
+TEST(Purge, ALoadWhoseSegmentsAreSweptStoresThemAgain) {
+  const TestGraph graph(people_schema(false));
+  must(put_person(*graph, "ann", "stays"));
+  int sweeps_left = 2;
+  const auto sweep = [&](const LoadProgress& progress) {
+    if (progress.phase != LoadProgress::Phase::kCommitting || sweeps_left == 0) return;
+    --sweeps_left;
+    std::vector<std::string> pins;
+    must(graph->objects().list("pins/", [&](const ObjectInfo& pin) {
+      pins.push_back(pin.key);
+      return Status();
+    }));
+    must(graph->objects().remove(pins));
+    must(clean_up(*graph.another_handle(), {.keep = 100}));
+  };
+  StringSource rows(R"({"type":"Person","data":{"name":"bob","note":"new"}})");
+  must(load(*graph, rows, {.on_progress = sweep, .tuning = {.inline_bytes = 0}}, {}));
+
+  EXPECT_EQ(sweeps_left, 0);
+  EXPECT_EQ(people_in(must(graph.another_handle()->head("main"))->snapshot).rows.size(), 2U);
+  EXPECT_TRUE(must(verify_graph(*graph)).problems.empty());
+}
+
+TEST(Purge, APauseThatAFastClockHasDatedEndsAfterItsLength) {
+  const TestGraph graph(people_schema(false));
+  GraphContext& context = graph->context();
+  RetentionRecord paused{.epoch = 1, .format = 2};
+  paused.pause = {context.now() + std::chrono::seconds(29), std::chrono::seconds(20)};
+  ASSERT_TRUE(must(context.logs->retention().append(paused)));
+  const RetentionPtr after =
+      must(wait_out_pause(context, paused.epoch, context.deadline_in(std::chrono::seconds(25))));
+  EXPECT_FALSE(after->pause.has_value());
 }
 
 TEST(Purge, ItsPauseEndsBeforeAWriteWouldTimeOut) {
