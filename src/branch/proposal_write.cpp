@@ -122,7 +122,8 @@ class ProposalAttempt {
     if (!record) return std::nullopt;
     const OpenBranchPtr earlier = table_.handle_for(*record);
     const Result<ViewPtr> view = earlier->head().latest();
-    if (!view && earlier->head().is_deleted()) {
+    // Any other failure leaves open whether the branch, though deleted, holds the answer.
+    if (!view && view.error().reason() == Reason::kNotFound && earlier->head().is_deleted()) {
       spent_ = record->id;
       return std::nullopt;
     }
@@ -184,11 +185,12 @@ Result<WriteOutcome> write_proposal(Graph& graph, const WriteOptions& options,
                                     const Prepare& prepare) {
   OG_ASSERT(options.proposal.has_value());
   const Microseconds deadline = graph.context().deadline_in(options.timeout);
-  do {
+  // However long the first try took, a second looks for the proposal that was made meanwhile.
+  for (int tries = 0; tries < 2 || graph.environment().steady_time() < deadline; ++tries) {
     if (auto outcome = OG_TRY(ProposalAttempt(graph, options, *options.proposal).run(prepare))) {
       return *std::move(outcome);
     }
-  } while (graph.environment().steady_time() < deadline);
+  }
   return branch_was_busy(options.branch);
 }
 
