@@ -67,16 +67,23 @@ Status check_no_hidden_unique_is_tested(const Draft& draft, TypeId type_id,
   const EntityType& type = *snapshot.schema().find(type_id);
   const VisibleSchema seen = visible.of(snapshot.shared_schema());
   if (seen.shows_every_unique_of(type)) return {};
+  // A merge can bring back a hidden edge with its node.
+  if (!seen.shows(type)) return unwritable(draft.options, snapshot.shared_schema(), type);
   // Only a merge or a revert can have changed the schema, for which it is refused.
   const Schema& old_schema = draft.base.snapshot.schema();
   if (&old_schema != &snapshot.schema() && schemas_differ(old_schema, snapshot.schema())) {
-    return check_write_rights(draft);
+    OG_TRY(check_write_rights(draft));
+    return denied_write(draft.options, nullptr, "it would change the schema");
   }
   const Table& base = draft.base.snapshot.table(type.id);
   const std::vector<Ordinal> live = OG_TRY(distinct_live_rows(snapshot.table(type.id), written));
   return for_each_row(snapshot, type, live, [&](Ordinal ordinal, const Row& row) -> Status {
     std::optional<Row> old;
     if (OG_TRY(base.contains(ordinal))) old = OG_TRY(base.row(ordinal));
+    // An edge that was given other ends has a new ordinal, but keeps its hidden values.
+    if (!old && type.is_edge() && OG_TRY(base.find(row.id))) {
+      return unwritable(draft.options, snapshot.shared_schema(), type);
+    }
     const auto is_tested = [&](const Members& members) {
       return tests_hidden_unique(seen, type, members, old, row);
     };

@@ -165,6 +165,46 @@ def test_a_revert_shows_no_collision_of_hidden_values(start, pin):
     server.post(f"commits/{tagged['commit']['graph_commit_id']}/revert", {}, actor="agent")
 
 
+UNIQUE_EDGES = """
+node Note { slug: String @key  text: String? }
+node Vault { slug: String @key }
+edge Cites: Note -> Note { motive: String?  @unique(motive) }
+edge Keeps: Note -> Vault { code: String?  @unique(code) }
+"""
+MERGING_AGENT = """
+version: 1
+groups: { agents: [agent] }
+rules:
+  - id: reads
+    allow: { actors: { group: agents }, actions: [read], types: [Note, Cites], hide: [Cites.motive] }
+  - id: writes
+    allow: { actors: { group: agents }, actions: [change, branch_merge] }
+"""
+
+
+def test_a_refused_merge_or_revert_tells_nothing_of_an_edges_hidden_unique(new_graph, serve):
+    def refusals(hidden):
+        rows = [*(node("Note", slug=slug) for slug in "abck"), node("Vault", slug="v")]
+        rows += [edge("Keeps", "k", "v", code=hidden), edge("Cites", "a", "b", id="c1")]
+        graph = new_graph(UNIQUE_EDGES, rows)
+        graph.json("branch", "create", "side")
+        keep = query('update Note set { text: "kept" } where slug = "k"')["query"]
+        graph.mutate(keep, "--branch", "side")
+        graph.mutate(query('delete Note where slug = "k"')["query"])
+        graph.load([edge("Cites", "a", "b", id="c1", motive=hidden)])
+        graph.load([edge("Cites", "a", "c", id="c1", motive=hidden)])
+        server = serve(graph, "--policy", graph.file(MERGING_AGENT), tokens=TOKENS)
+        merge = {"source": "side", "target": "main", "prefer": "source"}
+        return [
+            server.post("branches/merge", merge, actor="agent", status=403),
+            server.post(f"commits/{graph.head()}/revert", {}, actor="agent", status=403),
+        ]
+
+    with_values = refusals("secret")
+    assert with_values == refusals(None)
+    assert "Keeps" not in json.dumps(with_values)
+
+
 def test_a_message_is_for_its_author_and_for_those_who_see_everything(start):
     _, server = start(rows_with("1", "1", "1", is_linked=False))
     for actor in TOKENS:
