@@ -48,6 +48,16 @@ def wait_for_refusal(server, cause):
     wait_until(lambda: any(cause in line.get("error", "") for line in server.log()))
 
 
+def test_validation_warns_of_a_protected_name_that_looks_like_a_pattern(config):
+    assert cluster("validate", config)["warnings"] == []
+    (config / "p.yaml").write_text('version: 1\nprotected_branches: ["release/*"]\nrules: []\n')
+    policies = "policies: { p: { file: p.yaml, applies_to: [tasks] } }\n"
+    (config / "cluster.yaml").write_text(CONFIG + policies)
+    [warning] = cluster("validate", config)["warnings"]
+    assert "p.yaml: protected_branches: 'release/*' is no pattern" in warning
+    assert f"warning: {warning}" in run("cluster", "validate", "--config", config).stdout
+
+
 def test_plan_shows_what_apply_does_and_applying_again_does_nothing(config):
     assert cluster("validate", config)["ok"]
     assert cluster("import", config)["state_revision"] == 0

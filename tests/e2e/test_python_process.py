@@ -224,6 +224,24 @@ def test_the_interpreter_exits_cleanly_in_the_middle_of_things(graph, opener):
 
 
 @only_embedded
+def test_no_thread_outlives_a_closed_graph(graph, opener):
+    code = f"""
+        import os
+        graph.mutate({ADD!r}, {{"k": 3}})
+        graph.close()
+        del graph
+        print("closed", flush=True)
+        os.read(os.pipe()[0], 1)
+    """
+    with opener.script(code) as process:
+        try:
+            assert process.stdout.readline() == "closed\n"
+            wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 1)
+        finally:
+            process.kill()
+
+
+@only_embedded
 def test_an_acknowledged_write_survives_a_kill(graph, opener):
     code = f"""
         import os

@@ -14,6 +14,7 @@
 #include "deploy/config_file.h"
 #include "deploy/ledger.h"
 #include "deploy/plan.h"
+#include "deploy/policy.h"
 #include "text/yaml_checks.h"
 
 namespace omnigraph {
@@ -59,8 +60,26 @@ Result<std::string> config_for_target(const Request& request) {
 }
 
 Result<Json> validate_cluster(Context& context, const Request& request) {
-  return cluster_resources_json(
-      OG_TRY(read_cluster_config(request.text("config"), *context.environment)));
+  const ClusterDefinition cluster =
+      OG_TRY(read_cluster_config(request.text("config"), *context.environment));
+  Json warnings = Json::array();
+  for (const auto& [id, definition] : cluster.policies) {
+    const auto policy = OG_TRY(Policy::parse(definition.file.text, definition.file.name));
+    for (const std::string& warning : policy->warnings()) {
+      warnings.push(fmt::format("{}: {}", definition.file.name, warning));
+    }
+  }
+  Json result = OG_TRY(cluster_resources_json(cluster));
+  return result.set("warnings", std::move(warnings));
+}
+
+std::string describe_valid_cluster(const Json& result) {
+  std::string lines = fmt::format("cluster config valid: {}\n",
+                                  counted(items_of(result["resources"]).size(), "resource"));
+  for (const Json& warning : items_of(result["warnings"])) {
+    lines += fmt::format("warning: {}\n", plain(warning));
+  }
+  return lines;
 }
 
 Result<Json> show_cluster_status(Context& context, const Request& request) {
@@ -201,13 +220,10 @@ void add_cluster_operations(std::vector<Operation>& table) {
       .example = "omnigraph cluster validate --config company-brain",
       .scope = Scope::kNone,
       .fields = {cluster_config_field()},
-      .result = "{ok: boolean, name: string, resources: [object], resource_digests: object}",
+      .result = "{ok: boolean, name: string, resources: [object], resource_digests: object,"
+                " warnings: [string]}",
       .run = validate_cluster,
-      .describe =
-          [](const Json& result) {
-            return fmt::format("cluster config valid: {}\n",
-                               counted(items_of(result["resources"]).size(), "resource"));
-          },
+      .describe = describe_valid_cluster,
       .listing = {.member = "resources", .described = true},
   });
   table.push_back({

@@ -481,7 +481,7 @@ TEST(Purge, ALoadWhoseSegmentsAreSweptStoresThemAgain) {
 TEST(Purge, APauseThatAFastClockHasDatedEndsAfterItsLength) {
   const TestGraph graph(people_schema(false));
   GraphContext& context = graph->context();
-  RetentionRecord paused{.epoch = 1, .format = 2};
+  RetentionRecord paused{.format = 2};
   paused.pause = {context.now() + std::chrono::seconds(29), std::chrono::seconds(20)};
   ASSERT_TRUE(must(context.logs->retention().append(paused)));
   const RetentionPtr after =
