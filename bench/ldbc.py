@@ -4,6 +4,7 @@ Then a copy of the graph takes many small commits, with no manual maintenance, a
 timed on the two in turn.
 """
 
+import math
 import shutil
 import statistics
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ ADD_FRIEND = """query q($person: String, $other: String, $date: I64) {
 MIX = {ADD_COMMENT: 40, ADD_LIKE: 35, ADD_MEMBER: 23, ADD_FRIEND: 2}
 # The two graphs take turns, and the best of each counts. One turn varies by more than they differ.
 TURNS = 9
+# One round of a short read is over before the processor's caches are warm.
+LEAST_TURN_SECONDS = 0.02
 # A read that takes every peer this long says more about our phrasing of it than about the peers.
 SUSPECT_SECONDS = 1
 
@@ -60,8 +63,10 @@ def commit_updates(graph: Omnigraph, sizes: Sizes, commits: int) -> None:
 
 
 def warm_seconds(graph: Omnigraph, query: Query) -> float:
-    """The median call of a second round."""
-    seconds = graph.run(query.gq, [*query.calls] * 2).seconds
+    """The median call after a first round."""
+    round_seconds = sum(graph.run(query.gq, query.calls).seconds)
+    rounds = math.ceil(LEAST_TURN_SECONDS / round_seconds)
+    seconds = graph.run(query.gq, [*query.calls] * (1 + rounds)).seconds
     return statistics.median(seconds[len(query.calls) :])
 
 
