@@ -155,11 +155,7 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
   Result<WriteOutcome> outcome = builder.add_write(
       options_, [this](Draft& draft) { return fill_draft(draft); }, lost_race, own_hold_);
   ++attempts_;
-  if (!outcome && prepared_ && builder.deferral() == Deferral::kNone &&
-      (outcome.error().reason() == Reason::kOverloaded ||
-       outcome.error().reason() == Reason::kCorrupt)) {
-    goes_aside_ = has_met_new_cleanup();
-  }
+  if (!outcome && prepared_ && !goes_aside_) goes_aside_ = may_store_again(outcome.error());
   if (goes_aside_) builder.leave_for_preparation();
   if (builder.deferral() == Deferral::kUntilHoldEnds) {
     awaited_hold_ = builder.holder();
@@ -167,13 +163,6 @@ Status PendingWrite::evaluate(EntryBuilder& builder) {
   }
   outcome_ = OG_TRY(std::move(outcome));
   return {};
-}
-
-// A pin covers only the write's new segments, and not against a purge. The next attempt stores them
-// again, on the head's. If no cleanup was the cause, it fails alike and that is the answer.
-bool PendingWrite::has_met_new_cleanup() {
-  const Result<RetentionPtr> record = context_.logs->retention().current();
-  return record && std::exchange(cleanup_met_, (*record)->epoch) < (*record)->epoch;
 }
 
 Result<WriteResult> PendingWrite::fill_draft(Draft& draft) {

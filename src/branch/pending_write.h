@@ -47,10 +47,6 @@ class PendingWrite {
   bool met_stale_handle(const Status& status, const OpenBranch& branch) const;
   Result<WriteOutcome> outcome(Status status);
 
-  // After objects that an attempt needed have turned out to be condemned or gone: whether there has
-  // been a cleanup since this was last asked, so that the write should be prepared again.
-  bool has_met_new_cleanup();
-
   // In the committer. The job has no `finish`, and may end with goes_aside_ set.
   CommitJob job();
   Status evaluate(EntryBuilder& builder);
@@ -63,6 +59,9 @@ class PendingWrite {
   Status commit_aside(const OpenBranchPtr& branch);
   Result<Aside> prepare_on_head(const OpenBranchPtr& branch, bool is_first);
   Result<Aside> prepare_on(const OpenBranchPtr& branch, const BranchStatePtr& base);
+  // Whether the attempt failed because a cleanup may have taken its objects, so that it should be
+  // made again. True at most once for each cleanup, and a few times in all.
+  bool may_store_again(const Error& error);
   bool has_rivals(const OpenBranch& branch) const;
   void ask_rivals_for_turn(const OpenBranchPtr& branch);
   Status hold_what_it_read(HoldKeeper& hold, std::vector<TypeId>& held, bool lost_ordinals);
@@ -74,11 +73,12 @@ class PendingWrite {
   Microseconds deadline_;  // put off by the time that its own work aside takes
   WriteOutcome outcome_;
 
+  uint64_t last_cleanup_met_ = 0;  // its epoch
+  uint32_t cleanups_met_ = 0;
   uint32_t attempts_ = 0;  // in the committer, since it last had to leave it
   Slot attempted_slot_ = 0;
   bool saw_branch_live_ = false;
   bool goes_aside_ = false;
-  uint64_t cleanup_met_ = 0;  // its epoch
   HolderId own_hold_ = kNoHolder;
   HolderId awaited_hold_ = kNoHolder;
   Microseconds next_turn_request_ = Microseconds::min();

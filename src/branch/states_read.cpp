@@ -5,13 +5,19 @@
 
 namespace omnigraph {
 
-bool was_dropped_under(GraphContext& context, const BranchState& state, const Error& error) {
+bool is_about_a_missing_object(GraphContext& context, const Error& error) {
   const std::string* object = error.details()["object"].as_string();
   if (error.reason() != Reason::kCorrupt || object == nullptr ||
       !(object->starts_with(kSegmentsPrefix) || object->starts_with(kIndexesPrefix) ||
         object->starts_with(kBlobsPrefix))) {
     return false;
   }
+  const auto stored = context.logs->objects().read({*object, ByteRange{0, 1}});
+  return !stored && stored.error().reason() == Reason::kNotFound;
+}
+
+bool was_dropped_under(GraphContext& context, const BranchState& state, const Error& error) {
+  if (!is_about_a_missing_object(context, error)) return false;
   Retention& retention = context.logs->retention();
   const auto record = retention.renew();
   if (!record) return false;
@@ -20,8 +26,7 @@ bool was_dropped_under(GraphContext& context, const BranchState& state, const Er
     const Status kept = retention.check_still_kept((*record)->epoch, state.position);
     if (kept || kept.error().reason() != Reason::kHistoryDropped) return false;
   }
-  const auto stored = context.logs->objects().read({*object, ByteRange{0, 1}});
-  return !stored && stored.error().reason() == Reason::kNotFound;
+  return true;
 }
 
 Status StatesRead::check_not_rewritten() const {

@@ -8,6 +8,9 @@
 
 namespace omnigraph {
 
+// Whether `error` reports damage to a segment, an index or a Blob that is not stored at all.
+bool is_about_a_missing_object(GraphContext& context, const Error& error);
+
 // As Graph::was_dropped_under.
 bool was_dropped_under(GraphContext& context, const BranchState& state, const Error& error);
 

@@ -11,14 +11,24 @@
 #include "branch/rehearsal.h"
 #include "branch/states_read.h"
 #include "branch/write_rights.h"
+#include "log/layout.h"
 
 namespace omnigraph {
 namespace {
 
 // Enough to get from no hold to a hold on the whole branch, however long each attempt takes.
 constexpr uint32_t kLeastAttemptsAside = 6;
+// A purge sweeps twice, and a cleanup may follow it.
+constexpr uint32_t kMostCleanupsMet = 4;
 // About how long a busy server takes to notice a request for a turn.
 constexpr Microseconds kTurnRequestInterval = std::chrono::milliseconds(200);
+
+// A purge also removes the temporary files in which a local store was building segments.
+bool may_have_lost_its_file(GraphContext& context, const BranchState& base, const Error& error) {
+  if (error.reason() != Reason::kStorageUnavailable || !context.is_local()) return false;
+  const Result<RetentionPtr> record = context.logs->retention().current();
+  return record && (*record)->rewrite.epoch != base.rewrite;
+}
 
 }  // namespace
 
@@ -58,6 +68,22 @@ Status PendingWrite::commit_aside(const OpenBranchPtr& branch) {
     ask_rivals_for_turn(branch);
     OG_TRY(hold_what_it_read(hold, held, lost_ordinals));
   }
+}
+
+// A pin covers only the write's new segments, and not against a purge. The next attempt stores them
+// again, on the head's. If the loss was damage, that fails alike, and its error is the answer.
+bool PendingWrite::may_store_again(const Error& error) {
+  const std::string* object = error.details()["object"].as_string();
+  if (object == nullptr || cleanups_met_ == kMostCleanupsMet) return false;
+  // A load stores its Blobs only once, as it reads them.
+  if (relied_on_ == Reliance::kOwnChecks && object->starts_with(kBlobsPrefix)) return false;
+  const Result<RetentionPtr> record = context_.logs->retention().current();
+  if (!record || (*record)->epoch == last_cleanup_met_) return false;
+  if (error.reason() != Reason::kOverloaded && !is_about_a_missing_object(context_, error))
+    return false;
+  last_cleanup_met_ = (*record)->epoch;
+  ++cleanups_met_;
+  return true;
 }
 
 bool PendingWrite::has_rivals(const OpenBranch& branch) const {
@@ -113,9 +139,9 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on_head(const OpenBranchPtr& b
     if (prepared && *prepared != Aside::kAnswered) return prepared;
     // Nothing keeps the snapshot from a cleanup, but the head is always kept.
     const bool was_dropped =
-        !prepared && was_dropped_under(context_, *view->state, prepared.error());
-    if (!prepared && !was_dropped && prepared.error().reason() == Reason::kCorrupt &&
-        has_met_new_cleanup()) {
+        !prepared && (was_dropped_under(context_, *view->state, prepared.error()) ||
+                      may_have_lost_its_file(context_, *view->state, prepared.error()));
+    if (!prepared && !was_dropped && may_store_again(prepared.error())) {
       view = OG_TRY(branch->latest());
       is_confirmed = true;
       continue;

@@ -11,8 +11,11 @@ namespace {
 BranchId next_branch_id(BranchId id) { return BranchId{std::to_underlying(id) + 1}; }
 
 Failure removed_by_cleanup(std::string_view key) {
-  return fail(Reason::kOverloaded,
-              "a cleanup condemned '{}' before this write could name it; run the write again", key);
+  return Failure(
+      make_error(Reason::kOverloaded,
+                 "a cleanup condemned '{}' before this write could name it; run the write again",
+                 key)
+          .with("object", key));
 }
 
 void write_floor(ByteWriter& out, BranchId log, const Floor& floor) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "branch/base_changes.h"
+#include "branch/context.h"
 #include "branch/pin.h"
 #include "branch/rehearsal.h"
 #include "branch/write_rights.h"
@@ -151,7 +152,7 @@ class Loader {
     CommitStep for_new_branch;
     if (target_.is_missing()) {
       const BranchStatePtr origin = OG_TRY(target_.head());
-      if (target_.is_missing()) for_new_branch = OG_TRY(write_segments(*origin, {}));
+      if (target_.is_missing()) for_new_branch = OG_TRY(write_segments_beforehand(*origin));
     }
     const ReserveOrdinals reserve = [&](const auto& counts) {
       return graph_.reserve_ordinals(write_.branch, counts, {.cancelled = write_.cancelled});
@@ -165,6 +166,18 @@ class Loader {
       draft.at_commit.push_back(std::move(step));
       return result();
     });
+  }
+
+  // Null if a cleanup or a purge may have taken objects meanwhile. The write then starts afresh.
+  Result<CommitStep> write_segments_beforehand(const BranchState& origin) {
+    Retention& retention = graph_.context().logs->retention();
+    const uint64_t epoch = retention.known()->epoch;
+    Result<CommitStep> step = write_segments(origin, {});
+    if (step || (step.error().reason() != Reason::kCorrupt &&
+                 step.error().reason() != Reason::kStorageUnavailable)) {
+      return step;
+    }
+    return OG_TRY(retention.current())->epoch == epoch ? std::move(step) : CommitStep();
   }
 
   // Gives the step that puts them into a commit.

@@ -22,6 +22,17 @@ Result<std::vector<Ordinal>> distinct_live_among(const Rows& rows, std::vector<O
   return ordinals;
 }
 
+// Other than the defaults.
+bool has_hidden_values(const VisibleSchema& seen, const EntityType& type, const Row& row) {
+  for (size_t place = 0; place < row.values.size(); ++place) {
+    const Property& property = type.properties[place];
+    const Value& value = row.values[place];
+    if (!seen.shows(type, property) && !value.is_null() && value != property.default_value)
+      return true;
+  }
+  return false;
+}
+
 // Whether `members` has a hidden one, and the row's tuple may be new and free of nulls. This looks
 // at no hidden value but those of a new row, which are the defaults. `old` is none for such a row.
 bool tests_hidden_unique(const VisibleSchema& seen, const EntityType& type, const Members& members,
@@ -80,8 +91,10 @@ Status check_no_hidden_unique_is_tested(const Draft& draft, TypeId type_id,
   return for_each_row(snapshot, type, live, [&](Ordinal ordinal, const Row& row) -> Status {
     std::optional<Row> old;
     if (OG_TRY(base.contains(ordinal))) old = OG_TRY(base.row(ordinal));
-    // An edge that was given other ends has a new ordinal, but keeps its hidden values.
-    if (!old && type.is_edge() && OG_TRY(base.find(row.id))) {
+    // An edge that was given other ends has a new ordinal, but keeps its hidden values. So does a
+    // row that a merge brings back.
+    if (!old &&
+        (has_hidden_values(seen, type, row) || (type.is_edge() && OG_TRY(base.find(row.id))))) {
       return unwritable(draft.options, snapshot.shared_schema(), type);
     }
     const auto is_tested = [&](const Members& members) {

@@ -168,7 +168,7 @@ def test_a_revert_shows_no_collision_of_hidden_values(start, pin):
 UNIQUE_EDGES = """
 node Note { slug: String @key  text: String? }
 node Vault { slug: String @key }
-edge Cites: Note -> Note { motive: String?  @unique(motive) }
+edge Cites: Note -> Note { motive: String?  mood: String?  @unique(motive) }
 edge Keeps: Note -> Vault { code: String?  @unique(code) }
 """
 MERGING_AGENT = """
@@ -176,16 +176,27 @@ version: 1
 groups: { agents: [agent] }
 rules:
   - id: reads
-    allow: { actors: { group: agents }, actions: [read], types: [Note, Cites], hide: [Cites.motive] }
+    allow:
+      actors: { group: agents }
+      actions: [read]
+      types: [Note, Cites]
+      hide: [Cites.motive, Cites.mood]
   - id: writes
     allow: { actors: { group: agents }, actions: [change, branch_merge] }
 """
 
 
-def test_a_refused_merge_or_revert_tells_nothing_of_an_edges_hidden_unique(new_graph, serve):
+@pytest.mark.parametrize("brought_back", ["Keeps", "Cites"])
+def test_a_refused_merge_or_revert_tells_nothing_of_an_edges_hidden_unique(
+    new_graph, serve, brought_back
+):
     def refusals(hidden):
+        edges = {
+            "Keeps": edge("Keeps", "k", "v", code=hidden),
+            "Cites": edge("Cites", "k", "a", motive=hidden, mood="sour"),
+        }
         rows = [*(node("Note", slug=slug) for slug in "abck"), node("Vault", slug="v")]
-        rows += [edge("Keeps", "k", "v", code=hidden), edge("Cites", "a", "b", id="c1")]
+        rows += [edges[brought_back], edge("Cites", "a", "b", id="c1")]
         graph = new_graph(UNIQUE_EDGES, rows)
         graph.json("branch", "create", "side")
         keep = query('update Note set { text: "kept" } where slug = "k"')["query"]

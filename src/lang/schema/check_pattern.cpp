@@ -191,12 +191,12 @@ class TaggedPatternWriter {
 
 }  // namespace
 
-// RE2's \s leaves out the vertical tab.
 const CheckPattern& LazyCheckPattern::of(const std::string& text) const {
   std::call_once(once_->flag, [&] { once_->pattern.emplace(text); });
   return *once_->pattern;
 }
 
+// RE2's \s leaves out the vertical tab.
 bool has_ascii_classes(std::string_view text) {
   return std::ranges::all_of(
       text, [](char byte) { return static_cast<unsigned char>(byte) < 0x80 && byte != '\v'; });

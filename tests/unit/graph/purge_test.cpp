@@ -453,29 +453,61 @@ TEST(Purge, NoPinKeepsAFoldThatWasMadeBeforeItsProcessHeardOfThePurge) {
   EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
 }
 
-// A purge's sweeps heed no pin. Taking the pin away makes a cleanup do the same, at a chosen
-// moment.
+// A purge's sweeps heed no pin. Taking the pins away makes a cleanup do the same, at any moment.
+void sweep_past_pins(const TestGraph& graph) {
+  std::vector<std::string> pins;
+  must(graph->objects().list("pins/", [&](const ObjectInfo& pin) {
+    pins.push_back(pin.key);
+    return Status();
+  }));
+  must(graph->objects().remove(pins));
+  must(clean_up(*graph.another_handle(), {.keep = 100}));
+}
+
+// A load of edges reads its own segment of nodes. One without them misses it only at the commit.
 TEST(Purge, ALoadWhoseSegmentsAreSweptStoresThemAgain) {
+  for (const bool has_edge : {false, true}) {
+    for (const std::string branch : {"main", "new"}) {
+      const TestGraph graph(
+          "node Person { name: String @key note: String? @unique }\n"
+          "edge Knows: Person -> Person @card(0..1)");
+      must(put_person(*graph, "ann", "stays"));
+      int sweeps_left = 2;
+      const auto sweep = [&](const LoadProgress& progress) {
+        if (progress.phase != LoadProgress::Phase::kCommitting || sweeps_left == 0) return;
+        --sweeps_left;
+        sweep_past_pins(graph);
+      };
+      std::string lines = R"({"type":"Person","data":{"name":"bob"}})";
+      if (has_edge)
+        lines +=
+            "\n"
+            R"({"edge":"Knows","from":"bob","to":"ann"})";
+      StringSource rows(lines);
+      must(load(*graph, rows, {.from = "main", .on_progress = sweep, .tuning = {.inline_bytes = 0}},
+                {.branch = branch}));
+
+      EXPECT_EQ(sweeps_left, 0);
+      EXPECT_EQ(people_in(must(graph.another_handle()->head(branch))->snapshot).rows.size(),
+                has_edge ? 3U : 2U);
+      EXPECT_TRUE(must(verify_graph(*graph)).problems.empty());
+    }
+  }
+}
+
+TEST(Purge, AWriteReportsALostSegmentHoweverManyCleanupsItMeets) {
   const TestGraph graph(people_schema(false));
   must(put_person(*graph, "ann", "stays"));
-  int sweeps_left = 2;
-  const auto sweep = [&](const LoadProgress& progress) {
-    if (progress.phase != LoadProgress::Phase::kCommitting || sweeps_left == 0) return;
-    --sweeps_left;
-    std::vector<std::string> pins;
-    must(graph->objects().list("pins/", [&](const ObjectInfo& pin) {
-      pins.push_back(pin.key);
-      return Status();
-    }));
-    must(graph->objects().remove(pins));
-    must(clean_up(*graph.another_handle(), {.keep = 100}));
-  };
-  StringSource rows(R"({"type":"Person","data":{"name":"bob","note":"new"}})");
-  must(load(*graph, rows, {.on_progress = sweep, .tuning = {.inline_bytes = 0}}, {}));
-
-  EXPECT_EQ(sweeps_left, 0);
-  EXPECT_EQ(people_in(must(graph.another_handle()->head("main"))->snapshot).rows.size(), 2U);
-  EXPECT_TRUE(must(verify_graph(*graph)).problems.empty());
+  must(graph->optimize("main"));
+  int attempts = 0;
+  const auto written = graph->write({.placement = Placement::kAside}, [&](Draft&) -> Result<Json> {
+    ++attempts;
+    sweep_past_pins(graph);
+    return corrupt("segments/lost", "the segment is missing");
+  });
+  EXPECT_EQ(must_fail(written).reason(), Reason::kCorrupt);
+  EXPECT_GT(attempts, 1);
+  EXPECT_LE(attempts, 5);
 }
 
 TEST(Purge, APauseThatAFastClockHasDatedEndsAfterItsLength) {
