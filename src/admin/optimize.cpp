@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "branch/branch_table.h"
+#include "branch/states_read.h"
 #include "search/upkeep/search_indexes.h"
 #include "table/order_upkeep.h"
 
@@ -57,8 +58,10 @@ Result<std::vector<std::string>> optimize_all(Graph& graph, const std::vector<st
   std::vector<std::string> found;
   for (size_t index = 0; index < names.size(); ++index) {
     if (!heads[index]) continue;
-    OG_TRY(build_search_indexes(heads[index]->snapshot, interrupt));
-    OG_TRY(store_declared_orders(heads[index]->snapshot, interrupt));
+    StatesRead states(graph);
+    states.add(heads[index]);
+    OG_TRY(states.explain(build_search_indexes(heads[index]->snapshot, interrupt)));
+    OG_TRY(states.explain(store_declared_orders(heads[index]->snapshot, interrupt)));
     found.push_back(names[index]);
   }
   return found;

@@ -10,6 +10,7 @@
 #include "branch/checkpoint.h"
 #include "branch/compaction_notice.h"
 #include "branch/key_expiry.h"
+#include "branch/states_read.h"
 #include "log/object_log.h"
 #include "log/planted_bug.h"
 #include "search/upkeep/search_indexes.h"
@@ -117,19 +118,21 @@ void Maintainer::report_failure(Chore chore, const Error& error) {
 
 Status Maintainer::do_chore(Chore chore) {
   if (chore == kHint) return publish_hint();
+  const Interrupt interrupt{.cancelled = head_->context().is_closing};
   if (chore == kIndex) {
-    const ViewPtr view = head_->known();
-    const Interrupt interrupt{.cancelled = head_->context().is_closing};
-    OG_TRY(store_deferred_orders(view->state->snapshot, interrupt));
-    return build_search_indexes(view->state->snapshot, interrupt);
+    return outlast_cleanups([&]() -> Status {
+      const ViewPtr view = OG_TRY(view_since_last_rewrite());
+      OG_TRY(store_deferred_orders(view->state->snapshot, interrupt));
+      return build_search_indexes(view->state->snapshot, interrupt);
+    });
   }
   if (chore == kCompact) {
-    OG_TRY(compact(false, {.cancelled = head_->context().is_closing}));
+    OG_TRY(outlast_cleanups([&] { return compact(false, interrupt); }));
     want_indexes(*head_->known());
     return {};
   }
   wait_between_folds();
-  Status folded = catching([&] { return fold_if_due(); });
+  Status folded = catching([&] { return outlast_cleanups([&] { return fold_if_due(); }); });
   until_allocated([&] {
     const std::lock_guard lock(mutex_);
     last_fold_failure_ = folded ? std::nullopt : std::optional(folded.error());
@@ -137,6 +140,27 @@ Status Maintainer::do_chore(Chore chore) {
   // Also after a failure: the next append holds them again, so they slow down but never hang.
   committer_->pause_writes(false);
   return folded;
+}
+
+Status Maintainer::outlast_cleanups(const std::function<Status()>& work) {
+  for (int tries = 1;; ++tries) {
+    const ViewPtr view = head_->known();
+    Status done = work();
+    if (done || tries == kFoldTries ||
+        !was_dropped_under(head_->context(), *view->state, done.error())) {
+      return done;
+    }
+    OG_TRY(head_->latest());
+  }
+}
+
+// An older view would put what has been purged into new segments, even if nothing came to name
+// them.
+Result<ViewPtr> Maintainer::view_since_last_rewrite() {
+  ViewPtr view = head_->known();
+  if (OG_TRY(head_->context().replayer.retention())->rewrite.epoch == view->state->rewrite)
+    return view;
+  return head_->latest();
 }
 
 void Maintainer::wait_between_folds() {
@@ -203,12 +227,15 @@ Status Maintainer::fold_if_due() {
 }
 
 Status Maintainer::fold_now(const Interrupt& interrupt) {
-  const ViewPtr start = OG_TRY(head_->latest());
+  const Slot end = OG_TRY(head_->latest())->slot;
+  return outlast_cleanups([&] { return fold_through(end, interrupt); });
+}
+
+Status Maintainer::fold_through(Slot slot, const Interrupt& interrupt) {
   for (int tries = 0; tries < kFoldTries; ++tries) {
     const ViewPtr view = head_->known();
     const bool is_folded = view->cost.commits == 0 && view->state->snapshot.tail_rows() == 0;
-    const bool is_covered =
-        view->base.checkpoint_slot != 0 && view->base.covered_slot >= start->slot;
+    const bool is_covered = view->base.checkpoint_slot != 0 && view->base.covered_slot >= slot;
     if (is_folded || is_covered || OG_TRY(fold(interrupt))) return {};
   }
   return fail(Reason::kOverloaded, "other processes keep maintaining branch {}",
@@ -217,7 +244,7 @@ Status Maintainer::fold_now(const Interrupt& interrupt) {
 
 Status Maintainer::optimize(const Interrupt& interrupt) {
   OG_TRY(fold_now(interrupt));
-  OG_TRY(compact(true, interrupt));
+  OG_TRY(outlast_cleanups([&] { return compact(true, interrupt); }));
   return publish_hint();
 }
 
@@ -241,12 +268,7 @@ Result<bool> Maintainer::fold(const Interrupt& interrupt, std::span<const Compac
 Result<bool> Maintainer::write_checkpoint(std::span<const Compacted> compacted,
                                           const Interrupt& interrupt) {
   GraphContext& context = head_->context();
-  ViewPtr view = head_->known();
-  // An old view would put what has been purged into new segments, even if nothing came to name
-  // them.
-  if (OG_TRY(context.replayer.retention())->rewrite.epoch != view->state->rewrite) {
-    view = OG_TRY(head_->latest());
-  }
+  const ViewPtr view = OG_TRY(view_since_last_rewrite());
   Snapshot snapshot = view->state->snapshot;
   bool has_installed = false;
   for (const Compacted& one : compacted) {
@@ -287,7 +309,7 @@ Result<bool> Maintainer::write_checkpoint(std::span<const Compacted> compacted,
 Status Maintainer::compact(bool thorough, const Interrupt& interrupt) {
   for (bool has_progressed = true; has_progressed && !*head_->context().is_closing;) {
     has_progressed = false;
-    const ViewPtr view = head_->known();
+    const ViewPtr view = OG_TRY(view_since_last_rewrite());
     if (view->sealed_at) break;
     const std::vector<Compaction> plans = OG_TRY(plan_compactions(view->state->snapshot, thorough));
     std::vector<uint64_t> sizes(plans.size());

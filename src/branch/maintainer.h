@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -59,7 +60,13 @@ class Maintainer : public std::enable_shared_from_this<Maintainer> {
   void want_indexes(const View& view);
   void wait_between_folds();
 
+  // Does `work`, which reads the known view. If a cleanup or a purge has taken that view's
+  // segments, does it again on the head.
+  Status outlast_cleanups(const std::function<Status()>& work);
+  Result<ViewPtr> view_since_last_rewrite();
+
   Status fold_if_due();
+  Status fold_through(Slot slot, const Interrupt& interrupt);
   // False if the result could not be published, or none of `compacted` fits any more.
   Result<bool> fold(const Interrupt& interrupt, std::span<const Compacted> compacted = {});
   Result<bool> write_checkpoint(std::span<const Compacted> compacted, const Interrupt& interrupt);

@@ -149,8 +149,10 @@ Result<PendingWrite::Aside> PendingWrite::prepare_on_head(const OpenBranchPtr& b
     if (is_confirmed && !was_dropped) return prepared;
 
     const ViewPtr latest = OG_TRY(branch->latest());
-    if (was_dropped ? latest->slot == view->slot && latest->state->rewrite == view->state->rewrite
-                    : latest->state->commit.id == view->state->commit.id) {
+    // A purge changes the rows and makes no commit.
+    if (latest->state->rewrite == view->state->rewrite &&
+        (was_dropped ? latest->slot == view->slot
+                     : latest->state->commit.id == view->state->commit.id)) {
       return prepared;
     }
     view = latest;

@@ -91,7 +91,8 @@ class WaitingRoom::Watcher {
   }
 
   bool may_have_work(const Line& line, const BranchState& head) const {
-    if (!line.empty_at) return true;
+    // A purge changes the rows and makes no commit.
+    if (!line.empty_at || line.empty_after_rewrite != head.rewrite) return true;
     const std::optional<Interest>& interest = line.interest;
     const bool reads_clock = !interest || interest->reads_clock;
     if (reads_clock && clock_.steady_time() - line.looked_at >= kWaitingTick) return true;
@@ -125,6 +126,7 @@ class WaitingRoom::Watcher {
     line.empty_in_round = round_;
     // Those ahead may yet fail, and leave their rows to this line.
     line.empty_at = ahead ? std::nullopt : std::optional(head.commit);
+    line.empty_after_rewrite = head.rewrite;
     return false;
   }
 

@@ -57,7 +57,8 @@ class WaitingRoom : public std::enable_shared_from_this<WaitingRoom> {
     std::optional<Interest> interest;
     // The rest is for the watcher alone.
     std::optional<Commit> empty_at;  // the state in which it last had no work
-    Microseconds looked_at{0};       // steady time
+    uint64_t empty_after_rewrite = 0;
+    Microseconds looked_at{0};  // steady time
     uint64_t empty_in_round = 0;
   };
   struct Seat {

@@ -392,6 +392,43 @@ def test_cleanup_erases_the_values_that_no_kept_commit_can_read(new_graph):
     graph.json("verify")
 
 
+POP = "query q($n: String) { delete Person where name = $n returning { name } }"
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        ["purge", "Person", NAME],
+        ["purge", "Person", NAME, "--property", "note"],
+        ["cleanup", "--keep", 9],
+    ],
+    ids=["row", "value", "cleanup"],
+)
+def test_two_claims_of_a_deleted_row_still_conflict_after_a_rewrite(new_graph, rewrite):
+    graph = new_graph(SCHEMA, [*people(2), node("Person", name=NAME, note=SECRET)])
+    for turn in range(12):
+        set_note(graph, "p1", f"turn {turn}")
+    graph.json("optimize")
+    graph.json("branch", "create", "side")
+    graph.mutate(POP, params={"n": "p0"})
+    graph.mutate('query q() { delete Person where name = "p0" }', "--branch", "side")
+    graph.json(*rewrite, "--confirm")
+    assert graph.json("branch", "merge", "side", status=1)["reason"] == "merge_conflict"
+
+
+def test_cleanup_drops_the_commit_that_a_young_branch_was_made_from(new_graph):
+    graph = new_graph(SCHEMA, people(3))
+    graph.json("optimize")
+    graph.json("branch", "create", "young")
+    graph.mutate(POP, params={"n": "p0"})
+    graph.json("optimize")
+    set_note(graph, "p1", "later")
+    graph.json("branch", "merge", "main", "--into", "young")
+    graph.json("cleanup", "--keep", 1, "--confirm")
+    assert graph.export("--branch", "young") == graph.export()
+    graph.json("verify")
+
+
 def test_rewrites_keep_a_large_value_that_updates_have_left_in_its_segment(new_graph):
     large = os.urandom(10_000).hex()
     graph = new_graph(SCHEMA, [node("Person", name=name, title=large) for name in ("ann", NAME)])

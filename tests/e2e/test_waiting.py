@@ -87,6 +87,13 @@ def test_a_wait_ends_empty_or_at_once_if_there_is_work(graph, serve):
     graph.run("mutate", "-e", SOURCE, "claim", "--wait", "1", "--if-commit", "c", status=64)
 
 
+def test_a_purge_that_leaves_work_ends_a_wait(new_graph, open_room):
+    graph = new_graph(SCHEMA, [node("Task", id=0, queue="q", owner="someone")])
+    waiter = open_room(graph).enter("claim", {"me": "ada"}, wait=900)
+    graph.json("purge", "Task", "0", "--property", "owner", "--confirm")
+    assert answer(waiter)["rows"] == [{"id": 0}]
+
+
 @pytest.mark.parametrize("make", ["new_graph", "new_s3_graph"])
 def test_waiters_are_served_in_order_when_another_process_commits(request, make, open_room):
     graph = request.getfixturevalue(make)(SCHEMA)

@@ -137,9 +137,10 @@ class Cleanup {
   }
 
   Status erase_marks() {
-    OG_TRY(unless_overtaken(next_.epoch, erase_settled_marks(*graph_, next_, logs_, interrupt_)));
-    return unless_overtaken(next_.epoch,
-                            renumber_records_of_deleted_rows(*graph_, logs_, interrupt_));
+    // This run's own rewrite and its sweep have added records too.
+    const uint64_t epoch = OG_TRY(retention_.renew())->epoch;
+    OG_TRY(unless_overtaken(epoch, erase_settled_marks(*graph_, next_, logs_, interrupt_)));
+    return unless_overtaken(epoch, renumber_records_of_deleted_rows(*graph_, logs_, interrupt_));
   }
 
  private:

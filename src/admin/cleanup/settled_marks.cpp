@@ -16,6 +16,15 @@ namespace {
 
 constexpr size_t kMarksErasedPerEntry = 64 * 1024;
 
+// The commit that a branch was made from may have been dropped. What is kept for the branch is the
+// state at the place where it forked, which may lie behind a fold that followed that commit.
+CommitPosition oldest_position(const KeptLog& log, const RetentionRecord& retention) {
+  if (const auto floor = retention.floors.find(log.id()); floor != retention.floors.end()) {
+    return {log.id(), floor->second.first_slot, floor->second.first_index};
+  }
+  return log.head->slot == 0 ? *log.head->base.origin : CommitPosition{log.id(), 1, 0};
+}
+
 // Of each kept log's oldest state. The first commit must have been dropped.
 Result<std::vector<Ancestry>> oldest_ancestries(Graph& graph, const RetentionRecord& retention,
                                                 const std::vector<KeptLog>& logs) {
@@ -24,15 +33,9 @@ Result<std::vector<Ancestry>> oldest_ancestries(Graph& graph, const RetentionRec
   OG_TRY(graph.objects().overlap(logs.size(), [&](size_t index) -> Status {
     const KeptLog& log = logs[index];
     if (retention.is_gone(log.id())) return {};
-    BranchStatePtr oldest;
-    if (const auto floor = retention.floors.find(log.id()); floor != retention.floors.end()) {
-      const CommitPosition first{log.id(), floor->second.first_slot, floor->second.first_index};
-      oldest = OG_TRY(graph.context().replayer.view_at(first, Need::kEvenIfDropped))->state;
-    } else {
-      OG_ASSERT(log.head->origin.created_from.has_value());
-      oldest = OG_TRY(graph.state_at(*log.head->origin.created_from));
-    }
-    Ancestry ancestry = OG_TRY(Ancestry::of(graph, *oldest));
+    const ViewPtr oldest = OG_TRY(
+        graph.context().replayer.view_at(oldest_position(log, retention), Need::kEvenIfDropped));
+    Ancestry ancestry = OG_TRY(Ancestry::of(graph, *oldest->state));
     const std::lock_guard lock(mutex);
     ancestries.push_back(std::move(ancestry));
     return {};

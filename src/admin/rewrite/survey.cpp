@@ -159,7 +159,14 @@ bool Survey::add_edges_of_targets(Lineage& lineage, const LogStep& step) {
 
 Status Survey::add_layers(Lineage& lineage, ChangePoint point, const Snapshot& snapshot,
                           bool is_kept) {
-  if (is_kept) lineage.schema = snapshot.shared_schema();
+  if (is_kept) {
+    lineage.schema = snapshot.shared_schema();
+    // A snapshot lists some of these only from their first row on, and that row makes no new layer.
+    for (const InternalTable& internal : kInternalTables) {
+      TableRun& run = lineage.run_at(internal.id, point);
+      if (!run.type) run.type = snapshot.table(internal.id).type();
+    }
+  }
   for (const Table* table : snapshot.tables()) {
     const EntityType& type = table->type();
     TableRun& run = lineage.run_at(type.id, point);

@@ -214,12 +214,18 @@ class PurgedHistory {
   }
 
   // Returns the texts that those states show.
-  std::set<std::string> expect_states(const std::map<std::string, PeopleState>& expected,
-                                      bool may_lack_commits) {
+  std::set<std::string> expect_states(const std::map<std::string, PeopleState>& expected) {
     std::set<std::string> shown;
+    // A dropped commit can be read for as long as a merge may need it, and no longer.
+    const RetentionPtr retention = must(graph_->context().logs->retention().renew());
+    const auto is_dropped = [&](const std::string& name) {
+      return !branches_.contains(name) && !retention->keeps(position_of(Ulid::parse(name).value()));
+    };
     for (const auto& handle : {other_, graph_.another_handle()}) {
       const auto states = readable(*handle);
-      EXPECT_TRUE(may_lack_commits || states.size() == expected.size());
+      for (const auto& [name, state] : expected) {
+        EXPECT_TRUE(states.contains(name) || is_dropped(name)) << name;
+      }
       for (const auto& [name, state] : states) {
         EXPECT_EQ(state.rows, expected.at(name).rows) << name;
         EXPECT_TRUE(state.tables == expected.at(name).tables) << name;
@@ -251,7 +257,7 @@ class PurgedHistory {
   void clean() {
     const auto before = readable(*other_);
     must(clean_up(*graph_, {.keep = 1 + below(4)}));
-    expect_only_stored(expect_states(before, true));
+    expect_only_stored(expect_states(before));
   }
 
   void purge_one() {
@@ -271,8 +277,14 @@ class PurgedHistory {
     }
     PurgeRequest request{is_edge ? "Knows" : "Person", {is_edge ? "k0" : name}};
     if (keeps_rows) request.property = "note";
+    const RetentionPtr before = must(graph_->context().logs->retention().renew());
     must(purge(*graph_, request));
-    expect_only_stored(expect_states(expected, false));
+    const RetentionPtr after = must(graph_->context().logs->retention().renew());
+    EXPECT_TRUE(after->floors == before->floors && after->gone == before->gone);
+    // Its sweep may be the first to find that a dropped state is no longer needed.
+    std::set<std::string> shown = expect_states(expected);
+    for (const auto& [commit, state] : expected) add_texts(state, shown);
+    expect_only_stored(std::move(shown));
     EXPECT_TRUE(keeps_rows || is_edge || !all_stored_bytes(graph_->objects()).contains(name));
   }
 
@@ -296,6 +308,9 @@ TEST(Purge, RandomHistoriesLoseWhatIsPurgedOrUnreadableAndNothingElse) {
     EXPECT_NO_THROW(PurgedHistory(seed).run());
   }
 }
+
+// In this history a compaction falls due on one handle, and the other then sweeps its inputs.
+TEST(Purge, AChoreThatWasDueBeforeItStartsFromTheHead) { EXPECT_NO_THROW(PurgedHistory(35).run()); }
 
 constexpr std::string_view kLeak = "9f86d081884c7d65";
 
@@ -401,6 +416,16 @@ TEST(Purge, AWriteThatWasPreparedBeforeItDoesNotBringTheValueBack) {
   EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
 }
 
+TEST(Purge, NoRefusalComesFromTheRowsBeforeIt) {
+  const TestGraph graph(people_schema(false));
+  must(put_person(*graph, "ann", kLeak));
+  must(purge(*graph.another_handle(), {"Person", {"ann"}}));
+  must(graph->write({.placement = Placement::kAside}, [&](Draft& draft) -> Result<Json> {
+    if (people_in(draft.base.snapshot).rows.empty()) return Json();
+    return fail(Reason::kConstraintViolation, "ann is in the way");
+  }));
+}
+
 TEST(Purge, NoPinKeepsASegmentThatAFastClockHasDated) {
   for (const int ahead_milliseconds : {1, 200, 3'600'000}) {
     const auto clock = std::make_shared<SettableClock>();
@@ -502,6 +527,7 @@ TEST(Purge, AWriteReportsALostSegmentHoweverManyCleanupsItMeets) {
   int attempts = 0;
   const auto written = graph->write({.placement = Placement::kAside}, [&](Draft&) -> Result<Json> {
     ++attempts;
+    must(graph->objects().put("segments/" + graph.environment().new_ulid().text(), "garbage"));
     sweep_past_pins(graph);
     return corrupt("segments/lost", "the segment is missing");
   });
