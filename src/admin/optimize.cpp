@@ -2,7 +2,6 @@
 
 #include "base/limits.h"
 #include "branch/branch_table.h"
-#include "branch/states_read.h"
 #include "search/upkeep/search_indexes.h"
 #include "table/order_upkeep.h"
 
@@ -21,6 +20,16 @@ Result<uint64_t> fold_and_plan(const OpenBranchPtr& branch, const Interrupt& int
     bytes += compaction.input_bytes();
   }
   return bytes;
+}
+
+// Goes on from the branch's head if a cleanup or a purge takes the state's segments meanwhile.
+Status build_indexes(Graph& graph, BranchStatePtr state, const Interrupt& interrupt) {
+  while (true) {
+    Status built = build_search_indexes(state->snapshot, interrupt);
+    if (built) built = store_declared_orders(state->snapshot, interrupt);
+    if (built || !graph.was_dropped_under(*state, built.error())) return built;
+    state = OG_TRY(graph.head(state->branch));
+  }
 }
 
 template <typename T>
@@ -58,10 +67,7 @@ Result<std::vector<std::string>> optimize_all(Graph& graph, const std::vector<st
   std::vector<std::string> found;
   for (size_t index = 0; index < names.size(); ++index) {
     if (!heads[index]) continue;
-    StatesRead states(graph);
-    states.add(heads[index]);
-    OG_TRY(states.explain(build_search_indexes(heads[index]->snapshot, interrupt)));
-    OG_TRY(states.explain(store_declared_orders(heads[index]->snapshot, interrupt)));
+    OG_TRY(unless_branch_is_gone(build_indexes(graph, std::move(heads[index]), interrupt)));
     found.push_back(names[index]);
   }
   return found;

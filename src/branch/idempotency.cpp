@@ -110,6 +110,7 @@ std::string without_purged_outcome(std::string_view stored) {
   write_commit(out, commit);
   out.fixed(shortened_digest(digest));
   write_json_bytes(out, without_result_rows(result, "rows_purged"), StringBytes::kQuoted);
+  out.raw(in.rest());
   return bytes;
 }
 

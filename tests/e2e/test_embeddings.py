@@ -63,6 +63,27 @@ def test_missing_vectors_are_filled_in_batches_and_found_by_text(
     assert (again["embedded_records"], again["commit"], len(provider.requests)) == (0, None, 4)
 
 
+def test_a_text_that_is_purged_meanwhile_does_not_reach_the_provider(new_graph, provider):
+    rows = [node("Note", slug=f"n{i:03}", body="x") for i in range(300)]
+    rows += [node(kind, slug="z", body="purged z") for kind in ("Note", "Memo")]
+    rows += [node("Memo", slug="kept", body="y")]
+    graph = new_graph(SCHEMA + SCHEMA.replace("Note", "Memo"), rows, env=provider.env)
+    graph.json("optimize")
+    sent = []
+
+    def purge_first(texts, dimensions):
+        if not sent:
+            for kind in ("Note", "Memo"):
+                graph.json("purge", kind, "z", "--confirm")
+        sent.extend(texts)
+        return letter_counts(texts, dimensions)
+
+    provider.model = purge_first
+    graph.env |= {"OMNIGRAPH_EMBED_TIMEOUT_MS": "600000", "OMNIGRAPH_EMBED_DEADLINE_MS": "0"}
+    assert graph.json("embed")["embedded_records"] == 301
+    assert "purged z" not in sent
+
+
 def test_a_server_goes_on_serving_while_it_waits_for_the_provider(new_graph, provider, serve):
     graph = new_graph(SCHEMA, [node("Note", slug="a", v=[1, 0, 0])], env=provider.env)
     server = serve(graph, "--threads", "1")

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 from support import ROOT, Graph, edge, in_parallel, node, run_json
 from support.proxy import Fault
 from support.server import wait_until
-from support.stored import kinds_holding, stored_objects
+from support.stored import decoded, kinds_holding, stored_objects
 from support.streams import send, streamed, token_of
 
 SCHEMA = """
@@ -295,6 +296,10 @@ def test_a_replica_repeats_a_purge_once(new_graph):
 
     feed, _ = follow("--cursor", cursor)
     assert kinds_holding(stored_objects(replica.store), SECRET) == set()
+    # A guess at the value could be tested against the digest of a block that had it.
+    objects = stored_objects(replica.store)
+    stored = b"".join(part for key, data in objects.items() for part in decoded(key, data))
+    assert b"block:" in stored and not re.search(rb"block:[0-9a-f]{64}", stored)
     assert replica.export() == source.export()
     replica.json("changes", "apply", "--data", "-", stdin=feed)
     assert replica.rows(NOTE_OF, params={"n": NAME}) == [{"p.note": "written anew"}]
@@ -413,6 +418,17 @@ def test_two_claims_of_a_deleted_row_still_conflict_after_a_rewrite(new_graph, r
     graph.mutate(POP, params={"n": "p0"})
     graph.mutate('query q() { delete Person where name = "p0" }', "--branch", "side")
     graph.json(*rewrite, "--confirm")
+    assert graph.json("branch", "merge", "side", status=1)["reason"] == "merge_conflict"
+
+
+def test_two_claims_of_an_edge_still_conflict_once_its_former_end_is_purged(new_graph):
+    graph = new_graph(SCHEMA, [*people(3), edge("Knows", "p0", "p1", id="e")])
+    graph.load([edge("Knows", "p0", "p2", id="e")])
+    graph.json("branch", "create", "side")
+    for branch in ("main", "side"):
+        pop = 'query q() { delete Knows where from = "p0" returning { since } }'
+        graph.mutate(pop, "--branch", branch)
+    graph.json("purge", "Person", "p1", "--confirm")
     assert graph.json("branch", "merge", "side", status=1)["reason"] == "merge_conflict"
 
 

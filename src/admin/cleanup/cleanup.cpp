@@ -137,8 +137,12 @@ class Cleanup {
   }
 
   Status erase_marks() {
-    // This run's own rewrite and its sweep have added records too.
-    const uint64_t epoch = OG_TRY(retention_.renew())->epoch;
+    // Not by the epoch, which this run's own rewrite and its sweep have raised.
+    const RetentionPtr latest = OG_TRY(retention_.renew());
+    const bool is_left_to_later_cleanup =
+        latest->floors != next_.floors || latest->gone != next_.gone;
+    if (is_left_to_later_cleanup) return {};
+    const uint64_t epoch = latest->epoch;
     OG_TRY(unless_overtaken(epoch, erase_settled_marks(*graph_, next_, logs_, interrupt_)));
     return unless_overtaken(epoch, renumber_records_of_deleted_rows(*graph_, logs_, interrupt_));
   }

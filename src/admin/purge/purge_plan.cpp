@@ -306,9 +306,17 @@ class PurgePlanner {
       deleted[type] = found;
     }
     if (erasure_.removes_rows()) OG_TRY(add_ids_of_deleted_edges(ids, deleted));
+    // Such an edge may have been pointed elsewhere, and a merge still needs to know who took it
+    // then. Its id spells none of its values.
+    std::set<TypeId> keep_marks;
+    visit_types([&](const EntityType& type, const BranchState*) {
+      if (type.is_edge() && type.key.empty() && !types_.contains(type.id))
+        keep_marks.insert(type.id);
+    });
     for (const auto& [type, of_type] : deleted) {
       for (const std::string& id : of_type) {
         erasure_.ids[kDeletedStreamTable].insert(deleted_stream_key(type, id));
+        if (keep_marks.contains(type)) continue;
         erasure_.ids[kDetachedMarksTable].insert(
             {detached_marks_key(type, id), cascade_marks_key(type, id)});
       }

@@ -47,6 +47,7 @@ Result<Json> plan_desired_schema(Context& context, const Request& request) {
   OG_TRY(context.allow({Action::kRead, request.text("branch")}));
   const SchemaPtr desired = OG_TRY(read_desired_schema(context, request));
   const BranchStatePtr state = OG_TRY(context.graph().head(request.text("branch")));
+  context.state_read = state;
   const auto [plan, blocked_by, discards] =
       OG_TRY(preview_schema(state->snapshot, *desired, context.interrupt));
   Json result = migration_json(context, request, plan.is_supported(), plan.steps);

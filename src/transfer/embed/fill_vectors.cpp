@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/hash_map.h"
 #include "base/strings.h"
 #include "write/draft_writer.h"
 
@@ -86,29 +87,60 @@ class VectorFiller {
   VectorFiller(Graph& graph, EmbeddingProvider& provider, const FillOptions& options)
       : graph_(graph), embedder_(provider, options.interrupt), options_(options) {}
 
-  Status fill(const Table& table, const EmbeddedProperty& target) {
+  // Moves `state` on to the head if a purge or a cleanup takes its rows away meanwhile.
+  Status fill(BranchStatePtr& state, const EmbeddedProperty& target) {
+    sent_ids_.clear();
+    while (true) {
+      const Result<bool> is_done = fill_from(*state, target);
+      if (is_done == true) return {};
+      if (!is_done && !graph_.was_dropped_under(*state, is_done.error())) {
+        return Failure(is_done.error());
+      }
+      pending_ = {};
+      state = OG_TRY(graph_.head(options_.write.branch));
+    }
+  }
+
+  FillOutcome outcome;
+
+ private:
+  // False once history has been rewritten, since no purged text may go to the provider.
+  Result<bool> fill_from(const BranchState& state, const EmbeddedProperty& target) {
+    const EntityType* type = state.snapshot.schema().find(target.type->id);
+    if (type == nullptr || !type->index_of(target.source->column) ||
+        !type->index_of(target.vector->column)) {
+      return true;
+    }
+    const auto flush_unless_rewritten = [&]() -> Result<bool> {
+      if (OG_TRY(graph_.head(options_.write.branch))->rewrite != state.rewrite) return false;
+      OG_TRY(flush(target));
+      return true;
+    };
+    const Table& table = state.snapshot.table(type->id);
     for (size_t index = 0; index < table.row_group_count(); ++index) {
       const RowGroup row_group = OG_TRY(table.row_group(index));
       const ColumnPtr ids = OG_TRY(table.read(row_group, kIdColumn));
       const ColumnPtr texts = OG_TRY(table.read(row_group, target.source->column));
       const ColumnPtr vectors = OG_TRY(table.read(row_group, target.vector->column));
       for (size_t row = 0; row < row_group.ordinals.size(); ++row) {
-        if (trim(texts->bytes[row]).empty() || !(options_.replace || vectors->is_null(row)))
+        if (trim(texts->bytes[row]).empty() || !(options_.replace || vectors->is_null(row)) ||
+            sent_ids_.contains(ids->bytes[row])) {
           continue;
+        }
         pending_.ids.emplace_back(ids->bytes[row]);
         pending_.texts.emplace_back(texts->bytes[row]);
         pending_.old_vectors.push_back(vectors->value(row, target.vector->type));
-        if (pending_.ids.size() == kRowsPerFillCommit) OG_TRY(flush(target));
+        if (pending_.ids.size() == kRowsPerFillCommit && !OG_TRY(flush_unless_rewritten()))
+          return false;
       }
     }
-    return pending_.ids.empty() ? Status() : flush(target);
+    if (pending_.ids.empty()) return true;
+    return flush_unless_rewritten();
   }
 
-  FillOutcome outcome;
-
- private:
   Status flush(const EmbeddedProperty& target) {
     const PendingVectors pending = std::exchange(pending_, {});
+    sent_ids_.insert(pending.ids.begin(), pending.ids.end());
     Embeddings vectors;
     // What has been paid for is stored even if the provider then fails.
     Status embedded = embedder_.embed(pending.texts, target.vector->type.dimensions, vectors);
@@ -138,21 +170,22 @@ class VectorFiller {
   DocumentEmbedder embedder_;
   const FillOptions& options_;
   PendingVectors pending_;
+  StringSet sent_ids_;  // for the property that is being filled
 };
 
 }  // namespace
 
 Result<FillOutcome> fill_vectors(Graph& graph, EmbeddingProvider& provider,
                                  const FillOptions& options) {
-  const BranchStatePtr state = OG_TRY(graph.head(options.write.branch));
-  const SchemaPtr& schema = state->snapshot.shared_schema();
+  BranchStatePtr state = OG_TRY(graph.head(options.write.branch));
+  const SchemaPtr schema = state->snapshot.shared_schema();
   const auto targets =
       OG_TRY(embedded_properties(*schema, options.write.rights.writable.of(schema), options.types));
   for (const EmbeddedProperty& target : targets) OG_TRY(provider.check_model(*target.vector));
 
   VectorFiller filler(graph, provider, options);
   for (const EmbeddedProperty& target : targets) {
-    const Status status = filler.fill(state->snapshot.table(target.type->id), target);
+    const Status status = filler.fill(state, target);
     if (status) continue;
     if (filler.outcome.embedded == 0) return Failure(status.error());
     return Failure(

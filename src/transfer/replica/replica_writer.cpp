@@ -11,6 +11,7 @@
 #include "base/strings.h"
 #include "branch/branch_table.h"
 #include "branch/context.h"
+#include "branch/idempotency.h"
 #include "lang/schema/annotations.h"
 #include "transfer/replica/apply_change_block.h"
 #include "write/migrate/migrate.h"
@@ -164,9 +165,16 @@ Result<WriteOutcome> ReplicaWriter::commit_change_block(const FeedStep& step) {
   }
   WriteOptions options = options_;
   if (block.message) options.message = block.message;
-  // By content and not by commit, since filters make different blocks of one commit.
-  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(block.digest)), block.digest};
   const BranchStatePtr known = OG_TRY(graph_.known_head(options.branch));
+  // A graph of format 1 has its blocks under their whole digests.
+  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(block.digest)), block.digest};
+  GraphContext& context = graph_.context();
+  if (auto replay = OG_TRY(find_replay(context, known->snapshot, options, context.now()))) {
+    return *std::move(replay);
+  }
+  // A purge leaves keys as they are, and a guess could be tested against more of the digest.
+  options.idempotency->key = fmt::format("block:{}:{:x}:{}", step.commit.text(), step.filter_digest,
+                                         to_hex(bytes_of(block.digest).substr(0, 2)));
   if (const auto held = OG_TRY(find_position(known->snapshot, step)); held && held->run != 0) {
     options.idempotency->key += fmt::format(":{:x}", held->run);
   }

@@ -401,7 +401,7 @@ class RandomHistory {
     if (report.rows > 0) ++tally_[keeps_row ? "purged a value" : "purged a row"];
 
     const RowKey node("P", id);
-    std::set<RowKey> gone{node};
+    std::set<RowKey> gone{node};  // with the marks of their deletions, which a keyless edge keeps
     for (History::Commit& commit : model_.commits) {
       State& changed = commit.state;
       if (keeps_row && changed.rows.contains(node)) changed.rows[node].erase("u");
@@ -409,7 +409,7 @@ class RandomHistory {
         const auto& [key, cells] = row;
         const bool is_its_edge = cells.contains("ends") && cells.at("ends").contains(id);
         if (keeps_row || (key != node && !is_its_edge)) return false;
-        gone.insert(key);
+        if (key.first != "E") gone.insert(key);
         changed.marks[key].live.clear();
         return true;
       });

@@ -21,7 +21,9 @@
 #include "admin/repair/verify.h"
 #include "admin/rewrite/history_rewrite.h"
 #include "base/io.h"
+#include "branch/checkpoint.h"
 #include "branch/context.h"
+#include "branch/idempotency.h"
 #include "branch/pause.h"
 #include "branch/pin.h"
 #include "history/merge/merge.h"
@@ -29,6 +31,7 @@
 #include "support/settable_clock.h"
 #include "support/test_graph.h"
 #include "table/fold.h"
+#include "text/json_bytes.h"
 #include "transfer/load.h"
 #include "write/draft_writer.h"
 #include "write/migrate/migrate.h"
@@ -416,6 +419,17 @@ TEST(Purge, AWriteThatWasPreparedBeforeItDoesNotBringTheValueBack) {
   EXPECT_FALSE(all_stored_bytes(graph->objects()).contains(kLeak));
 }
 
+TEST(Purge, AnIdempotencyRecordKeepsWhatItsCallerCouldSee) {
+  const TestGraph graph(people_schema(false));
+  std::string record;
+  ByteWriter out(record);
+  write_commit(out, must(graph->head("main"))->commit);
+  out.fixed(Sha256());
+  write_json_bytes(out, Json::object(), StringBytes::kQuoted);
+  out.raw("8 bytes.");
+  EXPECT_TRUE(without_purged_outcome(record).ends_with("8 bytes."));
+}
+
 TEST(Purge, NoRefusalComesFromTheRowsBeforeIt) {
   const TestGraph graph(people_schema(false));
   must(put_person(*graph, "ann", kLeak));
@@ -716,6 +730,41 @@ class PartlyFullStore final : public ForwardingStore {
 
   std::string prefix_;
 };
+
+class InterruptedRemovalStore final : public ForwardingStore {
+ public:
+  InterruptedRemovalStore(std::shared_ptr<ObjectStore> store, std::function<void()> meanwhile)
+      : ForwardingStore(std::move(store)), meanwhile_(std::move(meanwhile)) {}
+
+  Status remove(std::span<const std::string> keys) override {
+    if (meanwhile_) std::exchange(meanwhile_, nullptr)();
+    return inner().remove(keys);
+  }
+
+ private:
+  std::function<void()> meanwhile_;
+};
+
+TEST(Purge, ACleanupLeavesTheMarksToOneThatHasDroppedMore) {
+  const TestGraph graph(people_schema(false));
+  must(put_person(*graph, "bob", "taken"));
+  must(graph->write({}, [&](Draft& draft) -> Result<Json> {
+    const Ordinal bob = 0;
+    OG_TRY(DraftWriter(draft).erase_all(*draft.base.snapshot.schema().types[0], {&bob, 1},
+                                        kOnWholeRow));
+    return Json();
+  }));
+  for (int turn = 0; turn < 8; ++turn) {
+    must(put_person(*graph, "ann", std::to_string(turn)));
+    if (turn == 5) must(graph->optimize("main"));
+  }
+  uint64_t dropped_meanwhile = 0;
+  const auto store = std::make_shared<InterruptedRemovalStore>(graph.another_store(), [&] {
+    dropped_meanwhile = must(clean_up(*graph, {.keep = 1})).commits;
+  });
+  must(clean_up(*must(Graph::open(store, graph.options())), {.keep = 5}));
+  EXPECT_EQ(dropped_meanwhile, 4U);
+}
 
 TEST(Purge, ACleanupReportsWhatItLeavesUndone) {
   const TestGraph graph(people_schema(false));
