@@ -246,10 +246,17 @@ class PurgedHistory {
     // it.
     const auto survey = must(open_for_survey(*graph_));
     const RetentionPtr retention = must(survey->context().logs->retention().renew());
-    const Reachable reachable =
-        must(find_reachable(*survey, *retention, must(find_kept_logs(*survey, *retention))));
+    const std::vector<KeptLog> logs = must(find_kept_logs(*survey, *retention));
+    const Reachable reachable = must(find_reachable(*survey, *retention, logs));
     for (const CommitPosition anchor : reachable.anchors) {
       add_texts(people_in(must(make_anchor(*survey, anchor)).view.state->snapshot), shown);
+    }
+    // If the branch folded before its first commit, its log has that state in place of an anchor.
+    for (const KeptLog& log : logs) {
+      if (log.head->slot == 0 || retention->floors.contains(log.id())) continue;
+      const ViewPtr first =
+          must(survey->context().replayer.view_at({log.id(), 1, 0}, Need::kIfKept));
+      add_texts(people_in(first->state->snapshot), shown);
     }
     const std::string stored = all_stored_bytes(graph_->objects());
     for (const std::string& text : texts_) {
