@@ -192,7 +192,8 @@ class Reads(Expressions):
         node_text, node_passes = self.way_condition("node", scope[left].tables, scope)
         scope.setdefault(right, scope[left])
         path, size = self.fresh(), self.fresh()
-        is_named = bool(choice) or self.chance(0.5)
+        # The variable of a plain single hop is an edge, which has no length.
+        is_named = bool(choice) or (self.chance(0.5) and (least, most) != (1, 1))
         text = f"{choice} ${left} {f'${path}:' * is_named}{edges}{bounds} ${right}"
         text += " by abs(coalesce(w, 1))" * (choice == "cheapest") + edge_text + node_text
         if is_named:

@@ -123,7 +123,10 @@ class Writes(Reads):
         settable = [member for member in table.properties if member.name not in table.key]
         members = self.random.sample(settable, self.random.randint(1, min(2, len(settable))))
         is_update = self.chance(0.75)
-        values = {member.name: self.value_for(member, scope) for member in members if is_update}
+        inputs = dict(scope)
+        if has_match and "unnest" in pattern.text:
+            del inputs[target]  # An update that reads its row may not meet it twice through a list.
+        values = {member.name: self.value_for(member, inputs) for member in members if is_update}
         guard = self.condition(own, 0) if self.chance(0.15) else None
         key = self.random.choice([e for e in self.readable(own) if e.kind != "texts"])
         identity = next(e for e in self.readable(own) if e.text.endswith("@id"))
