@@ -76,6 +76,8 @@ struct Context {
   std::function<std::shared_ptr<WriteRouter>(const Context&, const Request&,
                                              std::span<const Script>)>
       route_write;
+  HandOver
+      hand_over;  // may be empty; to the thread that will answer a request begun by try_start()
   // The caller runs this very process, so it may name local files and raise limits.
   bool owns_process = false;
 

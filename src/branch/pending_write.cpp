@@ -25,8 +25,8 @@ constexpr uint64_t kUncontendedSizeFactor = 4;
 
 // A write that nobody waits for, and so owns its arguments.
 struct PendingWrite::Submitted : std::enable_shared_from_this<Submitted> {
-  Submitted(std::shared_ptr<BranchTable> table, WriteOptions given_options, Prepare given_prepare,
-            Done given_done)
+  Submitted(std::shared_ptr<BranchTable> table, WriteOptions&& given_options,
+            Prepare&& given_prepare, Done&& given_done)
       : branches(std::move(table)),
         options(std::move(given_options)),
         prepare(std::move(given_prepare)),
@@ -39,8 +39,9 @@ struct PendingWrite::Submitted : std::enable_shared_from_this<Submitted> {
     write.begin();
     if (write.goes_aside_) return go_on(*branch, {});
     CommitJob job = write.job();
-    job.finish = [self = shared_from_this(), branch = *branch](Status status) {
-      self->go_on(branch, std::move(status));
+    job.finish = [self = shared_from_this(), branch = *branch](Status status) mutable {
+      // The job lets go, so that the thread which answers also frees the write.
+      std::exchange(self, nullptr)->go_on(branch, std::move(status));
     };
     (*branch)->committer().submit(std::move(job));
   }
@@ -64,7 +65,13 @@ struct PendingWrite::Submitted : std::enable_shared_from_this<Submitted> {
       });
       if (status) return;
     }
-    done(write.outcome(std::move(status)));
+    // What was prepared aside may take requests to let go of, which is no work for another thread.
+    if (!options.hand_over || write.prepared_) return done(write.outcome(std::move(status)));
+    options.hand_over(until_allocated([&] {
+      return std::function<void()>([self = shared_from_this(), status]() mutable {
+        self->done(self->write.outcome(std::move(status)));
+      });
+    }));
   }
 
   std::shared_ptr<BranchTable> branches;
@@ -74,8 +81,8 @@ struct PendingWrite::Submitted : std::enable_shared_from_this<Submitted> {
   PendingWrite write;
 };
 
-void PendingWrite::submit(std::shared_ptr<BranchTable> branches, WriteOptions options,
-                          Prepare prepare, Done done) {
+void PendingWrite::submit(std::shared_ptr<BranchTable> branches, WriteOptions&& options,
+                          Prepare&& prepare, Done&& done) {
   std::make_shared<Submitted>(std::move(branches), std::move(options), std::move(prepare),
                               std::move(done))
       ->start();

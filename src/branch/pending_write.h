@@ -23,8 +23,8 @@ class PendingWrite {
   // As Graph::write and Graph::submit. `hidden` is written in place of the branch in `options`.
   static Result<WriteOutcome> run(BranchTable& branches, const WriteOptions& options,
                                   const Prepare& prepare, const OpenBranchPtr& hidden = nullptr);
-  static void submit(std::shared_ptr<BranchTable> branches, WriteOptions options, Prepare prepare,
-                     Done done);
+  static void submit(std::shared_ptr<BranchTable> branches, WriteOptions&& options,
+                     Prepare&& prepare, Done&& done);
 
   // The arguments must outlive this.
   PendingWrite(GraphContext& context, const WriteOptions& options, const Prepare& prepare);

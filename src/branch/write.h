@@ -64,6 +64,9 @@ struct Proposing {
   std::optional<Ulid> base;  // an unattached commit to follow, in place of the branch's head
 };
 
+// Has another thread run the task, and does not fail.
+using HandOver = std::function<void(const std::function<void()>& task)>;
+
 class WriteRouter;
 class WriteWitness;
 
@@ -88,6 +91,9 @@ struct WriteOptions {
   std::shared_ptr<WriteRouter> router;
   std::shared_ptr<WriteWitness> witness;
   WriteRights rights;
+  // May be empty. For Graph::submit: takes the call of `done` off the committer, which every write
+  // to the branch waits for. It is not used once `done` has been called.
+  HandOver hand_over;
 };
 
 struct Draft;

@@ -61,8 +61,11 @@ std::optional<OperationId> OperationId::parse(std::string_view text) {
 }
 
 std::string OperationId::text() const {
-  return fmt::format(FMT_COMPILE("{:016x}-{:x}-{:x}-{:x}"), nonce,
-                     std::to_underlying(position.branch), position.slot, position.index);
+  // The committer spells one for each write, and fmt is quicker into an array than into a string.
+  std::array<char, 4 * sizeof("0123456789abcdef")> text{};
+  char* end = fmt::format_to(text.data(), FMT_COMPILE("{:016x}-{:x}-{:x}-{:x}"), nonce,
+                             std::to_underlying(position.branch), position.slot, position.index);
+  return {text.data(), end};
 }
 
 }  // namespace omnigraph

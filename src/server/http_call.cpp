@@ -9,6 +9,7 @@
 #include "api/errors.h"
 #include "api/oauth.h"
 #include "base/exceptions.h"
+#include "base/json_out.h"
 #include "base/limits.h"
 #include "base/strings.h"
 #include "branch/write_rights.h"
@@ -33,9 +34,11 @@ std::string choose_request_id(const RequestHead& head, Service& service) {
   return is_usable ? given : service.next_request_id();
 }
 
-void write_log_member(std::string& out, std::string_view key, std::string_view text) {
-  out.append(",\"").append(key).append("\":");
-  write_json_string(out, text);
+void write_log_member(JsonOut& out, std::string_view key, std::string_view text) {
+  out.put(',');
+  out.put_string(key);
+  out.put(':');
+  out.put_string(text);
 }
 
 }  // namespace
@@ -104,7 +107,7 @@ void HttpCall::read_whole_body(std::function<void(std::string body)> then) {
         bool wants_more = false;
         self->attempt([&]() -> Status {
           if (!piece) return Failure(piece.error());
-          for (const char byte : *piece) scanner.add(byte);
+          scanner.add(*piece);
           body.empty() ? body.swap(*piece) : void(body += *piece);
           if (body.size() > kMaxLineBytes) {
             return over_limit("request body bytes", kMaxLineBytes, body.size());
@@ -204,19 +207,21 @@ void HttpCall::record(int status, const Error* error) {
                          : is_refusal  ? LogLevel::kWarning
                                        : LogLevel::kInfo;
   if (!service.log.wants(level)) return;
-  std::string line;
-  line.reserve(256);
+  std::string text;
+  JsonOut line(text);
   write_log_member(line, "request_id", id_);
   write_log_member(line, "client", exchange->carrier().peer_address());
   if (actor) write_log_member(line, "actor", actor->name);
   write_log_member(line, "method", std::string_view(head().method).substr(0, kMaxRequestIdBytes));
   write_log_member(line, "path", head().path().substr(0, kMaxLoggedPathBytes));
-  line.append(",\"status\":").append(std::to_string(status));
-  line.append(",\"duration_us\":").append(std::to_string(duration.count()));
+  line.put(R"(,"status":)");
+  line.put_integer(status);
+  line.put(R"(,"duration_us":)");
+  line.put_integer(duration.count());
   if (error != nullptr) write_log_member(line, "reason", reason_name(error->reason()));
   if (error != nullptr && level != LogLevel::kInfo)
     write_log_member(line, "error", error->message());
-  service.log.write_text(level, "request", line);
+  service.log.write_text(level, "request", line.flush());
 }
 
 }  // namespace omnigraph

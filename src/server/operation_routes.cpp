@@ -80,14 +80,17 @@ class OperationCall : public std::enable_shared_from_this<OperationCall> {
   bool try_start_here() {
     if (operation().start == nullptr) return false;
     if (!bound_->request.may_write() && accepts_arrow(*call_)) return false;
-    // The committer only hands the result over, since every write to the branch waits for it.
+    context_.hand_over = [this](const std::function<void()>& task) { hand_over(task); };
     Completion done = [self = shared_from_this()](Result<Json> result) {
       self->handed_over_.emplace(std::move(result));
-      until_allocated([&] {
-        self->call_->exchange->carrier().dispatch([self] { self->answer_handed_over(); });
-      });
+      until_allocated([&] { self->hand_over([self] { self->answer_handed_over(); }); });
     };
     return try_start(context_, bound_->request, done);
+  }
+
+  // To the connection's thread, which may be this one.
+  void hand_over(const std::function<void()>& task) {
+    until_allocated([&] { call_->exchange->carrier().dispatch(task); });
   }
 
   void answer_handed_over() {

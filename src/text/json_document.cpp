@@ -76,7 +76,7 @@ Result<Value> json_document(const Json& json) {
 
 Result<Value> parse_json_document(std::string_view text) {
   JsonScanner scanner;
-  for (const char byte : text) scanner.add(byte);
+  scanner.add(text);
   MemoryReservation memory;
   OG_TRY(memory.cover(scanner.parsed_bytes()));
   return json_document(OG_TRY(parse_json(text)));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 namespace omnigraph {
@@ -21,6 +22,13 @@ class JsonScanner {
     if (byte == ',' || byte == '[' || byte == '{') ++value_count_;
     if (byte == '{') ++depth_;
     return byte == '}' && --depth_ == 0;
+  }
+
+  void add(std::string_view bytes) {
+    // The bytes could overlap the members but not a copy, which so stays in registers.
+    JsonScanner copy = *this;
+    for (const char byte : bytes) copy.add(byte);
+    *this = copy;
   }
 
   bool is_in_object() const { return depth_ > 0; }

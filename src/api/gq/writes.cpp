@@ -117,6 +117,7 @@ bool start_write(Context& context, const Request& request, const Script& script,
     done(Failure(asked.error()));
     return true;
   }
+  if (!waits) asked->write.hand_over = context.hand_over;
   context.database->submit(
       asked->call, std::move(asked->write), asked->options,
       [answer = std::move(asked->answer),
