@@ -143,7 +143,8 @@ class Cleanup {
         latest->floors != next_.floors || latest->gone != next_.gone;
     if (is_left_to_later_cleanup) return {};
     const uint64_t epoch = latest->epoch;
-    OG_TRY(unless_overtaken(epoch, erase_settled_marks(*graph_, next_, logs_, interrupt_)));
+    OG_TRY(unless_overtaken(
+        epoch, erase_settled_marks(*graph_, next_, logs_, reachable_.anchors, interrupt_)));
     return unless_overtaken(epoch, renumber_records_of_deleted_rows(*graph_, logs_, interrupt_));
   }
 

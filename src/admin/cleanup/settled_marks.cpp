@@ -25,16 +25,22 @@ CommitPosition oldest_position(const KeptLog& log, const RetentionRecord& retent
   return log.head->slot == 0 ? *log.head->base.origin : CommitPosition{log.id(), 1, 0};
 }
 
-// Of each kept log's oldest state. The first commit must have been dropped.
+// Of each kept log's oldest state, and of each dropped commit from which a branch can still start.
+// The first commit must have been dropped.
 Result<std::vector<Ancestry>> oldest_ancestries(Graph& graph, const RetentionRecord& retention,
-                                                const std::vector<KeptLog>& logs) {
+                                                const std::vector<KeptLog>& logs,
+                                                const std::set<CommitPosition>& anchors) {
+  std::set<CommitPosition> distinct = anchors;
+  std::erase_if(distinct, [](const CommitPosition& anchor) { return anchor.index == kWholeEntry; });
+  for (const KeptLog& log : logs) {
+    if (!retention.is_gone(log.id())) distinct.insert(oldest_position(log, retention));
+  }
+  const std::vector<CommitPosition> positions(distinct.begin(), distinct.end());
   std::vector<Ancestry> ancestries;
   std::mutex mutex;
-  OG_TRY(graph.objects().overlap(logs.size(), [&](size_t index) -> Status {
-    const KeptLog& log = logs[index];
-    if (retention.is_gone(log.id())) return {};
-    const ViewPtr oldest = OG_TRY(
-        graph.context().replayer.view_at(oldest_position(log, retention), Need::kEvenIfDropped));
+  OG_TRY(graph.objects().overlap(positions.size(), [&](size_t index) -> Status {
+    const ViewPtr oldest =
+        OG_TRY(graph.context().replayer.view_at(positions[index], Need::kEvenIfDropped));
     Ancestry ancestry = OG_TRY(Ancestry::of(graph, *oldest->state));
     const std::lock_guard lock(mutex);
     ancestries.push_back(std::move(ancestry));
@@ -71,7 +77,7 @@ class SettledCommits {
     return newest_[branch] = shared;
   }
 
-  std::vector<Ancestry> oldest_;  // of each kept log
+  std::vector<Ancestry> oldest_;
   std::mutex mutex_;
   std::map<BranchId, std::optional<CommitPosition>> newest_;
 };
@@ -118,7 +124,8 @@ Status erase_settled_marks_of(OpenBranch& branch, SettledCommits& settled,
 }  // namespace
 
 Status erase_settled_marks(Graph& graph, const RetentionRecord& retention,
-                           const std::vector<KeptLog>& logs, const Interrupt& interrupt) {
+                           const std::vector<KeptLog>& logs,
+                           const std::set<CommitPosition>& anchors, const Interrupt& interrupt) {
   // A branch that has lost none of its history is young or idle. It shares its records with its
   // parent, and erasing them there would take more room than it frees.
   std::vector<BranchId> marked;
@@ -129,7 +136,7 @@ Status erase_settled_marks(Graph& graph, const RetentionRecord& retention,
     }
   }
   if (marked.empty() || !retention.floors.contains(kMainBranch)) return {};
-  SettledCommits settled(OG_TRY(oldest_ancestries(graph, retention, logs)));
+  SettledCommits settled(OG_TRY(oldest_ancestries(graph, retention, logs, anchors)));
   const std::vector<BranchRecord> live = OG_TRY(graph.branch_table().live_records());
   return graph.objects().overlap(live.size(), [&](size_t index) -> Status {
     if (!std::ranges::binary_search(marked, live[index].id)) return {};

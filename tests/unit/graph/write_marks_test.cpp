@@ -102,6 +102,26 @@ TEST_F(MarkedRows, CleanupErasesOnlyTheMarksThatNoMergeNeeds) {
   EXPECT_EQ(detached_count(), 0U);
 }
 
+// Merges that cross leave two merge bases. Both stay readable, and one of them lacks the pop.
+TEST_F(MarkedRows, CleanupKeepsTheMarksThatABranchFromAMergeBaseNeeds) {
+  add_jobs(3);
+  fork("work");
+  write("work", R"(insert Job { k: "own", n: 1 })");
+  const Ulid base = must(graph_->head("work"))->commit.id;
+  pop("main");
+  fork("copy");
+  must(merge_branch(*graph_, "work", {}, {}, {}));
+  must(merge_branch(*graph_, "copy", {}, {}, {.branch = "work"}));
+  must(graph_->delete_branch("copy"));
+  write("work", R"(insert Job { k: "more", n: 1 })");
+  write("main", R"(insert Job { k: "later", n: 1 })");
+  must(clean_up(*graph_, {.keep = 1}));
+
+  must(graph_->create_branch("late", *must(graph_->state_at(base)), {}));
+  write("late", R"(delete Job where k = "0")");
+  EXPECT_EQ(must_fail(merge_branch(*graph_, "late", {}, {}, {})).reason(), Reason::kMergeConflict);
+}
+
 TEST_F(MarkedRows, CleanupGivesBackTheOrdinalsOfErasedMarks) {
   const auto ordinals_used = [&] {
     return must(graph_->head("main"))->snapshot.table(kDetachedMarksTable).ordinal_limit();
