@@ -1,37 +1,74 @@
 #include "api/commit_json.h"
 
+#include <concepts>
+#include <type_traits>
 #include <utility>
 
-namespace omnigraph {
+#include "base/json_out.h"
 
-Json commit_json(const Commit& commit) {
-  const auto id_json = [](const std::optional<Ulid>& id) { return id ? Json(id->text()) : Json(); };
-  Json::Object members;
-  members.reserve(13);
-  members.emplace_back("graph_commit_id", commit.id.text());
-  members.emplace_back("manifest_version", commit.version);
-  members.emplace_back("graph_manifest_version", commit.version);
-  members.emplace_back("manifest_branch", commit.branch);
-  members.emplace_back("graph_branch", commit.branch);
-  members.emplace_back("parent_commit_id", id_json(commit.parent));
-  members.emplace_back("merged_parent_commit_id", id_json(commit.merged_parent));
-  members.emplace_back("actor_id", commit.actor);
-  members.emplace_back("created_at", commit.created_at.count());
-  members.emplace_back("message", commit.message);
-  members.emplace_back("operation_id", commit.operation_id);
+namespace omnigraph {
+namespace {
+
+// Calls add(name, value) for each member.
+template <typename Add>
+void list_commit_members(const Commit& commit, const Add& add) {
+  const auto add_id = [&](std::string_view name, const std::optional<Ulid>& id) {
+    id ? add(name, id->text()) : add(name, nullptr);
+  };
+  const auto add_text = [&](std::string_view name, const std::optional<std::string>& text) {
+    text ? add(name, *text) : add(name, nullptr);
+  };
+  add("graph_commit_id", commit.id.text());
+  add("manifest_version", commit.version);
+  add("graph_manifest_version", commit.version);
+  add("manifest_branch", commit.branch);
+  add("graph_branch", commit.branch);
+  add_id("parent_commit_id", commit.parent);
+  add_id("merged_parent_commit_id", commit.merged_parent);
+  add_text("actor_id", commit.actor);
+  add("created_at", commit.created_at.count());
+  add_text("message", commit.message);
+  add("operation_id", commit.operation_id);
   const ProposalName* proposal = commit.published_as ? nullptr : commit.proposal.get();
   const bool is_unattached = proposal != nullptr && proposal->kind == ProposalKind::kUnattached;
-  members.emplace_back("kind", proposal == nullptr ? "published"
-                               : is_unattached     ? "unattached"
-                                                   : "unpublished");
-  members.emplace_back("published", proposal == nullptr);
-  if (is_unattached) {
-    members.emplace_back("root_commit_id",
-                         (proposal->chain ? proposal->chain->root : commit.id).text());
-  }
-  if (commit.published_as) members.emplace_back("published_commit_id", commit.published_as->text());
-  if (commit.publisher) members.emplace_back("published_by", *commit.publisher);
+  add("kind", proposal == nullptr ? "published" : is_unattached ? "unattached" : "unpublished");
+  add("published", proposal == nullptr);
+  if (is_unattached) add_id("root_commit_id", proposal->chain ? proposal->chain->root : commit.id);
+  if (commit.published_as) add_id("published_commit_id", commit.published_as);
+  if (commit.publisher) add_text("published_by", commit.publisher);
+}
+
+}  // namespace
+
+Json commit_json(const Commit& commit) {
+  Json::Object members;
+  members.reserve(13);
+  list_commit_members(commit, [&]<typename T>(std::string_view name, T&& value) {
+    members.emplace_back(name, std::forward<T>(value));
+  });
   return members;
+}
+
+Json raw_commit_json(const Commit& commit) {
+  std::string text;
+  JsonOut out(text);
+  char separator = '{';
+  list_commit_members(commit, [&]<typename T>(std::string_view name, const T& value) {
+    out.put(std::exchange(separator, ','));
+    out.put_string(name);
+    out.put(':');
+    if constexpr (std::is_null_pointer_v<T>) {
+      out.put("null");
+    } else if constexpr (std::same_as<T, bool>) {
+      out.put(value ? "true" : "false");
+    } else if constexpr (std::integral<T>) {
+      out.put_integer(value);
+    } else {
+      out.put_string(value);
+    }
+  });
+  out.put('}');
+  return Json::Raw{std::move(out.flush())};
 }
 
 Json redacted_commit_json(const Commit& commit) {

@@ -13,6 +13,8 @@
 namespace omnigraph {
 
 Json commit_json(const Commit& commit);
+// The same as text, which is quicker to make, for a result that is only sent on.
+Json raw_commit_json(const Commit& commit);
 // Without who made it and why, for a caller who may read a branch that starts from this commit but
 // not the branch that it was made on.
 Json redacted_commit_json(const Commit& commit);
@@ -24,9 +26,10 @@ Json commit_json_for(const Context& context, const Commit& commit);
 
 // Adds `actor_id`, `commit` and, for a replay, `replayed` to a write's result.
 template <typename Outcome = WriteOutcome>
-Json with_commit(Json result, const std::optional<std::string>& actor, const Outcome& outcome) {
+Json with_commit(Json result, const std::optional<std::string>& actor, const Outcome& outcome,
+                 Json (*show)(const Commit&) = commit_json) {
   result.set("actor_id", actor);
-  result.set("commit", outcome.commit ? commit_json(*outcome.commit) : Json());
+  result.set("commit", outcome.commit ? show(*outcome.commit) : Json());
   if (outcome.replayed) result.set("replayed", true);
   return result;
 }

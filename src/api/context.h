@@ -76,8 +76,8 @@ struct Context {
   std::function<std::shared_ptr<WriteRouter>(const Context&, const Request&,
                                              std::span<const Script>)>
       route_write;
-  HandOver
-      hand_over;  // may be empty; to the thread that will answer a request begun by try_start()
+  // Set by a front that sends the result of try_start() as it is: runs a task where it does that.
+  HandOver hand_over;
   // The caller runs this very process, so it may name local files and raise limits.
   bool owns_process = false;
 

@@ -14,16 +14,24 @@
 namespace omnigraph {
 namespace {
 
+Json worded_mutation(MutationOutcome&& outcome, std::string branch,
+                     const std::optional<std::string>& actor, Json (*show_commit)(const Commit&)) {
+  Json result = std::move(outcome.result).to_json();
+  result.set("branch", std::move(branch));
+  return with_commit(std::move(result), actor, outcome, show_commit);
+}
+
 // What is needed to word the answer, once the request and its context are gone.
 struct MutationAnswer {
   std::string branch;
   std::optional<std::string> actor;
   bool shows_rows_in_errors = true;
+  Json (*show_commit)(const Commit&) = commit_json;
 
-  Result<Json> operator()(Result<MutationOutcome> outcome) && {
+  Result<Json> operator()(Result<MutationOutcome>&& outcome) && {
     if (!outcome)
       return Failure(shows_rows_in_errors ? outcome.error() : without_rows(outcome.error()));
-    return WriteReply{*std::move(outcome), std::move(branch), std::move(actor)}.json();
+    return worded_mutation(*std::move(outcome), std::move(branch), actor, show_commit);
   }
 };
 
@@ -74,9 +82,7 @@ Result<MutationRequest> read_mutation_request(const Context& context, const Requ
 }  // namespace
 
 Json WriteReply::json() && {
-  Json result = std::move(outcome.result).to_json();
-  result.set("branch", branch);
-  return with_commit(std::move(result), actor, outcome);
+  return worded_mutation(std::move(outcome), std::move(branch), actor, commit_json);
 }
 
 Result<std::optional<WriteReply>> plain_write(const Database& database, const PlainCall& call) {
@@ -117,7 +123,10 @@ bool start_write(Context& context, const Request& request, const Script& script,
     done(Failure(asked.error()));
     return true;
   }
-  if (!waits) asked->write.hand_over = context.hand_over;
+  if (!waits && context.hand_over) {
+    asked->write.hand_over = context.hand_over;
+    asked->answer.show_commit = raw_commit_json;
+  }
   context.database->submit(
       asked->call, std::move(asked->write), asked->options,
       [answer = std::move(asked->answer),
