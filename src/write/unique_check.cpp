@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/hash_map.h"
 #include "base/thread_pool.h"
 #include "write/repeat_finder.h"
@@ -41,29 +40,15 @@ std::vector<Value> unique_tuple(const EntityType& type, const Members& members, 
 // Those of the row group's tuples that hold no null.
 Result<std::vector<Fingerprint>> tuple_fingerprints(const Table& table, const RowGroup& row_group,
                                                     const Members& members, uint64_t seed) {
+  const IndexDefinition index = table.storage_layout().define_index(table.type(), members);
   std::vector<ColumnPtr> columns;
-  std::vector<bool> holds_floats;
-  for (const ColumnId member : members) {
-    columns.push_back(OG_TRY(table.read(row_group, member)));
-    const std::optional<size_t> index = table.type().index_of(member);
-    holds_floats.push_back(index && table.type().properties[*index].type.is_float());
-  }
+  for (const ColumnId member : members) columns.push_back(OG_TRY(table.read(row_group, member)));
   std::vector<Fingerprint> tuples;
-  std::string tuple;
+  std::string scratch;
   for (size_t row = 0; row < row_group.ordinals.size(); ++row) {
-    if (std::ranges::any_of(columns,
-                            [&](const ColumnPtr& column) { return column->is_null(row); })) {
-      continue;
-    }
-    tuple.clear();
-    for (size_t member = 0; member < columns.size(); ++member) {
-      if (columns[member]->layout == Layout::kBytes) {
-        ByteWriter(tuple).sized(columns[member]->bytes[row]);
-      } else {
-        ByteWriter(tuple).fixed(canonical_word(columns[member]->words[row], holds_floats[member]));
-      }
-    }
-    tuples.push_back(Fingerprint::of(tuple, seed, row_group.ordinals[row]));
+    const auto cell_of = [&](size_t member) { return cell_at(*columns[member], row); };
+    const auto tuple = tuple_fingerprint(index, cell_of, seed, row_group.ordinals[row], scratch);
+    if (tuple) tuples.push_back(*tuple);
   }
   return tuples;
 }
@@ -138,13 +123,18 @@ Status scan_for_violations(const Snapshot& snapshot, const EntityType& type,
 
 }  // namespace
 
+Result<std::vector<Ordinal>> tuple_holders(const Table& table, const Members& members,
+                                           std::span<const Value> tuple) {
+  if (std::ranges::any_of(tuple, &Value::is_null)) return std::vector<Ordinal>();
+  return table.find_equal(members, tuple);
+}
+
 Status check_uniques(const Table& table, Ordinal self, const Row& row) {
   const EntityType& type = table.type();
   for (const Members& members : type.uniques) {
     if (members == type.key) continue;
     const std::vector<Value> tuple = unique_tuple(type, members, row);
-    if (std::ranges::any_of(tuple, &Value::is_null)) continue;
-    const std::vector<Ordinal> holders = OG_TRY(table.find_equal(members, tuple));
+    const std::vector<Ordinal> holders = OG_TRY(tuple_holders(table, members, tuple));
     for (const Ordinal holder : holders) {
       if (holder == self) continue;
       const std::string holder_id = OG_TRY(table.id_of(holder));

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "base/bytes.h"
 #include "table/adjacency.h"
 #include "transfer/load/stored_endpoints.h"
 #include "write/constraints.h"
 #include "write/fingerprint_map.h"
+#include "write/unique_check.h"
 
 namespace omnigraph {
 namespace {
@@ -62,7 +62,12 @@ class TableScreen {
         ids_(screening.accepted_ids.insert_or_assign(type_.id, FingerprintMap(staged.rows_with_ids))
                  .first->second) {
     for (const Members& members : type_.uniques) {
-      if (members != type_.key) uniques_.push_back({&members, FingerprintMap(staged.row_count)});
+      if (members == type_.key) continue;
+      IndexDefinition index = table_.storage_layout().define_index(type_, members);
+      for (IndexDefinition::Member& member : index.members) {
+        if (member.column < kFirstPropertyColumn) member.layout = Layout::kBytes;
+      }
+      uniques_.push_back({&members, std::move(index), FingerprintMap(staged.row_count)});
     }
   }
 
@@ -85,6 +90,7 @@ class TableScreen {
  private:
   struct Unique {
     const Members* members;
+    IndexDefinition index;   // with the ends by id, since a new node has no ordinal yet
     FingerprintMap holders;  // staged rows
   };
   struct Tuple {
@@ -130,7 +136,7 @@ class TableScreen {
       moved_.insert(row.existing);
     }
     for (Unique& unique : uniques_) {
-      const std::optional<Tuple> tuple = OG_TRY(tuple_of(row, *unique.members));
+      const std::optional<Tuple> tuple = OG_TRY(tuple_of(row, unique));
       if (!tuple || std::ranges::count(tuple->stored_holders, row.existing) == 0) continue;
       Fingerprint& holder = unique.holders.slot(tuple->fingerprint);
       if (holder.row == Fingerprint::kNoRow) holder = tuple->fingerprint;
@@ -147,7 +153,7 @@ class TableScreen {
     if (!fault) fault = missing_value(row);
     std::vector<std::optional<Tuple>> tuples;
     for (size_t index = 0; !fault && index < uniques_.size(); ++index) {
-      tuples.push_back(OG_TRY(tuple_of(row, *uniques_[index].members)));
+      tuples.push_back(OG_TRY(tuple_of(row, uniques_[index])));
       if (tuples.back()) fault = OG_TRY(unique_fault(row, uniques_[index], *tuples.back()));
     }
     if (!fault && has_card()) fault = OG_TRY(count_edge(row));
@@ -232,33 +238,36 @@ class TableScreen {
     return std::nullopt;
   }
 
-  // None if a member is null.
-  Result<std::optional<Tuple>> tuple_of(const ScreenedRow& row, const Members& members) const {
-    std::string bytes;
-    ByteWriter out(bytes);
-    std::vector<Value> values;
-    bool may_be_stored = keeps_stored_rows_;
-    for (const ColumnId member : members) {
-      const std::optional<size_t> index = type_.index_of(member);
-      if (!index) {
-        out.sized(row.end_id(member));
-        values.emplace_back(int64_t{row.end_ordinal(member)});
-        may_be_stored = may_be_stored && row.end_ordinal(member) != kNoOrdinal;
-        continue;
-      }
-      const Type& type = type_.properties[*index].type;
-      Value value = row.rows.properties[*index].value(row.offset, type);
-      if (!row.rows.is_given(row.offset, *index) && row.existing != kNoOrdinal) {
-        value = OG_TRY(table_.gather(member, {&row.existing, 1})).value(0, type);
-      }
-      if (value.is_null()) return std::nullopt;
-      // The two zeros are one value.
-      (type.is_float() && value.as_float() == 0 ? Value(0.0) : value).encode(out);
-      values.push_back(std::move(value));
+  // As the row would be stored. An end that is not stored yet is null, so no stored edge has it.
+  Result<Value> value_of(const ScreenedRow& row, ColumnId member) const {
+    const std::optional<size_t> index = type_.index_of(member);
+    if (!index) {
+      const Ordinal end = row.end_ordinal(member);
+      return end == kNoOrdinal ? Value() : Value(int64_t{end});
     }
-    Tuple tuple{Fingerprint::of(bytes, screening_.seed, row.number)};
-    if (may_be_stored) tuple.stored_holders = OG_TRY(table_.find_equal(members, values));
-    return tuple;
+    const Type& type = type_.properties[*index].type;
+    if (row.rows.is_given(row.offset, *index) || row.existing == kNoOrdinal) {
+      return row.rows.properties[*index].value(row.offset, type);
+    }
+    return OG_TRY(table_.gather(member, {&row.existing, 1})).value(0, type);
+  }
+
+  Result<std::optional<Tuple>> tuple_of(const ScreenedRow& row, const Unique& unique) const {
+    const Members& members = *unique.members;
+    std::vector<Value> values;
+    for (const ColumnId member : members) values.push_back(OG_TRY(value_of(row, member)));
+    std::string cell;
+    const auto cell_of = [&](size_t at) -> Cell {
+      if (members[at] < kFirstPropertyColumn) return {false, 0, row.end_id(members[at])};
+      if (values[at].is_null()) return {};
+      if (unique.index.members[at].layout == Layout::kWords) return {false, word_of(values[at])};
+      return {false, 0, bytes_of(values[at], cell)};
+    };
+    std::string key;
+    const auto print = tuple_fingerprint(unique.index, cell_of, screening_.seed, row.number, key);
+    if (!print) return std::nullopt;
+    if (!keeps_stored_rows_) return Tuple{*print};
+    return Tuple{*print, OG_TRY(tuple_holders(table_, members, values))};
   }
 
   Result<MaybeFault> unique_fault(const ScreenedRow& row, const Unique& unique,
