@@ -178,6 +178,8 @@ bool Downlink::take_hello(const PeerMessage& message) {
 }
 
 void Downlink::send_challenge() {
+  // A second challenge would move `asked_at_`, and make the first one's proof look fresher.
+  OG_ASSERT(proof_ == Proof::kNotAsked);
   proof_ = Proof::kAsked;
   asked_at_ = context_->now();
   std::string link;
@@ -208,6 +210,7 @@ void Downlink::check_proof(const Challenge& challenge) {
   const std::shared_ptr<Graph> graph = context_->graph.lock();
   if (!graph || !has_proof(graph->objects(), challenge)) return channel_->close();
   const std::lock_guard lock(mutex_);
+  OG_ASSERT(proof_ == Proof::kBeingChecked && challenge.round == challenge_.round);
   proof_ = Proof::kNotAsked;
   // The sender may have held its answer back.
   proved_at_ = asked_at_;
@@ -218,6 +221,7 @@ void Downlink::check_proof(const Challenge& challenge) {
 // asked for only while writes come, and early enough that a busy sender never waits for it.
 bool Downlink::has_fresh_proof() {
   const std::lock_guard lock(mutex_);
+  OG_ASSERT(proved_at_.has_value());
   const Microseconds age = context_->now() - *proved_at_;
   const Microseconds lifetime = context_->host.proof_lifetime;
   if (age > lifetime / 2 && proof_ == Proof::kNotAsked) send_challenge();

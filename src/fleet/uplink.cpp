@@ -18,7 +18,11 @@ constexpr uint64_t kTicksUntilWarmUp = 4;
 constexpr Microseconds kSettlePause = std::chrono::milliseconds(500);
 
 OperationId operation_of(const WriteOutcome& intent) {
-  return *OperationId::parse(intent.commit->operation_id);
+  // An intent that could not be settled gets no consent, and is not kept.
+  const auto operation =
+      intent.commit ? OperationId::parse(intent.commit->operation_id) : std::nullopt;
+  OG_ASSERT(operation.has_value());
+  return *operation;
 }
 
 }  // namespace
@@ -54,6 +58,8 @@ void Uplink::close() {
   if (channel_) std::exchange(channel_, nullptr)->close();
   state_changed_.notify_all();
   taken_back_.merge(unanswered_);
+  // A number that was in both would stay behind, and its caller would wait for ever.
+  OG_ASSERT(unanswered_.empty());
   start_settling(lock);
 }
 
@@ -75,6 +81,11 @@ bool Uplink::pass(const std::string& branch, std::string_view request, Microseco
       .first->second.done = std::move(done);
   ++context_->host.counts->passed;
   return true;
+}
+
+void Uplink::send(const PeerMessage& message) {
+  OG_ASSERT(state_ == State::kOpening || state_ == State::kOpen);
+  channel_->send(message.encode());
 }
 
 void Uplink::receive(std::string_view bytes) {
@@ -119,6 +130,8 @@ bool Uplink::take_news(const PeerMessage& message) {
     if (message.kind == kIntent && state_ == State::kOpen) send({kWithdraw, message.number});
     return true;
   }
+  // Closing takes every write back, and without a watcher none would ever be overdue.
+  OG_ASSERT(state_ == State::kOpen && is_watching_);
   PassedWrite& write = found->second;
   switch (message.kind) {
     case kIntent: {
@@ -219,6 +232,7 @@ void Uplink::settle_taken_back(const std::string& branch) {
     Writes with_intent;
     Writes without_intent;
     std::unique_lock lock(mutex_);
+    OG_ASSERT(branches_being_settled_.contains(branch));
     for (auto next = taken_back_.begin(); next != taken_back_.end();) {
       const auto write = next++;
       if (write->second.branch != branch) continue;
@@ -248,6 +262,7 @@ void Uplink::settle(Writes writes) {
 
   for (auto& numbered : writes) {
     PassedWrite& write = numbered.second;
+    OG_ASSERT(write.done != nullptr);
     Fate fate{.should_reroute = write.should_reroute};
     if (write.intent) {
       const OperationId operation = until_allocated([&] { return operation_of(*write.intent); });

@@ -67,7 +67,7 @@ class Uplink final : public Receiver, public std::enable_shared_from_this<Uplink
   bool take(const PeerMessage& message);
   bool take_news(const PeerMessage& message);
   void prove(const Challenge& challenge);
-  void send(const PeerMessage& message) { channel_->send(message.encode()); }
+  void send(const PeerMessage& message);
 
   void watch();
   void warm_up(const std::string& branch);
