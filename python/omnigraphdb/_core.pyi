@@ -9,8 +9,8 @@ def operations() -> str:
 
 @final
 class Answer:
-    """An operation's result, which `str` gives as JSON. A query's rows are apart from that, in
-    columns that have types."""
+    """An operation's result, which `str` gives as JSON. The rows of a query or a plain write are
+    apart from that, in columns that have types."""
 
     @staticmethod
     def unpickle(text: str, packed_rows: bytes | None, /) -> Answer: ...

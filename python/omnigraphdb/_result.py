@@ -160,7 +160,7 @@ class Result:
         return self._reply
 
     def _has_types(self) -> bool:
-        """A write's rows become columns when those are first wanted. A statement's never do."""
+        """Rows in a write's JSON become columns when first wanted. A statement's never do."""
         if not self._answer.has_types and "row_type" in self._decoded():
             self._answer.give_rows_types()
         return self._answer.has_types

@@ -66,6 +66,23 @@ Result<Answer> perform_here(Context& context, const Request& request, const Stre
                 OG_TRY(Rows::open(std::move(schema), row_count, std::move(batches)))};
 }
 
+Result<std::shared_ptr<Rows>> whole_rows(const QueryResult& batch) {
+  ArrowField schema = arrow_schema_of(batch);
+  ArrowColumn columns = OG_TRY(arrow_batch_of(batch, schema));
+  return std::make_shared<Rows>(std::move(schema), std::move(columns));
+}
+
+// Leaves the result without rows, as a query's is. Null if they stay in it, as JSON.
+std::shared_ptr<Rows> take_returned_rows(MutationResult& result) {
+  if (!result.rows || !result.spelt) return nullptr;
+  // The write has committed, so a lack of memory must not fail it.
+  Result<std::shared_ptr<Rows>> rows = catching([&] { return whole_rows(*result.rows); });
+  if (!rows) return nullptr;
+  result.rows.reset();
+  result.spelt = SpeltRows{.columns = std::move(result.spelt->columns), .text = "[]"};
+  return *std::move(rows);
+}
+
 }  // namespace
 
 const Json& Reply::json() {
@@ -192,11 +209,7 @@ Result<std::optional<Answer>> Link::read_plainly(const PlainCall& call) {
     Result<std::optional<QueryAnswer>> read = plain_read(*running.database, call);
     if (!read) return Failure(std::move(read).error());
     if (!*read) return std::nullopt;
-    const QueryResult& batch = (*read)->rows.batch();
-    ArrowField schema = arrow_schema_of(batch);
-    ArrowColumn columns = OG_TRY(arrow_batch_of(batch, schema));
-    return Answer{ReadReply(**read, call.branch),
-                  std::make_shared<Rows>(std::move(schema), std::move(columns))};
+    return Answer{ReadReply(**read, call.branch), OG_TRY(whole_rows((*read)->rows.batch()))};
   });
 }
 
@@ -208,7 +221,8 @@ Result<std::optional<Answer>> Link::write_plainly(const PlainCall& call,
     OG_TRY(running.check_open());
     std::optional<WriteReply> reply = OG_TRY(plain_write(*running.database, call));
     if (!reply) return std::nullopt;
-    return Answer{*std::move(reply)};
+    std::shared_ptr<Rows> rows = take_returned_rows(reply->outcome.result);
+    return Answer{*std::move(reply), std::move(rows)};
   };
   return catching(run, Reason::kInternal);
 }

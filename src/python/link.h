@@ -42,7 +42,7 @@ class Reply {
 
 struct Answer {
   Reply result;
-  std::shared_ptr<Rows> rows;  // a query's, which the result then lacks; else null at first
+  std::shared_ptr<Rows> rows;  // a query's or a plain write's, which the result then lacks
 };
 
 using Cancelled = std::shared_ptr<std::atomic<bool>>;

@@ -271,6 +271,50 @@ def test_every_type_comes_back_as_pythons_own_from_every_kind_of_call(opener):
     assert graph.query(echo, {"t": datetime.max, "d": "P1D"})[0]["t"].startswith("+10000-01-01")
 
 
+def test_returned_rows_are_the_same_from_a_plain_write_a_keyed_one_and_its_replay(opener):
+    """In this process, only a plain write's rows do not pass through JSON."""
+    values = {
+        "String": ["a\0é😀", ""],
+        "Bool": [True, False],
+        "I32": [-(2**31), 0],
+        "I64": [-(2**63), 2**63 - 1],
+        "U32": [2**32 - 1, 0],
+        "U64": [2**64 - 1, 0],
+        "F32": [0.1, -0.0],
+        "F64": [1e300, 2.0],
+        "Date": [date.min, "+10000-01-01"],
+        "DateTime": [NOON, "0000-01-01T00:00:00Z"],
+        "[Date]": [[date.max], []],
+        "[F32]": [[0.1, 3.0], []],
+        "[String]": [["$date"], []],
+        "Json": [{"$date": ["not one", 2**70, 1.0]}, "text"],
+        "Vector(2)": [[0.1, -2], [0, 1e-30]],
+    }
+    types = {f"p{place}": kind for place, kind in enumerate(values)}
+    properties = " ".join(f"{name}: {kind}?" for name, kind in types.items())
+    graph = opener(f"node T {{ k: I32 @key b: Blob? {properties} }} edge E: T -> T {{ w: F32? }}")
+    parameters = ", ".join(f"${name}: {kind}?" for name, kind in types.items())
+    assigned = ", ".join(f"{name}: ${name}" for name in types)
+    columns = ", ".join(f"$t.{name} as {name}" for name in types)
+    update = f"""query q({parameters}) {{ match {{ $t: T {{ k: 1 }} }}
+        update $t set {{ {assigned} }} returning {{ $t as whole, {columns} }} }}"""
+    graph.load([{"k": 1, "b": b"x"}], type="T")
+    graph.load([edge("E", "1", "1", w=0.1)])
+    rows = [{name: values[kind][at] for name, kind in types.items()} for at in (0, 1)]
+    calls = [(update, row) for row in [*rows, dict.fromkeys(types)]]
+    on_edge = "query q() { match { $a: T $a $e:e $b } update $e set { w: 0.5 } returning { $e } }"
+    on_none = "query q() { update T set { p1: true } where k = 9 returning { k } }"
+
+    for key, (query, given) in enumerate([*calls, (on_edge, None), (on_none, None)]):
+        keyed, replay = (graph.mutate(query, given, idempotency_key=f"{key}") for _ in range(2))
+        plain = graph.mutate(query, given)
+        for other in (keyed, replay, pickle.loads(pickle.dumps(plain))):
+            # Unlike ==, this tells 2 from 2.0, and the two zeros apart.
+            assert repr(other.rows) == repr(plain.rows)
+            assert other.columns == plain.columns
+            assert other.to_arrow().equals(plain.to_arrow(), check_metadata=True)
+
+
 def test_plain_parameters_mean_the_same_beside_any_other(opener):
     """A call whose values are all plain is not written as JSON on its way to the engine."""
     graph = opener("node T { k: I32 @key }")
