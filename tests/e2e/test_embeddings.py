@@ -84,6 +84,28 @@ def test_a_text_that_is_purged_meanwhile_does_not_reach_the_provider(new_graph, 
     assert "purged z" not in sent
 
 
+@pytest.mark.parametrize(
+    ("place", "status"), [(100, 200), (10, 429), (10, 400)], ids=["next", "repeated", "split"]
+)
+def test_a_purge_is_noticed_before_each_request(new_graph, provider, place, status):
+    bodies = ["purged z" if i == place else f"x {i}" for i in range(130)]
+    rows = [node("Note", slug=f"n{i:03}", body=body) for i, body in enumerate(bodies)]
+    graph = new_graph(SCHEMA, rows, env=provider.env)
+
+    def purge_first(_):
+        if len(provider.requests) > 1:
+            return None
+        graph.json("purge", "Note", f"n{place:03}", "--confirm")
+        return None if status == 200 else (status, {"error": {"message": "not now"}})
+
+    provider.rule = purge_first
+    graph.env |= {"OMNIGRAPH_EMBED_TIMEOUT_MS": "600000", "OMNIGRAPH_EMBED_DEADLINE_MS": "0"}
+    assert graph.json("embed")["embedded_records"] == 129
+    answered = provider.requests if status == 200 else provider.requests[1:]
+    sent = [text for request in answered for text in request["body"]["input"]]
+    assert sorted(sent) == sorted(set(bodies) - {"purged z"})
+
+
 def test_a_server_goes_on_serving_while_it_waits_for_the_provider(new_graph, provider, serve):
     graph = new_graph(SCHEMA, [node("Note", slug="a", v=[1, 0, 0])], env=provider.env)
     server = serve(graph, "--threads", "1")

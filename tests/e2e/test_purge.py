@@ -421,8 +421,10 @@ def test_two_claims_of_a_deleted_row_still_conflict_after_a_rewrite(new_graph, r
     assert graph.json("branch", "merge", "side", status=1)["reason"] == "merge_conflict"
 
 
-def test_two_claims_of_an_edge_still_conflict_once_its_former_end_is_purged(new_graph):
-    graph = new_graph(SCHEMA, [*people(3), edge("Knows", "p0", "p1", id="e")])
+@pytest.mark.parametrize("load", ["", "bulk"])
+def test_two_claims_of_an_edge_still_conflict_once_its_former_end_is_purged(new_graph, load):
+    rows = [*people(3), edge("Knows", "p0", "p1", id="e")]
+    graph = new_graph(SCHEMA, rows, env={"OMNIGRAPH_LOAD": load} if load else {})
     graph.load([edge("Knows", "p0", "p2", id="e")])
     graph.json("branch", "create", "side")
     for branch in ("main", "side"):
@@ -430,6 +432,17 @@ def test_two_claims_of_an_edge_still_conflict_once_its_former_end_is_purged(new_
         graph.mutate(pop, "--branch", branch)
     graph.json("purge", "Person", "p1", "--confirm")
     assert graph.json("branch", "merge", "side", status=1)["reason"] == "merge_conflict"
+
+
+def test_a_deleted_edge_that_was_never_pointed_elsewhere_loses_its_marks(new_graph):
+    graph = new_graph(SCHEMA, people(2))
+    send(graph, [streamed(edge("Knows", "p0", "p1", id="e"), 1, mode="create")])
+    token = token_of(graph, "Knows", "e")["stream_token"]
+    in_mark = bytes.fromhex(token.split(":")[-1])[:8]
+    graph.mutate('query q() { delete Knows where from = "p0" }')
+    assert kinds_holding(stored_objects(graph.store), in_mark)
+    graph.json("purge", "Person", "p1", "--confirm")
+    assert kinds_holding(stored_objects(graph.store), in_mark) == set()
 
 
 def test_cleanup_drops_the_commit_that_a_young_branch_was_made_from(new_graph):

@@ -113,6 +113,41 @@ Status KeptHistory::visit_ids(const std::set<TypeId>& tables,
   });
 }
 
+Status KeptHistory::visit_rows(const std::map<TypeId, StringSet>& ids,
+                               const RowsVisitor& visit) const {
+  using IdLists = std::map<TypeId, std::vector<std::string_view>>;
+  const auto visit_state = [&](const Snapshot& snapshot, const IdLists& sought) -> Status {
+    for (const auto& [type, of_type] : sought) {
+      if (snapshot.schema().find(type) == nullptr) continue;
+      std::vector<Ordinal> found = OG_TRY(snapshot.table(type).find_many(of_type));
+      std::erase(found, kNoOrdinal);
+      if (!found.empty()) OG_TRY(visit(snapshot, type, found));
+    }
+    return {};
+  };
+  IdLists all;
+  for (const auto& [type, of_type] : ids) all[type].assign(of_type.begin(), of_type.end());
+  for (const auto& [position, anchor] : anchors_) {
+    OG_TRY(visit_state(anchor.view.state->snapshot, all));
+  }
+  for (const KeptLog& log : logs_) {
+    // A branch that has no entry yet would not be walked.
+    if (log.head->slot == 0) OG_TRY(visit_state(log.head->state->snapshot, all));
+  }
+  return walk([&](BranchId /*log*/, const LogStep& step) -> Status {
+    if (!step.state) return {};
+    IdLists added;
+    for (const Change& change : step.changes) {
+      if (change.kind != ChangeKind::kAddRow || !ids.contains(change.table)) continue;
+      const std::string_view id = find_cell(change.bytes, kIdColumn).bytes;
+      if (ids.at(change.table).contains(id)) added[change.table].push_back(id);
+    }
+    if (!step.has_new_rows && added.empty()) return {};
+    const BranchStatePtr state = OG_TRY(state_of_step(survey_, step));
+    return visit_state(state->snapshot, step.has_new_rows ? all : added);
+  });
+}
+
 Status KeptHistory::add_to(Survey& survey) const {
   for (const auto& [position, anchor] : anchors_) {
     Lineage lineage;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,10 @@ class KeptHistory {
   // Visits at least every id that a kept state has in these tables, one at a time and with repeats.
   Status visit_ids(const std::set<TypeId>& tables,
                    const std::function<void(std::string_view)>& visit) const;
+  // Visits each row that has had one of the ids in a kept state, with such a state. The visits come
+  // side by side and with repeats.
+  using RowsVisitor = std::function<Status(const Snapshot&, TypeId, std::span<const Ordinal>)>;
+  Status visit_rows(const std::map<TypeId, StringSet>& ids, const RowsVisitor& visit) const;
   Status add_to(Survey& survey) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "admin/purge/purge_plan.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "admin/purge/kept_history.h"
 #include "base/strings.h"
@@ -287,6 +288,44 @@ class PurgePlanner {
     });
   }
 
+  // Those of the `found` edges that also have a kept version between nodes that stay.
+  Result<std::map<TypeId, StringSet>> edges_that_stay(
+      const std::map<TypeId, StringSet>& found) const {
+    std::map<TypeId, StringSet> movable;
+    visit_types([&](const EntityType& type, const BranchState*) {
+      // A key holds both ends.
+      if (type.key.empty() && !types_.contains(type.id) && found.contains(type.id)) {
+        movable.try_emplace(type.id, found.at(type.id));
+      }
+    });
+    std::map<TypeId, StringSet> staying;
+    if (movable.empty()) return staying;
+    std::mutex mutex;
+    const auto add = [&](const Snapshot& snapshot, TypeId type,
+                         std::span<const Ordinal> edges) -> Status {
+      const Table& table = snapshot.table(type);
+      const auto ids_at = [&](ColumnId end, TypeId nodes) -> Result<Column> {
+        const Column ends = OG_TRY(table.gather(end, edges));
+        const std::vector<Ordinal> ordinals(ends.words.begin(), ends.words.end());
+        return snapshot.table(nodes).gather(kIdColumn, ordinals);
+      };
+      const EntityType& edge = table.type();
+      const Column ids = OG_TRY(table.gather(kIdColumn, edges));
+      const Column sources = OG_TRY(ids_at(kSourceColumn, edge.source));
+      const Column targets = OG_TRY(ids_at(kTargetColumn, edge.target));
+      const std::lock_guard lock(mutex);
+      for (size_t row = 0; row < edges.size(); ++row) {
+        if (!erasure_.names(edge.source, sources.bytes[row]) &&
+            !erasure_.names(edge.target, targets.bytes[row])) {
+          staying[type].emplace(ids.bytes[row]);
+        }
+      }
+      return {};
+    };
+    OG_TRY(history_.visit_rows(movable, add));
+    return staying;
+  }
+
   // Finds the rows, and adds what they leave in internal tables once they are deleted.
   Result<PurgePlan> finish(PurgeRecord record, const std::set<std::string>& ids) {
     Survey survey(survey_, erasure_);
@@ -306,17 +345,12 @@ class PurgePlanner {
       deleted[type] = found;
     }
     if (erasure_.removes_rows()) OG_TRY(add_ids_of_deleted_edges(ids, deleted));
-    // Such an edge may have been pointed elsewhere, and a merge still needs to know who took it
-    // then. Its id spells none of its values.
-    std::set<TypeId> keep_marks;
-    visit_types([&](const EntityType& type, const BranchState*) {
-      if (type.is_edge() && type.key.empty() && !types_.contains(type.id))
-        keep_marks.insert(type.id);
-    });
+    // A merge still needs to know who took an edge that had been pointed elsewhere.
+    std::map<TypeId, StringSet> staying = OG_TRY(edges_that_stay(survey.found_ids));
     for (const auto& [type, of_type] : deleted) {
       for (const std::string& id : of_type) {
         erasure_.ids[kDeletedStreamTable].insert(deleted_stream_key(type, id));
-        if (keep_marks.contains(type)) continue;
+        if (staying[type].contains(id)) continue;
         erasure_.ids[kDetachedMarksTable].insert(
             {detached_marks_key(type, id), cascade_marks_key(type, id)});
       }

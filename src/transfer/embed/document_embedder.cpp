@@ -10,8 +10,9 @@ void EmbeddingFailures::add(std::string record, const Error& error) {
   if (++count <= kMostListed) listed.push_back({std::move(record), error.message()});
 }
 
-DocumentEmbedder::DocumentEmbedder(EmbeddingProvider& provider, Interrupt interrupt)
-    : provider_(provider), interrupt_(std::move(interrupt)) {}
+DocumentEmbedder::DocumentEmbedder(EmbeddingProvider& provider, Interrupt interrupt,
+                                   SendCheck may_send)
+    : provider_(provider), interrupt_(std::move(interrupt)), may_send_(std::move(may_send)) {}
 
 Status DocumentEmbedder::embed(std::span<const std::string> texts, uint32_t dimensions,
                                Embeddings& answers) {
@@ -26,7 +27,7 @@ Status DocumentEmbedder::embed(std::span<const std::string> texts, uint32_t dime
 Status DocumentEmbedder::embed_batch(std::span<const std::string> texts, uint32_t dimensions,
                                      Embeddings& answers) {
   const auto ask = [&](std::span<const std::string> some) {
-    return provider_.embed(some, dimensions, EmbeddingPurpose::kDocument, interrupt_);
+    return provider_.embed(some, dimensions, EmbeddingPurpose::kDocument, interrupt_, may_send_);
   };
   ProviderResult<Embeddings> reply = ask(texts);
   if (reply) {

@@ -27,7 +27,7 @@ struct EmbeddingFailures {
 // it finds them by splitting the requests that are refused. For one thread.
 class DocumentEmbedder {
  public:
-  DocumentEmbedder(EmbeddingProvider& provider, Interrupt interrupt);
+  DocumentEmbedder(EmbeddingProvider& provider, Interrupt interrupt, SendCheck may_send = {});
 
   // Appends for each text its vector, or why this text can have none. A failure is one that other
   // texts would meet too, and leaves the answers for the texts before it.
@@ -38,6 +38,7 @@ class DocumentEmbedder {
 
   EmbeddingProvider& provider_;
   Interrupt interrupt_;
+  SendCheck may_send_;
   size_t batch_size_ = 64;
 };
 

@@ -85,17 +85,20 @@ Result<uint64_t> write_vectors(Draft& draft, const EmbeddedProperty& target,
 class VectorFiller {
  public:
   VectorFiller(Graph& graph, EmbeddingProvider& provider, const FillOptions& options)
-      : graph_(graph), embedder_(provider, options.interrupt), options_(options) {}
+      : graph_(graph),
+        embedder_(provider, options.interrupt, [this] { return check_not_rewritten(); }),
+        options_(options) {}
 
   // Moves `state` on to the head if a purge or a cleanup takes its rows away meanwhile.
   Status fill(BranchStatePtr& state, const EmbeddedProperty& target) {
-    sent_ids_.clear();
+    answered_ids_.clear();
     while (true) {
-      const Result<bool> is_done = fill_from(*state, target);
-      if (is_done == true) return {};
-      if (!is_done && !graph_.was_dropped_under(*state, is_done.error())) {
-        return Failure(is_done.error());
-      }
+      rewrite_ = state->rewrite;
+      is_rewritten_ = false;
+      Status filled = fill_from(*state, target);
+      if (filled) return {};
+      const bool was_stopped = is_rewritten_ && filled.error().reason() == Reason::kHistoryDropped;
+      if (!was_stopped && !graph_.was_dropped_under(*state, filled.error())) return filled;
       pending_ = {};
       state = OG_TRY(graph_.head(options_.write.branch));
     }
@@ -104,18 +107,19 @@ class VectorFiller {
   FillOutcome outcome;
 
  private:
-  // False once history has been rewritten, since no purged text may go to the provider.
-  Result<bool> fill_from(const BranchState& state, const EmbeddedProperty& target) {
+  // No purged text may go to the provider, not even in a request that is split or repeated.
+  Status check_not_rewritten() {
+    is_rewritten_ = OG_TRY(graph_.head(options_.write.branch))->rewrite != rewrite_;
+    if (!is_rewritten_) return {};
+    return fail(Reason::kHistoryDropped, "history has been rewritten since the texts were read");
+  }
+
+  Status fill_from(const BranchState& state, const EmbeddedProperty& target) {
     const EntityType* type = state.snapshot.schema().find(target.type->id);
     if (type == nullptr || !type->index_of(target.source->column) ||
         !type->index_of(target.vector->column)) {
-      return true;
+      return {};
     }
-    const auto flush_unless_rewritten = [&]() -> Result<bool> {
-      if (OG_TRY(graph_.head(options_.write.branch))->rewrite != state.rewrite) return false;
-      OG_TRY(flush(target));
-      return true;
-    };
     const Table& table = state.snapshot.table(type->id);
     for (size_t index = 0; index < table.row_group_count(); ++index) {
       const RowGroup row_group = OG_TRY(table.row_group(index));
@@ -124,39 +128,37 @@ class VectorFiller {
       const ColumnPtr vectors = OG_TRY(table.read(row_group, target.vector->column));
       for (size_t row = 0; row < row_group.ordinals.size(); ++row) {
         if (trim(texts->bytes[row]).empty() || !(options_.replace || vectors->is_null(row)) ||
-            sent_ids_.contains(ids->bytes[row])) {
+            answered_ids_.contains(ids->bytes[row])) {
           continue;
         }
         pending_.ids.emplace_back(ids->bytes[row]);
         pending_.texts.emplace_back(texts->bytes[row]);
         pending_.old_vectors.push_back(vectors->value(row, target.vector->type));
-        if (pending_.ids.size() == kRowsPerFillCommit && !OG_TRY(flush_unless_rewritten()))
-          return false;
+        if (pending_.ids.size() == kRowsPerFillCommit) OG_TRY(flush(target));
       }
     }
-    if (pending_.ids.empty()) return true;
-    return flush_unless_rewritten();
+    return pending_.ids.empty() ? Status() : flush(target);
   }
 
   Status flush(const EmbeddedProperty& target) {
     const PendingVectors pending = std::exchange(pending_, {});
-    sent_ids_.insert(pending.ids.begin(), pending.ids.end());
     Embeddings vectors;
     // What has been paid for is stored even if the provider then fails.
     Status embedded = embedder_.embed(pending.texts, target.vector->type.dimensions, vectors);
     if (vectors.empty()) return embedded;
-    for (size_t i = 0; i < vectors.size(); ++i) {
-      if (vectors[i]) continue;
-      outcome.failures.add(fmt::format("{}.{} of {}", target.type->name, target.vector->name,
-                                       Json(pending.ids[i]).text()),
-                           vectors[i].error());
-    }
     uint64_t count = 0;
     const Prepare prepare = [&](Draft& draft) -> Result<WriteResult> {
       count = OG_TRY(write_vectors(draft, target, pending, vectors));
       return WriteResult();
     };
     const WriteOutcome written = OG_TRY(graph_.write(options_.write, prepare));
+    for (size_t i = 0; i < vectors.size(); ++i) {
+      answered_ids_.insert(pending.ids[i]);
+      if (vectors[i]) continue;
+      outcome.failures.add(fmt::format("{}.{} of {}", target.type->name, target.vector->name,
+                                       Json(pending.ids[i]).text()),
+                           vectors[i].error());
+    }
     outcome.selected += vectors.size();
     outcome.embedded += count;
     outcome.changed_meanwhile = outcome.selected - outcome.embedded - outcome.failures.count;
@@ -170,7 +172,9 @@ class VectorFiller {
   DocumentEmbedder embedder_;
   const FillOptions& options_;
   PendingVectors pending_;
-  StringSet sent_ids_;  // for the property that is being filled
+  StringSet answered_ids_;  // for the property that is being filled
+  uint64_t rewrite_ = 0;    // that the texts are read under
+  bool is_rewritten_ = false;
 };
 
 }  // namespace

@@ -82,7 +82,8 @@ Status EmbeddingProvider::check_model(const Property& property) const {
 
 ProviderResult<Embeddings> EmbeddingProvider::embed(std::span<const std::string> texts,
                                                     uint32_t dimensions, EmbeddingPurpose purpose,
-                                                    const Interrupt& interrupt) {
+                                                    const Interrupt& interrupt,
+                                                    const SendCheck& may_send) {
   if (!is_usable_) return fatal(is_usable_.error());
   if (settings_.protocol == Protocol::kMock) {
     Embeddings vectors;
@@ -90,7 +91,7 @@ ProviderResult<Embeddings> EmbeddingProvider::embed(std::span<const std::string>
     return vectors;
   }
   Request request = request_for(texts, dimensions, purpose);
-  ProviderResult<Json> reply = post(request, purpose, interrupt);
+  ProviderResult<Json> reply = post(request, purpose, interrupt, may_send);
   // A model with one size of vector may refuse `dimensions`, even if that is the size.
   std::optional<Error> with_dimensions;
   if (!reply && reply.error().may_be_about_texts &&
@@ -98,7 +99,7 @@ ProviderResult<Embeddings> EmbeddingProvider::embed(std::span<const std::string>
       request.body.find("dimensions") != nullptr && asked_dimensions_ != dimensions) {
     with_dimensions = reply.error().error;
     request.body.erase("dimensions");
-    reply = post(request, purpose, interrupt);
+    reply = post(request, purpose, interrupt, may_send);
   }
   if (!reply) return std::unexpected(reply.error());
 
@@ -134,7 +135,8 @@ EmbeddingProvider::Request EmbeddingProvider::request_for(std::span<const std::s
 }
 
 ProviderResult<Json> EmbeddingProvider::post(const Request& request, EmbeddingPurpose purpose,
-                                             const Interrupt& interrupt) {
+                                             const Interrupt& interrupt,
+                                             const SendCheck& may_send) {
   const std::string text = request.body.text();
   HttpRequest sent{.method = "POST",
                    .url = settings_.base_url + request.path,
@@ -156,6 +158,9 @@ ProviderResult<Json> EmbeddingProvider::post(const Request& request, EmbeddingPu
   Milliseconds backoff = settings_.backoff;
   for (uint64_t attempt = 1;; ++attempt, backoff = std::min(2 * backoff, Milliseconds(30'000))) {
     if (const Status going = interrupt.check(); !going) return fatal(going.error());
+    if (const Status allowed = may_send ? may_send() : Status(); !allowed) {
+      return fatal(allowed.error());
+    }
     sent.timeout =
         std::clamp(time_left(), Milliseconds(1),
                    settings_.timeout.count() > 0 ? settings_.timeout : std::chrono::hours(1));

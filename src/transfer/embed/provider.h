@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ namespace omnigraph {
 
 enum class EmbeddingPurpose : uint8_t { kQuery, kDocument };
 
+// Is asked each time that texts are about to leave the process, and may refuse. May be empty.
+using SendCheck = std::function<Status()>;
+
 // Turns texts into vectors of unit length. A provider that stays unreachable or overloaded is
 // kStorageUnavailable, and one that refuses or answers nonsense kInvalidInput. Safe to share
 // between threads.
@@ -34,7 +38,8 @@ class EmbeddingProvider {
 
   // In one request, which is repeated while the provider is busy.
   ProviderResult<Embeddings> embed(std::span<const std::string> texts, uint32_t dimensions,
-                                   EmbeddingPurpose purpose, const Interrupt& interrupt);
+                                   EmbeddingPurpose purpose, const Interrupt& interrupt,
+                                   const SendCheck& may_send = {});
   // For the text given to `nearest`.
   Result<Value::Vector> embed_query(const Property& property, std::string_view text,
                                     const Interrupt& interrupt);
@@ -47,7 +52,7 @@ class EmbeddingProvider {
   Request request_for(std::span<const std::string> texts, uint32_t dimensions,
                       EmbeddingPurpose purpose) const;
   ProviderResult<Json> post(const Request& request, EmbeddingPurpose purpose,
-                            const Interrupt& interrupt);
+                            const Interrupt& interrupt, const SendCheck& may_send);
   Status pause_for(Microseconds pause, const Interrupt& interrupt);
 
   EmbeddingSettings settings_;

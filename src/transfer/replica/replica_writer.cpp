@@ -166,18 +166,19 @@ Result<WriteOutcome> ReplicaWriter::commit_change_block(const FeedStep& step) {
   WriteOptions options = options_;
   if (block.message) options.message = block.message;
   const BranchStatePtr known = OG_TRY(graph_.known_head(options.branch));
-  // A graph of format 1 has its blocks under their whole digests.
-  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(block.digest)), block.digest};
+  const std::optional<Position> position = OG_TRY(find_position(known->snapshot, step));
+  const std::string run =
+      position && position->run != 0 ? fmt::format(":{:x}", position->run) : std::string();
+  // A graph of format 1 has its blocks under their whole digests. Those too are of one run only.
+  options.idempotency = Idempotency{"block:" + to_hex(bytes_of(block.digest)) + run, block.digest};
   GraphContext& context = graph_.context();
   if (auto replay = OG_TRY(find_replay(context, known->snapshot, options, context.now()))) {
     return *std::move(replay);
   }
   // A purge leaves keys as they are, and a guess could be tested against more of the digest.
-  options.idempotency->key = fmt::format("block:{}:{:x}:{}", step.commit.text(), step.filter_digest,
-                                         to_hex(bytes_of(block.digest).substr(0, 2)));
-  if (const auto held = OG_TRY(find_position(known->snapshot, step)); held && held->run != 0) {
-    options.idempotency->key += fmt::format(":{:x}", held->run);
-  }
+  options.idempotency->key =
+      fmt::format("block:{}:{:x}:{}{}", step.commit.text(), step.filter_digest,
+                  to_hex(bytes_of(block.digest).substr(0, 2)), run);
   const std::span<const PurgeRecord> purges = OG_TRY(purges_after(step));
   return graph_.write(options, [&](Draft& draft) -> Result<WriteResult> {
     std::optional<Position> held = OG_TRY(find_position(draft.base.snapshot, step));

@@ -401,7 +401,7 @@ class RandomHistory {
     if (report.rows > 0) ++tally_[keeps_row ? "purged a value" : "purged a row"];
 
     const RowKey node("P", id);
-    std::set<RowKey> gone{node};  // with the marks of their deletions, which a keyless edge keeps
+    std::set<RowKey> gone{node};  // with the marks of their deletions
     for (History::Commit& commit : model_.commits) {
       State& changed = commit.state;
       if (keeps_row && changed.rows.contains(node)) changed.rows[node].erase("u");
@@ -409,10 +409,14 @@ class RandomHistory {
         const auto& [key, cells] = row;
         const bool is_its_edge = cells.contains("ends") && cells.at("ends").contains(id);
         if (keeps_row || (key != node && !is_its_edge)) return false;
-        if (key.first != "E") gone.insert(key);
+        gone.insert(key);
         changed.marks[key].live.clear();
         return true;
       });
+    }
+    // An edge that was also pointed elsewhere keeps them.
+    for (const History::Commit& commit : model_.commits) {
+      std::erase_if(gone, [&](const RowKey& key) { return commit.state.rows.contains(key); });
     }
     for (History::Commit& commit : model_.commits) {
       for (const RowKey& key : keeps_row ? std::set<RowKey>() : gone) {

@@ -12,6 +12,8 @@
 
 #include "api/changes/change_json.h"
 #include "api/changes/feed_reader.h"
+#include "base/bytes.h"
+#include "base/strings.h"
 #include "history/feed/feed.h"
 #include "history/merge/merge.h"
 #include "lang/migration/conversion.h"
@@ -336,6 +338,42 @@ TEST(FeedReplay, NoticesAnyPageThatIsLeftOutAndThenTakesTheWholeFeed) {
   }
   must(replay(*replica, feed));
   EXPECT_EQ(exported(must(replica->head("main"))->snapshot), rows);
+}
+
+TEST(FeedReplay, AKeyOfFormat1MakesNoReplayOnceTheCallerHasSetTheCommit) {
+  constexpr std::string_view kSchema = "node A { k: String @key }";
+  const TestGraph source(kSchema);
+  const Ulid start = must(source->head("main"))->commit.id;
+  const auto put = [](Graph& graph, const WriteOptions& options, const std::string& id) {
+    must(graph.write(options, [&](Draft& draft) -> Result<Json> {
+      const Entity row{.values = {Value(id)}};
+      OG_TRY(DraftWriter(draft).put(*draft.base.snapshot.schema().types[0], row));
+      return Json();
+    }));
+  };
+  put(*source, {}, "a");
+  put(*source, {}, "b");
+  const std::string feed = printed_feed(*source, "main");
+
+  for (const std::optional<Ulid> after : {std::optional<Ulid>(), std::optional(start)}) {
+    const TestGraph replica(kSchema);
+    StringSource text(feed);
+    FeedReader reader(*replica, text, feed.size());
+    ReplicaWriter writer(*replica, {}, after);
+    int commits = 0;
+    while (const std::optional<FeedStep> step = must(reader.next())) {
+      if (step->commit == start) continue;
+      if (step->block) {
+        // Leaves the block's old key without its rows, as loading a baseline again does.
+        const Sha256& digest = step->block->digest;
+        WriteOptions old;
+        old.idempotency = Idempotency{"block:" + to_hex(bytes_of(digest)), digest};
+        put(*replica, old, "before " + step->commit.text());
+      }
+      commits += must(writer.apply(*step)) ? 1 : 0;
+    }
+    EXPECT_EQ(commits, after ? 2 : 0);
+  }
 }
 
 TEST(FeedReplay, ReproducesEveryCommitOfRandomHistories) {
