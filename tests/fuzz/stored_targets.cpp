@@ -1,23 +1,34 @@
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <initializer_list>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/hash.h"
+#include "branch/checkpoint.h"
 #include "fuzz/sample.h"
 #include "fuzz/targets.h"
 #include "log/entry.h"
 #include "search/search.h"
 #include "search/upkeep/search_indexes.h"
 #include "segment/format.h"
+#include "segment/order_key_reader.h"
+#include "segment/order_watcher.h"
 #include "storage/memory_store.h"
 #include "table/adjacency.h"
 #include "table/change_list.h"
 #include "table/order_pages.h"
+#include "table/order_upkeep.h"
+#include "table/ordered_rows.h"
 #include "table/snapshot_editor.h"
+#include "transfer/load.h"
+#include "transfer/replica/replica_writer.h"
 
 namespace omnigraph::fuzz {
 namespace {
@@ -50,12 +61,14 @@ uint64_t checksum_of(const Chunk& chunk, std::string_view object) {
 // The segments and indexes of a folded graph, and a checkpoint that names them.
 class StoredSample {
  public:
-  StoredSample(size_t docs, const std::string& damaged_prefix) {
-    const TestGraph graph(kSampleSchema);
-    fill_sample(*graph, docs);
+  StoredSample(std::string_view schema, void (*fill)(Graph&, size_t), size_t docs,
+               std::initializer_list<std::string_view> damaged_prefixes) {
+    const TestGraph graph(schema);
+    fill(*graph, docs);
     must(graph->optimize("main"));
     const Snapshot snapshot = must(graph->head("main"))->snapshot;
     must(build_search_indexes(snapshot));
+    must(store_declared_orders(snapshot, {}));
     checkpoint_ = encode_snapshot(snapshot);
     must(graph->objects().list("", [&](const ObjectInfo& object) -> Status {
       objects_[object.key];
@@ -63,7 +76,9 @@ class StoredSample {
     }));
     for (auto& [key, bytes] : objects_) {
       bytes = must(graph->objects().get(key));
-      if (key.starts_with(damaged_prefix)) find_chunks(key, bytes);
+      for (const std::string_view prefix : damaged_prefixes) {
+        if (key.starts_with(prefix)) find_chunks(key, bytes);
+      }
     }
     OG_ASSERT(!chunks_.empty());
   }
@@ -134,6 +149,54 @@ void read_tables(const Snapshot& snapshot) {
   }
 }
 
+// Narrow, since every input copies the whole graph.
+constexpr std::string_view kOrderedSchema = "node Doc { slug: String @key  n: I32? @index }";
+constexpr size_t kDocsToOrder = 4200;
+static_assert(kDocsToOrder >= kFewestRowsToStoreOrder);
+
+// The rows lie in the order of their keys, so the segment has fences for that. The order of `n`
+// needs an object of its own.
+void fill_ordered(Graph& graph, size_t docs) {
+  std::string lines;
+  for (size_t doc = 0; doc < docs; ++doc) {
+    lines += fmt::format(R"({{"type":"Doc","data":{{"slug":"{:04}","n":{}}}}})", doc,
+                         doc % 50 == 0 ? "null" : std::to_string(doc % 7));
+    lines += '\n';
+  }
+  StringSource source(lines);
+  must(load(graph, source, {}, {}));
+}
+
+void take_members(std::span<const OrderMember> members, std::vector<std::string_view> keys) {
+  for (const OrderMember& member : members) {
+    const std::optional<Column> cells = take_member(member, keys);
+    OG_ASSERT(!cells || cells->size() == keys.size());
+  }
+}
+
+// The number of rows that it met.
+Result<size_t> scan_in_order(const Snapshot& snapshot, const Table& table,
+                             const OrderDefinition& order, bool descending) {
+  constexpr size_t kRowsAtOnce = 500;
+  const Interrupt interrupt;
+  auto segments = OG_TRY(find_orders(snapshot.store(), table, order, interrupt));
+  if (!segments) return 0;
+  OrderedRows rows(table, order, *std::move(segments),
+                   {.levels = {{.descending = descending}}, .may_split_ties = true}, interrupt);
+  OG_TRY(rows.estimate());
+  size_t count = 0;
+  // Damaged keys may lead back to rows that it has met.
+  while (!rows.is_at_end() && count <= kDocsToOrder) {
+    const auto batch = OG_TRY(rows.next(kRowsAtOnce, kDocsToOrder));
+    if (!batch) break;
+    std::vector<std::string_view> keys(batch->size());
+    std::ranges::transform(rows.last_batch(), keys.begin(), &KeyedOrdinal::key);
+    take_members(order.members, std::move(keys));
+    count += batch->size();
+  }
+  return count;
+}
+
 // A graph whose rows are all still in its log.
 struct LoggedSample {
   TestGraph graph{kSampleSchema, testing::Backend::kMemory, {.fold_policy = FoldPolicy::kNever}};
@@ -169,6 +232,18 @@ void read_entry(const LoggedSample& sample, uint64_t format, std::string_view ed
   read_tables(snapshot);
 }
 
+// With every optional field, of which a load's commit has few.
+std::string checkpoint_of_publication(BranchState state) {
+  Commit& commit = state.commit;
+  commit.merged_parent = commit.parent;
+  commit.publisher = "bob";
+  commit.actor = "ann";
+  commit.message = "why";
+  const View view{.state = std::make_shared<BranchState>(state),
+                  .origin = {commit.parent, commit.parent}};
+  return encode_checkpoint(view, state.snapshot);
+}
+
 }  // namespace
 
 void log_entry(std::string_view input) {
@@ -194,35 +269,81 @@ void table_changes(std::string_view input) {
 
 void checkpoint(std::string_view input) {
   static const LoggedSample sample;
-  static const std::string bytes = encode_snapshot(sample.filled->snapshot);
+  static const std::string bytes = checkpoint_of_publication(*sample.filled);
   const auto segments =
       std::make_shared<SegmentStore>(sample.graph.another_store(), seeded_environment(1));
-  const Result<Snapshot> snapshot =
-      decode_snapshot(segments, edited(bytes, input), 2, "checkpoint");
-  require_value_or_corrupt(snapshot);
-  if (snapshot) read_tables(*snapshot);
+  const Result<View> view =
+      decode_checkpoint(segments, edited(bytes, input), sample.filled->position, "checkpoint");
+  require_value_or_corrupt(view);
+  OG_ASSERT(input.size() >= 3 || (view && view->state->commit.publisher == "bob"));
+  if (view) read_tables(view->state->snapshot);
+}
+
+// The input is both a replica's position and its record of the source's last purge.
+void replica_position(std::string_view input) {
+  const TestGraph replica(kSampleSchema);
+  const Ulid first = must(replica->head("main"))->commit.id;
+  must(replica->write({}, [&](Draft& draft) -> Result<WriteResult> {
+    for (const std::string& key : {"r" + std::string(sizeof(uint64_t), '\0'), std::string("p")}) {
+      OG_TRY(draft.editor.add(kAncestryTable, {.id = key, .values = {Value(std::string(input))}}));
+    }
+    return WriteResult();
+  }));
+  const Ulid second = must(replica->head("main"))->commit.id;
+  ReplicaWriter writer(*replica, {});
+  const Result<bool> applied =
+      writer.apply({.filter_digest = 0, .after = first, .quiet_until = second, .commit = second});
+  if (!applied && applied.error().reason() != Reason::kInvalidInput) {
+    require_value_or_corrupt(applied);
+  }
+  require_value_or_corrupt(writer.refuse_blocks_read_before(2));
 }
 
 void segment(std::string_view input) {
-  static const StoredSample sample(kFewDocs, "segments/");
+  static const StoredSample sample(kSampleSchema, fill_sample, kFewDocs, {"segments/"});
   read_tables(sample.damaged(input));
 }
 
 void order_page(std::string_view input) {
   constexpr uint32_t kRows = 40;
+  using enum OrderMember::Kind;
+  constexpr OrderMember kName{.kind = kText};
+  constexpr OrderMember kNumber{.kind = kSigned};
   OrderPage page;
   for (Ordinal row = 0; row < kRows; ++row) {
-    page.keys.append_copy(fmt::format("\1key {:03}", row));
+    std::string key;
+    kName.append({.is_null = false, .bytes = fmt::format("key {:03}", row)}, key);
+    kNumber.append({.is_null = row % 5 == 0, .word = row}, key);
+    page.keys.append_copy(key);
     page.ordinals.push_back(row * 7 % kRows);
   }
   if (const auto decoded = OrderPage::decode(edited(page.encode(), input), kRows)) {
     OG_ASSERT(decoded->keys.size() == kRows && decoded->ordinals.size() == kRows);
     decoded->encode();
+    const std::vector<std::string_view> keys(decoded->keys.bytes.begin(),
+                                             decoded->keys.bytes.end());
+    for (const OrderMember::Kind kind : {kSigned, kUnsigned, kFloat, kText}) {
+      take_members(std::array{kName, OrderMember{.kind = kind}}, keys);
+    }
+  }
+}
+
+void stored_order(std::string_view input) {
+  static const StoredSample sample(kOrderedSchema, fill_ordered, kDocsToOrder,
+                                   {"segments/", "indexes/"});
+  const Snapshot snapshot = sample.damaged(input);
+  const Table& table = snapshot.table(snapshot.schema().find_node("Doc")->id);
+  for (const OrderedIndex& index : ordered_indexes(table.type(), table.storage_layout())) {
+    for (const bool descending : {false, true}) {
+      const Result<size_t> rows = scan_in_order(snapshot, table, index.by_id, descending);
+      require_value_or_corrupt(rows);
+      OG_ASSERT(input.size() > 3 || (rows && *rows == kDocsToOrder));
+    }
   }
 }
 
 void search_index(std::string_view input) {
-  static const StoredSample sample(kDocsToIndex, "indexes/");
+  static const StoredSample sample(kSampleSchema, fill_sample, kDocsToIndex, {"indexes/"});
   const Snapshot snapshot = sample.damaged(input);
   const EntityType& docs = *snapshot.schema().find_node("Doc");
   const Interrupt interrupt;

@@ -50,6 +50,7 @@ void table_changes(std::string_view input);
 void write_marks(std::string_view input);
 void idempotency_record(std::string_view input);
 void age_notes(std::string_view input);
+void replica_position(std::string_view input);
 
 // The input is a list of edits to what a sample graph stores. Checksums are made right again
 // afterwards, so that the damage reaches the decoders.
@@ -58,6 +59,7 @@ void checkpoint(std::string_view input);
 void segment(std::string_view input);
 void search_index(std::string_view input);
 void order_page(std::string_view input);
+void stored_order(std::string_view input);
 
 // The input is rows that pass through a temporary file.
 void spill(std::string_view input);
