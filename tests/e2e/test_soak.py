@@ -1,4 +1,4 @@
-"""Everything at once on one bucket, while servers are killed: 15 seconds, or at full scale 20
+"""Everything at once on one bucket, while servers are killed: 30 seconds, or at full scale 20
 minutes. The seed fixes what each client asks for, but not how the clients interleave."""
 
 import random
@@ -10,19 +10,30 @@ from statistics import median
 import pytest
 
 from support import Graph, in_parallel, scale
-from support.fleet import LOST, Fleet
+from support.fleet import LOST, PATIENCE_SECONDS, Fleet
 from support.minio import BUCKET
-from support.workloads import Claims, Migrations, Reviews, Stream, properties, schema
+from support.stored import decoded, stored_objects
+from support.workloads import Claims, Migrations, Reviews, Secrets, Stream, properties, schema
 
 SEED = 1
 SECONDS = scale(11, 20 * 60)
 IS_LONG = scale(False, True)
 SECONDS_BETWEEN_KILLS = scale(2, 6)
-# A cleanup takes five seconds, so a short run has no time for one that dies with its server.
-SHARE_OF_CLEANUPS_ON_SERVERS = scale(0, 0.5)
+# A cleanup or a purge takes five seconds, so a short run has no time for one that dies with its
+# server.
+SHARE_OF_UPKEEP_ON_SERVERS = scale(0, 0.5)
 COMMITS_KEPT = 20
 # A slow machine gets more time, until each of these has happened.
-EVENTS = ("claims", "streamed lines", "merges", "migrations", "kills", "objects removed")
+EVENTS = (
+    "claims",
+    "streamed lines",
+    "merges",
+    "migrations",
+    "kills",
+    "objects removed",
+    "purges",
+    "passed writes",
+)
 MOST_EXTRA_SECONDS = 120
 # Storage that grew steadily would be about 5/3 as large in the last third as in the middle one.
 GROWTH_ALLOWED = 1.25
@@ -31,7 +42,7 @@ MOST_KEPT = {"objects": 400, "bytes": 6 << 20}
 
 
 class Operator:
-    """Kills servers, backs up and cleans up. `kept` measures what outlived each cleanup."""
+    """Kills servers, backs up, cleans up and purges. `kept` measures what outlived each cleanup."""
 
     def __init__(self, fleet, minio, graph, backup, claims):
         self.fleet = fleet
@@ -40,10 +51,15 @@ class Operator:
         self.backup = backup
         self.claims = claims
         self.victims, self.cleaners = random.Random(SEED), random.Random(SEED)
+        self.purgers = random.Random(f"{SEED} purges")
+        self.purges_begun = 0
         self.kept = []
 
     def kill(self):
-        self.fleet.kill(self.victims.randrange(len(self.fleet.servers)))
+        place = self.victims.randrange(len(self.fleet.servers))
+        passed = self.fleet.servers[place].metric("omnigraph_writes_passed_total")
+        self.fleet.kill(place)
+        self.fleet.count("passed writes", int(passed))
 
     def back_up(self):
         acknowledged = dict(self.claims.model)
@@ -53,18 +69,49 @@ class Operator:
         assert self.backup.json("verify")["ok"]
         self.fleet.count("backups")
 
-    def clean_up(self):
-        before = self.listing()
-        if self.cleaners.random() < SHARE_OF_CLEANUPS_ON_SERVERS:
-            server = self.cleaners.choice(self.fleet.servers)
+    def attempt(self, chance, command, arguments, body, may_give_way=lambda: True):
+        """The report of a cleanup or a purge. None if it was killed, or gave way to the other."""
+        if chance.random() < SHARE_OF_UPKEEP_ON_SERVERS:
+            server = chance.choice(self.fleet.servers)
             try:
-                report = server.post("cleanup", {"keep": COMMITS_KEPT, "confirm": True})
+                reply = server.request("POST", command, {**body, "confirm": True}, status=None)
             except LOST:
                 assert server.killed
-                self.fleet.count("cleanups killed")
-                return
+                self.fleet.count(f"{command}s killed")
+                return None
+            assert reply.status in (200, 429), reply.text
+            report = reply.json
         else:
-            report = self.graph.json("cleanup", "--keep", COMMITS_KEPT, "--confirm", "--yes")
+            report = self.graph.json(command, *arguments, "--confirm", "--yes", status=(0, 75))
+        if "reason" not in report:
+            return report
+        assert report["reason"] == "overloaded" and may_give_way(), report
+        self.fleet.count(f"{command}s overtaken")
+        return None
+
+    def purge(self, type_name, slug):
+        self.purges_begun += 1
+        deadline = time.monotonic() + 2 * PATIENCE_SECONDS
+        body = {"type": type_name, "ids": [slug]}
+        while not self.attempt(self.purgers, "purge", (type_name, slug), body):
+            assert time.monotonic() < deadline, f"no purge of {slug} came to its end"
+
+    def clean_up(self):
+        # A purge starts again at each new cleanup, so cleanups without a break would starve it.
+        # It still meets the one that is under way.
+        purges = self.purges_begun
+        if purges > self.fleet.counts["purges"]:
+            return
+        before = self.listing()
+        report = self.attempt(
+            self.cleaners,
+            "cleanup",
+            ("--keep", COMMITS_KEPT),
+            {"keep": COMMITS_KEPT},
+            lambda: self.purges_begun > purges,
+        )
+        if not report:
+            return
         self.fleet.count("cleanups")
         self.fleet.count("objects removed", report["objects_removed"])
         # What was written meanwhile is the next cleanup's work, and follows the machine's speed.
@@ -72,7 +119,7 @@ class Operator:
         self.kept.append({"objects": len(sizes), "bytes": sum(sizes)})
 
     def listing(self):
-        """The size of each object, but for the small record that each cleanup leaves for good."""
+        """The size of each object, but for the small record that a cleanup or a purge leaves."""
         prefix = self.graph.store.removeprefix(f"s3://{BUCKET}/") + "/"
         sizes = self.minio.sizes(prefix)
         return {key: size for key, size in sizes.items() if "/retention/log/" not in key}
@@ -108,15 +155,24 @@ def last_two_thirds(values):
 @pytest.mark.stress
 @pytest.mark.timeout(SECONDS + 300)
 def test_soak(minio, new_graph, serve, tmp_path, capsys):
-    kinds = (Claims, Stream, Reviews, Migrations)
+    kinds = (Claims, Stream, Reviews, Migrations, Secrets)
     seed_rows = [row for kind in kinds for row in kind.SEED]
     store = f"s3://{BUCKET}/{uuid.uuid4().hex}"
     graph = new_graph(schema(0), seed_rows, store=store, env=minio.env)
     backup = Graph(f"{store}-backup", tmp_path, minio.env)
     fleet = Fleet(lambda: serve(graph, "--log-level", "error"), 2)
     workloads = [kind(fleet, random.Random(f"{SEED} {kind.__name__}")) for kind in kinds]
-    claims, stream, reviews, migrations = workloads
+    claims, stream, reviews, migrations, secrets = workloads
     operator = Operator(fleet, minio, graph, backup, claims)
+
+    # A purge that meets a cleanup takes twice as long, so a short run has one, and then cleans up.
+    def purge_a_secret():
+        if IS_LONG or not fleet.counts["purges"]:
+            secrets.step(operator.purge)
+
+    def clean_up():
+        if IS_LONG or fleet.counts["purges"]:
+            operator.clean_up()
 
     # The pauses hold the clients, the servers and MinIO to about one core together.
     repeat_together(
@@ -125,9 +181,10 @@ def test_soak(minio, new_graph, serve, tmp_path, capsys):
             (stream.step, 0.2),
             (reviews.step, 0.3),
             (migrations.step, scale(1.5, 6)),
+            (purge_a_secret, scale(0.5, 30)),
             (operator.kill, SECONDS_BETWEEN_KILLS),
             (operator.back_up, scale(4, 20)),
-            (operator.clean_up, 1),
+            (clean_up, scale(0.5, 1)),
         ],
         lambda: all(fleet.counts[event] for event in EVENTS),
     )
@@ -145,6 +202,11 @@ def test_soak(minio, new_graph, serve, tmp_path, capsys):
     for copy in (graph, backup, *(server.through(graph) for server in fleet.servers)):
         for workload in workloads:
             workload.check(copy)
+    # The graph itself may hold what a late fold stored, until the next cleanup.
+    copied = stored_objects(backup.store, minio)
+    texts = {key: b"".join(decoded(key, data)) for key, data in copied.items()}
+    assert any(Secrets.KEPT.encode() in text for text in texts.values())
+    assert [key for key, text in texts.items() if Secrets.PURGED.encode() in text] == []
     for event in EVENTS:
         assert fleet.counts[event] > 0, event
     for unit, (middle, last) in sizes.items():

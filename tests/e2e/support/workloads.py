@@ -24,6 +24,7 @@ def schema(generation):
         node Item {{ slug: String @key  number: I64  body: String @index  {moving} }}
         node Page {{ slug: String @key  edits: I64  scan: Blob?  {moving} }}
         node Meta {{ slug: String @key  label_{generation}: I64 {renamed}  {moving} }}
+        node Secret {{ slug: String @key  text: String @index  {moving} }}
         edge About: Page -> Task {{ @key(@src, @dst) }}
     """
 
@@ -40,6 +41,14 @@ class Workload:
 
     def place(self):
         return self.chance.randrange(len(self.fleet.servers))
+
+    def read(self, place, method, route, body=None):
+        """A purge may fail a read that is under way, but not the one that is sent after it."""
+        reply, _ = self.fleet.settle(place, method, route, body, refusal="history_dropped")
+        if reply.status != 200:
+            self.fleet.count("reads sent again")
+            reply, _ = self.fleet.settle(place, method, route, body)
+        return reply.json
 
 
 class Claims(Workload):
@@ -76,7 +85,7 @@ class Claims(Workload):
         untold = [rival for rival, (_, in_doubt) in outcomes.items() if in_doubt and not has_keys]
         assert len(told) <= 1, f"{told} all won turn {turn} of {slug}"
 
-        (row,) = self.fleet.post(self.place(), "query", call(self.READ, slug=slug))["rows"]
+        (row,) = self.read(self.place(), "POST", "query", call(self.READ, slug=slug))["rows"]
         winner = int(row["owner"])
         assert winner in (told or untold), (slug, row, outcomes)
         self.model[slug] = (turn + 1, str(winner), (trail * 31 + marks[winner]) % self.MODULUS)
@@ -217,3 +226,39 @@ class Migrations(Workload):
         number = self.generation
         found = properties(graph, "Meta", f"label_{number}", f"extra_{number}")
         assert found == {"only": (number, number)}
+
+
+class Secrets(Workload):
+    """Inserts a row and has it purged. The row beside it must stay."""
+
+    KEPT, PURGED = "to-be-kept", "to-be-purged"
+    SEED = [node("Secret", slug=KEPT, text=KEPT)]
+    INSERT = "query add($slug: String) { insert Secret { slug: $slug, text: $slug } }"
+    READ = "query all() { match { $s: Secret } return { $s.slug as slug } }"
+
+    def __init__(self, fleet, chance):
+        super().__init__(fleet, chance)
+        self.number = 0
+
+    def step(self, purge):
+        self.number += 1
+        slug = f"{self.PURGED}-{self.number}"
+        self.fleet.once(
+            self.place(), "POST", "mutate", call(self.INSERT, slug=slug), "key_conflict"
+        )
+        # This also puts the row in both servers' caches.
+        assert all(slugs == {self.KEPT, slug} for slugs in self.slugs_on_each_server())
+        purge("Secret", slug)
+        assert all(slugs == {self.KEPT} for slugs in self.slugs_on_each_server())
+        for place in range(len(self.fleet.servers)):
+            assert self.read(place, "GET", f"history?type=Secret&id={slug}")["history"] == []
+        self.fleet.count("purges")
+
+    def slugs_on_each_server(self):
+        for place in range(len(self.fleet.servers)):
+            yield {
+                row["slug"] for row in self.read(place, "POST", "query", call(self.READ))["rows"]
+            }
+
+    def check(self, graph):
+        assert properties(graph, "Secret", "text") == {self.KEPT: (self.KEPT,)}
