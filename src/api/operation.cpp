@@ -54,8 +54,10 @@ const Field* Operation::find_field(std::string_view field_name) const {
 }
 
 const Operation* find_operation(std::string_view name) {
-  const auto found = std::ranges::find(operations(), name, &Operation::name);
-  return found == operations().end() ? nullptr : &*found;
+  for (const Operation& operation : operations()) {
+    if (operation.name == name) return &operation;
+  }
+  return nullptr;
 }
 
 std::string stored_tool_name(std::string_view query) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -124,8 +125,14 @@ struct Operation {
   const Field* find_field(std::string_view field_name) const;
 };
 
+size_t operation_area_count();
+const std::vector<Operation>& operation_area(size_t index);
 // The table. To add operations, write a file in api/operations and list it in operations/all.h.
-const std::vector<Operation>& operations();
+// Each file's part is made when it is first reached, since one command needs only one of them.
+inline auto operations() {
+  return std::views::iota(size_t{0}, operation_area_count()) |
+         std::views::transform(&operation_area) | std::views::join;
+}
 const Operation* find_operation(std::string_view name);
 // The one built-in MCP tool that is not in the table.
 inline constexpr std::string_view kGuideTool = "gq_guide";

@@ -23,28 +23,36 @@ bool applies_to(std::string_view general, const Operation& operation) {
   return true;
 }
 
+const std::vector<Operation>& kept_own_commands() {
+  static const std::vector<Operation> own = own_commands();
+  return own;
+}
+
 }  // namespace
 
 const std::vector<const Operation*>& commands() {
-  static const std::vector<Operation> own = own_commands();
   static const std::vector<const Operation*> all = [] {
     std::vector<const Operation*> listed;
     for (const Operation& operation : operations()) {
       if (!operation.command.empty()) listed.push_back(&operation);
     }
-    for (const Operation& operation : own) listed.push_back(&operation);
+    for (const Operation& operation : kept_own_commands()) listed.push_back(&operation);
     return listed;
   }();
   return all;
 }
 
 const Operation* find_command(std::string_view words) {
-  for (const Operation* operation : commands()) {
-    if (operation->command == words || std::ranges::count(operation->command_aliases, words) > 0) {
-      return operation;
-    }
+  const auto is_named = [&](const Operation& operation) {
+    return !operation.command.empty() &&
+           (operation.command == words || std::ranges::count(operation.command_aliases, words) > 0);
+  };
+  // Not through commands(), which makes the whole table.
+  for (const Operation& operation : operations()) {
+    if (is_named(operation)) return &operation;
   }
-  return nullptr;
+  const auto own = std::ranges::find_if(kept_own_commands(), is_named);
+  return own == kept_own_commands().end() ? nullptr : &*own;
 }
 
 std::vector<std::string> next_words(std::string_view words) {

@@ -1,5 +1,10 @@
 #include "api/operations/all.h"
 
+#include <array>
+#include <iterator>
+#include <mutex>
+#include <utility>
+
 namespace omnigraph {
 namespace {
 
@@ -17,19 +22,24 @@ void declare_path_fields(Operation& operation) {
   }
 }
 
-std::vector<Operation> make_table() {
-  std::vector<Operation> table;
-  table.reserve(64);
-  for (const auto add : kOperationAreas) add(table);
-  for (Operation& operation : table) declare_path_fields(operation);
-  return table;
-}
-
 }  // namespace
 
-const std::vector<Operation>& operations() {
-  static const std::vector<Operation> table = make_table();
-  return table;
+size_t operation_area_count() { return std::size(kOperationAreas); }
+
+const std::vector<Operation>& operation_area(size_t index) {
+  struct Area {
+    std::once_flag is_made;
+    std::vector<Operation> operations;
+  };
+  static std::array<Area, std::size(kOperationAreas)> areas;
+  Area& area = areas.at(index);
+  std::call_once(area.is_made, [&] {
+    std::vector<Operation> made;
+    kOperationAreas[index](made);
+    for (Operation& operation : made) declare_path_fields(operation);
+    area.operations = std::move(made);
+  });
+  return area.operations;
 }
 
 }  // namespace omnigraph
