@@ -10,6 +10,7 @@
 #include "branch/checkpoint.h"
 #include "branch/past_commits.h"
 #include "branch/proposals.h"
+#include "history/merge/ancestry.h"
 #include "history/merge/commit_graph.h"
 #include "table/segment_stack.h"
 
@@ -38,6 +39,9 @@ class Marker {
     SchemaPtr schema;
     return visit_entries(*graph_, log.id(), first, head.slot, [&](const EntryPtr& entry) -> Status {
       if (entry->slot == first && entry->base.origin) OG_TRY(need_state(*entry->base.origin));
+      if (entry->restarts && retention_->keeps({log.id(), entry->slot, 0})) {
+        OG_TRY(need_stood_for(entry->commit_id(0)));
+      }
       return mark_entry(*entry, schema);
     });
   }
@@ -46,7 +50,8 @@ class Marker {
   Status need_commit(Ulid commit) {
     const CommitPosition position = position_of(commit);
     OG_TRY(need_origins(position.branch));
-    return retention_->keeps(position) ? Status() : need_state(position);
+    if (!retention_->keeps(position)) OG_TRY(need_state(position));
+    return position.slot == 1 && position.index == 0 ? need_stood_for(commit) : Status();
   }
 
   Reachable take() && {
@@ -60,6 +65,34 @@ class Marker {
   bool add(Set& set, const typename Set::value_type& value) {
     const std::lock_guard lock(mutex_);
     return set.insert(value).second;
+  }
+
+  // Branches can start from the empty commit of a re-created branch. Once they are written to,
+  // their merge base is the commit that it stands for.
+  Status need_stood_for(Ulid commit) {
+    const Ulid behind = OG_TRY(skip_empty_commits(*graph_, commit));
+    if (behind == commit) return {};
+    const bool is_there = retention_->keeps(position_of(behind)) || OG_TRY(is_still_stored(behind));
+    return is_there ? need_commit(behind) : Status();
+  }
+
+  // An earlier cleanup may have removed the state, or only its segments.
+  Result<bool> is_still_stored(Ulid commit) {
+    if (PastCommits(*context_, Need::kIfKept).view_of(commit)) return true;
+    const Result<ViewPtr> view = PastCommits(*context_, Need::kEvenIfDropped).view_of(commit);
+    if (!view && view.error().reason() == Reason::kHistoryDropped) return false;
+    OG_TRY(view);
+    std::vector<ReadRequest> first_bytes;
+    for (const Table* table : (*view)->state->snapshot.tables()) {
+      for (const SegmentPtr& segment : table->segments().all()) {
+        first_bytes.push_back({segment->ref().key(), ByteRange{0, 1}});
+      }
+    }
+    for (const Result<std::string>& read : graph_->objects().read_many(first_bytes)) {
+      if (!read && read.error().reason() == Reason::kNotFound) return false;
+      OG_TRY(read);
+    }
+    return true;
   }
 
   Status need_state(CommitPosition position) {

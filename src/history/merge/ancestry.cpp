@@ -22,6 +22,8 @@ BranchId branch_of(Ulid commit) { return position_of(commit).branch; }
 // For two commits of one branch.
 bool comes_after(Ulid commit, Ulid other) { return position_of(commit) > position_of(other); }
 
+}  // namespace
+
 Result<Ulid> skip_empty_commits(Graph& graph, Ulid commit) {
   while (true) {
     const BranchOrigin origin = OG_TRY(graph.origin(branch_of(commit)));
@@ -29,8 +31,6 @@ Result<Ulid> skip_empty_commits(Graph& graph, Ulid commit) {
     commit = *origin.created_from;
   }
 }
-
-}  // namespace
 
 template <typename Record>
 Result<std::optional<Record>> Ancestry::find(const std::string& key) const {

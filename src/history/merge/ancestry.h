@@ -12,6 +12,10 @@
 
 namespace omnigraph {
 
+// The commit itself, unless it is the empty one that starts a re-created branch. That stands for
+// the commit which the branch was made from.
+Result<Ulid> skip_empty_commits(Graph& graph, Ulid commit);
+
 // Which commits lie behind one commit, answered without walking the history.
 //
 // The commits of one branch form a chain, so a vector clock (the newest commit reached on each

@@ -25,8 +25,6 @@ Status collect_bases(CommitGraph& commits, const CommitGraph::Node& node,
   const std::vector<const CommitGraph::Node*> nodes = OG_TRY(std::move(found));
   for (size_t index = 0; index < nodes.size(); ++index) {
     bases.insert(nodes[index]->state->commit.id);
-    // Once a re-created branch is written to, its empty commit no longer stands in for this one.
-    bases.insert(nodes[index]->ancestry.head());
     if (index == 0 || descents_left == 0) continue;
     --descents_left;
     OG_TRY(

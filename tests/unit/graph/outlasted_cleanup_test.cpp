@@ -110,5 +110,39 @@ TEST_F(OutlastedCleanup, ALostSegmentIsStillDamageThoughTheMergeBaseIsBelowTheFl
             Reason::kCorrupt);
 }
 
+// The empty commit that starts a re-created branch stands for the commit that it was made from.
+class RecreatedBranch : public OutlastedCleanup {
+ protected:
+  RecreatedBranch() {
+    const BranchStatePtr from = must(graph_->head("side"));
+    must(graph_->delete_branch("side"));
+    must(graph_->create_branch("side", *from, std::nullopt));
+    empty_commit_ = must(graph_->head("side"))->commit.id;
+  }
+
+  void branch_off_and_merge_back() {
+    must(graph_->create_branch("late", *must(graph_->state_at(empty_commit_)), std::nullopt));
+    rewrite_notes("side", 'x');
+    rewrite_notes("late", 'x');
+    must(merge_branch(*graph_, "late", std::nullopt, {}, {.branch = "side"}));
+    must(clean_up(*graph_, {.keep = 1}));
+  }
+
+  Ulid empty_commit_;
+};
+
+TEST_F(RecreatedBranch, ABranchFromItsHeadMergesAfterACleanup) {
+  must(clean_up(*graph_, {.keep = 1}));
+  branch_off_and_merge_back();
+}
+
+TEST_F(RecreatedBranch, ABranchFromItsFirstCommitMergesAfterACleanup) {
+  rewrite_notes("side", 'w');
+  rewrite_notes("side", 'x');
+  must(clean_up(*graph_, {.keep = 3}));
+  rewrite_notes("side", 'y');
+  branch_off_and_merge_back();
+}
+
 }  // namespace
 }  // namespace omnigraph::testing
