@@ -39,6 +39,8 @@ MOST_EXTRA_SECONDS = 120
 GROWTH_ALLOWED = 1.25
 # A short run has too few cleanups to show a trend, so every run also has a ceiling.
 MOST_KEPT = {"objects": 400, "bytes": 6 << 20}
+# A new server proves itself, and takes over the branches of the one that was killed.
+MOST_NOTICES_PER_KILL = 12
 
 
 class Operator:
@@ -119,10 +121,17 @@ class Operator:
         self.kept.append({"objects": len(sizes), "bytes": sum(sizes)})
 
     def listing(self):
-        """The size of each object, but for the small record that a cleanup or a purge leaves."""
-        prefix = self.graph.store.removeprefix(f"s3://{BUCKET}/") + "/"
-        sizes = self.minio.sizes(prefix)
-        return {key: size for key, size in sizes.items() if "/retention/log/" not in key}
+        """The size of each object, but for the small record that a cleanup or a purge leaves, and
+        the servers' notices, which a cleanup removes only after an hour."""
+        return {
+            key: size
+            for key, size in self.sizes_under("").items()
+            if "/retention/log/" not in key and "/fleet/" not in key
+        }
+
+    def sizes_under(self, folder):
+        prefix = self.graph.store.removeprefix(f"s3://{BUCKET}/")
+        return self.minio.sizes(f"{prefix}/{folder}")
 
 
 def repeat_together(jobs, has_done_enough):
@@ -209,6 +218,9 @@ def test_soak(minio, new_graph, serve, tmp_path, capsys):
     assert [key for key, text in texts.items() if Secrets.PURGED.encode() in text] == []
     for event in EVENTS:
         assert fleet.counts[event] > 0, event
+    assert len(operator.sizes_under("fleet/")) <= MOST_NOTICES_PER_KILL * (
+        fleet.counts["kills"] + 2
+    )
     for unit, (middle, last) in sizes.items():
         assert last <= MOST_KEPT[unit], unit
         assert last <= GROWTH_ALLOWED * middle or not IS_LONG, unit
