@@ -25,6 +25,8 @@ target_link_libraries(simulate PRIVATE omnigraph_admin omnigraph_fleet)
 # ThreadSanitizer does not follow fibers, and they have no races to find.
 if(OMNIGRAPH_TESTS AND NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "sanitize=thread")
   add_test(NAME simulation COMMAND simulate --seeds 50)
+  # Here one cleanup removes a log that an earlier one has yet to trim.
+  add_test(NAME simulation_of_two_cleanups COMMAND simulate --seeds 1 --from 91933)
 else()
   set_target_properties(simulate PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -270,6 +270,13 @@ class Cleanup {
     return write_anchors();
   }
 
+  Status trim(BranchId log, Slot floor) {
+    Status trimmed = context_.logs->open_log(log).unchecked().trim(floor);
+    // A later cleanup may have dropped the entry at this floor too, or the whole log.
+    if (!trimmed && OG_TRY(retention_.renew())->stored_floor(log) > floor) return {};
+    return trimmed;
+  }
+
   Status remove(CleanupRound round) {
     ObjectStore& store = graph_->objects();
     OG_TRY(store.remove(keys_of_objects(condemned_)));
@@ -280,8 +287,7 @@ class Cleanup {
       for (const KeptLog& log : logs_) ids.push_back(log.id());
       for (const BranchId id : ids) {
         const Slot floor = next_.stored_floor(id);
-        if (floor > 1 && floor != kSlotLimit)
-          OG_TRY(context_.logs->open_log(id).unchecked().trim(floor));
+        if (floor > 1 && floor != kSlotLimit) OG_TRY(trim(id, floor));
       }
     }
     // Last, since writers take a missing list to mean that all it named is gone.
